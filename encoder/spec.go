@@ -1,0 +1,197 @@
+package encoder
+
+import (
+	"slices"
+	"time"
+)
+
+// Spec says what an [Encoder] computes. The encoder reads no records itself:
+// field names here only identify totals, so that saved state is never used
+// for a statistic other than the one that it was gathered for.
+type Spec struct {
+	// Time and ID name the fields that [Event.Time] and [Event.ID] come from.
+	Time string `json:"time,omitempty"`
+	ID   string `json:"id,omitempty"`
+	// Dedupe, if positive, refuses an event whose ID was accepted at most this
+	// long before.
+	Dedupe   time.Duration `json:"dedupe,omitempty"`
+	Targets  []Target      `json:"targets,omitempty"`
+	Features []Feature     `json:"features"`
+}
+
+// TargetType is the range of a target's labels.
+type TargetType string
+
+// The target types. The zero value means Binary.
+const (
+	Binary     TargetType = "binary"     // 0 or 1
+	Continuous TargetType = "continuous" // any number up to MaxMagnitude
+	Multiclass TargetType = "multiclass" // an index into Target.Classes
+)
+
+// Target is one kind of label, and the rule for when it becomes known: at the
+// event's time, unless one of Delay, KnownAt and Stream is set.
+type Target struct {
+	Name    string     `json:"name"`
+	Type    TargetType `json:"type,omitempty"`
+	Classes []string   `json:"classes,omitempty"`
+	// Start is the running prior until the first label is known. Nil means 0.5
+	// for Binary, 1/classes for Multiclass and 0 for Continuous.
+	Start *float64 `json:"start,omitempty"`
+	// Field names the label's field: in the event, or with Stream in the label record.
+	Field string `json:"field,omitempty"`
+	// Weight names the event's weight field. If empty, [Label.Weight] is ignored.
+	Weight string `json:"weight,omitempty"`
+	// KnownAt names the event's field that holds the label's known time. If
+	// empty, [Label.KnownAt] is ignored.
+	KnownAt string        `json:"known_at,omitempty"`
+	Delay   time.Duration `json:"delay,omitempty"`
+	Stream  *Stream       `json:"stream,omitempty"`
+}
+
+// Stream describes labels that come apart from their events, through
+// [Encoder.Arrive], and join them by ID.
+type Stream struct {
+	// ID and Time name fields of the label record.
+	ID   string `json:"id,omitempty"`
+	Time string `json:"time,omitempty"`
+	// Value, if set, is what every label record means.
+	Value *float64 `json:"value,omitempty"`
+	// Horizon is how long an event stays open to labels, both ends included.
+	Horizon time.Duration `json:"horizon"`
+	// Early is how long a label waits for its event.
+	Early time.Duration `json:"early,omitempty"`
+	// Default, if set, is the label of an event that has none DefaultAfter its time.
+	Default      *float64      `json:"default,omitempty"`
+	DefaultAfter time.Duration `json:"default_after,omitempty"`
+}
+
+// Kind selects a feature's formula. Below, n and s are the weight and the
+// weighted sum of the labels that the event's category may see, and N and S
+// are the same over all categories.
+type Kind string
+
+// The feature kinds. The zero value means Mean.
+const (
+	Mean      Kind = "mean"      // (s + Smoothing*prior) / (n + Smoothing)
+	Count     Kind = "count"     // n; of events if Of is empty
+	Sum       Kind = "sum"       // s
+	Frequency Kind = "frequency" // n / N, of events
+	WOE       Kind = "woe"       // weight of evidence of a binary target
+)
+
+// Feature is one statistic of one category, or tuple of categories.
+type Feature struct {
+	Name string   `json:"name"`
+	Kind Kind     `json:"kind,omitempty"`
+	By   []string `json:"by"`
+	// Of names the target. Mean, Sum and WOE may leave it empty if there is only one.
+	Of string `json:"of,omitempty"`
+	// Smoothing is the prior's weight, in labels. Zero means none.
+	Smoothing float64 `json:"smoothing,omitempty"`
+	// Auto replaces Smoothing by the category's variance over that of all labels.
+	Auto bool `json:"auto,omitempty"`
+	// Prior fixes the prior, and Parent takes it from an earlier Mean feature.
+	// With neither it is S / N.
+	Prior  *float64 `json:"prior,omitempty"`
+	Parent string   `json:"parent,omitempty"`
+	// MinCount is the n below which a Mean is its prior.
+	MinCount float64 `json:"min_count,omitempty"`
+	// Window keeps only the labels known in [t-Window, t).
+	Window time.Duration `json:"window,omitempty"`
+	// HalfLife halves a label's weight each time that it passes.
+	HalfLife time.Duration `json:"half_life,omitempty"`
+	// ForgetAfter drops a category that goes longer than this without a label.
+	ForgetAfter time.Duration `json:"forget_after,omitempty"`
+	// StartEmpty lets [Encoder.Reconfigure] add this feature without its history.
+	StartEmpty bool `json:"start_empty,omitempty"`
+}
+
+// Fields lists the fields that features group by, in the order that
+// [Event.Fields] must have.
+func (s Spec) Fields() []string {
+	var fields []string
+	for _, f := range s.Features {
+		for _, name := range f.By {
+			if !slices.Contains(fields, name) {
+				fields = append(fields, name)
+			}
+		}
+	}
+	return fields
+}
+
+// Columns names the values that each event gets, in order: one per feature,
+// or one per class for a Mean or Sum of a Multiclass target.
+func (s Spec) Columns() []string {
+	var columns []string
+	for _, f := range s.Features {
+		columns = append(columns, s.ColumnsOf(f)...)
+	}
+	return columns
+}
+
+// ColumnsOf names the values that one feature gives.
+func (s Spec) ColumnsOf(f Feature) []string {
+	t := s.TargetOf(f)
+	if t < 0 || s.Targets[t].Type != Multiclass || f.Kind == Count {
+		return []string{f.Name}
+	}
+	columns := make([]string, len(s.Targets[t].Classes))
+	for i, class := range s.Targets[t].Classes {
+		columns[i] = f.Name + "_" + class
+	}
+	return columns
+}
+
+// TargetOf returns the index of the feature's target, or -1 if it has none
+// and so counts events.
+func (s Spec) TargetOf(f Feature) int {
+	if f.Of == "" && f.Kind != Count && f.Kind != Frequency && len(s.Targets) == 1 {
+		return 0
+	}
+	return slices.IndexFunc(s.Targets, func(t Target) bool { return f.Of != "" && t.Name == f.Of })
+}
+
+// normalized returns a copy that shares no slice with s, with zero values spelled out.
+func (s Spec) normalized() Spec {
+	s.Targets, s.Features = slices.Clone(s.Targets), slices.Clone(s.Features)
+	for i := range s.Targets {
+		t := &s.Targets[i]
+		t.Classes = slices.Clone(t.Classes)
+		if t.Type == "" {
+			t.Type = Binary
+		}
+	}
+	for i := range s.Features {
+		f := &s.Features[i]
+		f.By = append([]string{}, f.By...)
+		if f.Kind == "" {
+			f.Kind = Mean
+		}
+	}
+	return s
+}
+
+func (t Target) start() float64 {
+	switch {
+	case t.Start != nil:
+		return *t.Start
+	case t.Type == Continuous:
+		return 0
+	}
+	return 1 / float64(t.classCount())
+}
+
+// classCount is the number of weights that totals keep: one per distinct
+// label, or just one if labels are numbers.
+func (t Target) classCount() int {
+	switch t.Type {
+	case Binary:
+		return 2
+	case Multiclass:
+		return len(t.Classes)
+	default:
+		return 1
+	}
+}
