@@ -1,0 +1,127 @@
+// Command streamenc is a streaming target encoder: it replaces categories with
+// statistics of the labels known strictly before each event, live on Kafka or
+// over files.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// The sections of the command list in --help.
+const (
+	groupTry     = "Try it:"
+	groupLive    = "On Kafka:"
+	groupFiles   = "On files:"
+	groupInspect = "Look inside:"
+)
+
+var commands []func() *cobra.Command
+
+// register adds a command to a section. Each command's file calls it from init.
+func register(group string, build func() *cobra.Command) {
+	commands = append(commands, func() *cobra.Command {
+		cmd := build()
+		cmd.GroupID = group
+		return cmd
+	})
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// The first signal asks for a clean stop; a second one kills.
+	context.AfterFunc(ctx, stop)
+	os.Exit(execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+// execute runs one command line and returns its exit status.
+func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRootCommand()
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	// Whatever fails before a command's own code starts is wrong usage.
+	started := false
+	for _, cmd := range root.Commands() {
+		if run := cmd.RunE; run != nil {
+			cmd.RunE = func(cmd *cobra.Command, args []string) error {
+				started = true
+				return run(cmd, args)
+			}
+		}
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	_, _ = fmt.Fprintf(stderr, "streamenc: %v\n", err)
+	if !started {
+		_, _ = fmt.Fprintf(stderr, "See '%s --help'.\n", cmd.CommandPath())
+		return 2
+	}
+	if errors.As(err, new(usageError)) {
+		return 2
+	}
+	return 1
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "streamenc",
+		Short: "Leak-free target encoding, live on Kafka and on files",
+		Long: "streamenc replaces categories (merchant, card, device) with statistics of the labels\n" +
+			"known strictly before each event. One config gives the same numbers live and on files.",
+		Example: "  streamenc demo\n" +
+			"  streamenc backfill -c risk.yaml -i payments.csv -o training.csv\n" +
+			"  streamenc run -c risk.yaml",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	var level slog.Level
+	root.PersistentFlags().TextVar(&level, "log-level", slog.LevelInfo, "least `level` to log: debug, info, warn or error")
+	format := root.PersistentFlags().String("log-format", "text", "log as text or json")
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		options := &slog.HandlerOptions{Level: level}
+		switch *format {
+		case "text":
+			slog.SetDefault(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options)))
+		case "json":
+			slog.SetDefault(slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options)))
+		default:
+			return fmt.Errorf("--log-format is %q; use text or json", *format)
+		}
+		return nil
+	}
+	for _, group := range []string{groupTry, groupLive, groupFiles, groupInspect} {
+		root.AddGroup(&cobra.Group{ID: group, Title: group})
+	}
+	for _, build := range commands {
+		root.AddCommand(build())
+	}
+	return root
+}
+
+// usageError marks an error as the caller's: exit status 2.
+type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
+
+func usage(err error) error { return usageError{err} }
+
+// configFlag adds the required -c flag.
+func configFlag(cmd *cobra.Command) *string {
+	path := cmd.Flags().StringP("config", "c", "", "the YAML config `file`")
+	cobra.CheckErr(cmd.MarkFlagRequired("config"))
+	cobra.CheckErr(cmd.MarkFlagFilename("config", "yaml", "yml"))
+	return path
+}
