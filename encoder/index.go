@@ -1,0 +1,94 @@
+package encoder
+
+import "hash/maphash"
+
+// hashSeed differs in each process, so chosen keys cannot crowd an index. No
+// result depends on it: indexes are never iterated or saved.
+var hashSeed = maphash.MakeSeed()
+
+// hashOf is never 0, which marks an empty slot.
+func hashOf(key []byte) uint32 { return uint32(maphash.Bytes(hashSeed, key)) | 1 }
+
+const minSlots = 16
+
+// index finds row numbers by the hash of keys that its owner stores. A slot is
+// the hash above the number, so resizing and removing never touch the keys.
+// Probing is linear, and the load stays between 8/15 and 4/5 while it grows.
+type index struct {
+	slots []uint64
+	count int
+}
+
+func (x *index) home(hash uint32) int { return int(uint64(hash) * uint64(len(x.slots)) >> 32) }
+
+func (x *index) after(at int) int {
+	if at++; at == len(x.slots) {
+		return 0
+	}
+	return at
+}
+
+// find returns the number with this hash that match accepts.
+func (x *index) find(hash uint32, match func(uint32) bool) (uint32, bool) {
+	if x.count == 0 {
+		return 0, false
+	}
+	for at := x.home(hash); x.slots[at] != 0; at = x.after(at) {
+		if slot := x.slots[at]; uint32(slot>>32) == hash && match(uint32(slot)) {
+			return uint32(slot), true
+		}
+	}
+	return 0, false
+}
+
+func (x *index) insert(hash, number uint32) {
+	if x.count++; x.count*5 > len(x.slots)*4 {
+		x.resize(x.count)
+	}
+	x.place(uint64(hash)<<32 | uint64(number))
+}
+
+func (x *index) place(slot uint64) {
+	at := x.home(uint32(slot >> 32))
+	for x.slots[at] != 0 {
+		at = x.after(at)
+	}
+	x.slots[at] = slot
+}
+
+// resize makes room for half as many again as count.
+func (x *index) resize(count int) {
+	old := x.slots
+	x.slots = make([]uint64, max(minSlots, count*15/8))
+	for _, slot := range old {
+		if slot != 0 {
+			x.place(slot)
+		}
+	}
+}
+
+// remove takes the entry out if it is there.
+func (x *index) remove(hash, number uint32) {
+	if x.count == 0 {
+		return
+	}
+	gap := x.home(hash)
+	for ; x.slots[gap] != uint64(hash)<<32|uint64(number); gap = x.after(gap) {
+		if x.slots[gap] == 0 {
+			return
+		}
+	}
+	// Later entries move back into the gap, unless that is before their home.
+	for at := x.after(gap); x.slots[at] != 0; at = x.after(at) {
+		home := x.home(uint32(x.slots[at] >> 32))
+		if (gap < at && (home <= gap || home > at)) || (gap > at && home <= gap && home > at) {
+			x.slots[gap], gap = x.slots[at], at
+		}
+	}
+	x.slots[gap] = 0
+	if x.count--; len(x.slots) > 64*minSlots && x.count*8 < len(x.slots) {
+		x.resize(x.count)
+	}
+}
+
+func (x *index) bytes() int64 { return int64(len(x.slots)) * 8 }

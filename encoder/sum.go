@@ -1,0 +1,90 @@
+package encoder
+
+import (
+	"encoding/binary"
+	"math"
+)
+
+// A sum is two doubles in a row: its rounded value, then the remainder. Sums
+// are exact, so a label that leaves a window or is corrected leaves no trace,
+// however large it was. When two doubles are too few, the second becomes a NaN
+// that names a blob with as many as it takes.
+const (
+	sumWidth = 16
+	spillTag = 0x7FF8 << 48
+)
+
+// twoSum returns a+b rounded, and exactly what the rounding lost.
+func twoSum(a, b float64) (sum, lost float64) {
+	sum = a + b
+	fromB := sum - a
+	return sum, (a - (sum - fromB)) + (b - fromB)
+}
+
+// spilled returns the blob that holds the sum's parts, if it has one.
+func spilled(sum row) (blob, bool) {
+	word := sum.int(8)
+	return blob(word & (1<<48 - 1)), word&^(1<<48-1) == spillTag
+}
+
+// addTo adds x to the sum. With no spill store, it keeps about 106 bits.
+func addTo(sum row, x float64, spill *blobs) {
+	high, carry := twoSum(sum.float(0), x)
+	low, lost := twoSum(sum.float(8), carry)
+	// A spilled sum's NaN makes lost a NaN, which also differs from 0.
+	if lost != 0 && spill != nil {
+		addToParts(sum, x, spill)
+		return
+	}
+	high, low = twoSum(high, low)
+	sum.setFloat(0, high)
+	sum.setFloat(8, low)
+}
+
+// partsOf appends doubles that add up exactly to the sum, the smallest first.
+func partsOf(parts []float64, sum row, spill *blobs) []float64 {
+	held, ok := spilled(sum)
+	if !ok {
+		return append(parts, sum.float(8), sum.float(0))
+	}
+	var scratch []byte
+	for data := row(spill.get(held, &scratch)); len(data) >= 8; data = data[8:] {
+		parts = append(parts, data.float(0))
+	}
+	return parts
+}
+
+// addToParts grows a non-overlapping expansion (Shewchuk, 1997) by x.
+func addToParts(sum row, x float64, spill *blobs) {
+	var room [8]float64
+	parts := partsOf(room[:0], sum, spill)
+	releaseSum(sum, spill)
+	kept := parts[:0]
+	for _, part := range parts {
+		var lost float64
+		if x, lost = twoSum(x, part); lost != 0 {
+			kept = append(kept, lost)
+		}
+	}
+	if x != 0 {
+		kept = append(kept, x)
+	}
+	var high, low float64
+	data := make([]byte, 0, 8*len(room))
+	for _, part := range kept {
+		high, low = twoSum(high, part)
+		data = binary.LittleEndian.AppendUint64(data, math.Float64bits(part))
+	}
+	sum.setFloat(0, high)
+	sum.setFloat(8, low)
+	if len(kept) > 2 {
+		sum.setInt(8, spillTag|int64(spill.put(data)))
+	}
+}
+
+// releaseSum frees the sum's blob, if it has one.
+func releaseSum(sum row, spill *blobs) {
+	if held, ok := spilled(sum); ok {
+		spill.free(held)
+	}
+}
