@@ -1,0 +1,150 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/streamenc/streamenc/encoder"
+)
+
+var (
+	topicName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
+	// pipelineName leaves room in a topic's name for a suffix.
+	pipelineName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,200}$`)
+	avroName     = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+)
+
+// RequireFiles checks that the config can be applied to files, whose rows have
+// no Kafka timestamp to stand in for a time field.
+func (c *Config) RequireFiles() error {
+	const needsTime = "needs event.time; without it a file's rows have an order but no times"
+	untimed := c.Event.Time == ""
+	rules := []rule{{untimed && c.Event.Dedupe > 0, "event.dedupe", needsTime}}
+	for _, t := range c.Targets {
+		rules = append(rules,
+			rule{untimed && t.Delay > 0, targetKey(t.Name, "delay"), needsTime},
+			rule{untimed && t.KnownAt != "", targetKey(t.Name, "known_at"), needsTime},
+			rule{untimed && t.Labels != nil, targetKey(t.Name, "labels"), needsTime},
+			rule{t.Labels != nil && t.Labels.Time == "", targetKey(t.Name, "labels.time"), "is missing; in a file, a field must say when each label arrived"},
+		)
+	}
+	for i, f := range c.Features {
+		rules = append(rules,
+			rule{untimed && f.Window > 0, featureKey(i, "window"), needsTime},
+			rule{untimed && f.HalfLife > 0, featureKey(i, "half_life"), needsTime},
+			rule{untimed && f.ForgetAfter > 0, featureKey(i, "forget_after"), needsTime},
+		)
+	}
+	return c.firstBroken(rules...)
+}
+
+// RequireKafka checks that the config can reach Kafka and read Avro from it.
+func (c *Config) RequireKafka() error {
+	for _, err := range c.source.unresolved {
+		if !strings.HasPrefix(err.Key, "redis.") && !strings.HasPrefix(err.Key, "http.") {
+			return err
+		}
+	}
+	k := c.Kafka
+	return cmp.Or(c.firstBroken(
+		rule{len(k.Brokers) == 0, "kafka.brokers", `is missing; list a broker or more, such as ["localhost:9092"]`},
+		rule{k.SchemaRegistry == "" && k.SchemaFile == "", "kafka.schema_registry", "is missing; give its URL, or kafka.schema_file for bare Avro"},
+	), c.checkKafkaAccess())
+}
+
+// RequireLive checks all that a live pipeline needs.
+func (c *Config) RequireLive() error {
+	if len(c.source.unresolved) > 0 {
+		return c.source.unresolved[0]
+	}
+	return cmp.Or(
+		c.firstBroken(
+			rule{c.Name == "", "name", "is missing; a live pipeline needs one, such as card-risk, for its checkpoint and its own topics"},
+			rule{!pipelineName.MatchString(c.Name), "name", "goes into topic names, so use up to 200 letters, digits, dots, underscores and hyphens"},
+			// An empty variable must not leave /v1/ open.
+			rule{c.source.written("http.token") && !c.HTTP.Token.IsSet(), "http.token", "is empty; give a token or remove the key"},
+		),
+		c.RequireKafka(), c.checkTopics(), c.checkRedisAccess(), c.checkOutputNames(), c.checkShards(),
+	)
+}
+
+// checkTopics makes sure that no topic has two jobs. Targets may share a label topic.
+func (c *Config) checkTopics() error {
+	type use struct{ key, topic, job string }
+	uses := []use{
+		{"name", c.JournalTopic(), "the journal"},
+		{"kafka.input", c.Kafka.Input, "the events to encode"},
+		{"kafka.output", c.Kafka.Output, "the encoded events"},
+		{"kafka.dead_letter", c.Kafka.DeadLetter, "rejected records"},
+	}
+	var schemas []rule
+	for _, t := range c.Targets {
+		if l := t.Labels; l != nil {
+			uses = append(uses, use{targetKey(t.Name, "labels.topic"), l.Topic, "labels"})
+			key, file := targetKey(t.Name, "labels.schema_file"), c.SchemaFileFor(l.Topic)
+			schemas = append(schemas,
+				rule{c.Kafka.SchemaRegistry == "" && file == "", key, "is missing; with no kafka.schema_registry, labels need a schema file too"},
+				rule{l.SchemaFile != "" && l.SchemaFile != file, key, "differs from that of another target on the same topic; give one schema"},
+			)
+		}
+	}
+	jobs := map[string]string{}
+	for _, u := range uses {
+		switch job := jobs[u.topic]; {
+		case u.topic == "":
+			return c.Errorf(u.key, "is missing; name the topic for %s", u.job)
+		case !topicName.MatchString(u.topic) || u.topic == "." || u.topic == "..":
+			return c.Errorf(u.key, "%q is not a topic name; use up to 249 letters, digits, dots, underscores and hyphens", u.topic)
+		case job != "" && job != u.job:
+			return c.Errorf(u.key, "%s is already the topic for %s; choose another for %s", u.topic, job, u.job)
+		}
+		jobs[u.topic] = u.job
+	}
+	return c.firstBroken(schemas...)
+}
+
+func (c *Config) checkOutputNames() error {
+	const cure = "use letters, digits and underscores, and no digit first"
+	prefix := c.Kafka.FieldPrefix
+	if !avroName.MatchString(prefix) {
+		return c.Errorf("kafka.field_prefix", "%q cannot begin an Avro field name; %s", prefix, cure)
+	}
+	for i, f := range c.spec.Features {
+		for _, column := range c.spec.ColumnsOf(f) {
+			if !avroName.MatchString(column) {
+				return c.Errorf(featureKey(i, "name"), "the output field %q is not an Avro name; %s", column, cure)
+			}
+			if column == prefix+"_as_of" || column == prefix+"_late" {
+				return c.Errorf(featureKey(i, "name"), "%s is added to every record; rename the feature or change kafka.field_prefix", column)
+			}
+		}
+	}
+	return nil
+}
+
+// checkShards refuses what a shard cannot compute from its own partitions alone.
+func (c *Config) checkShards() error {
+	if c.Shards == 1 {
+		return nil
+	}
+	const (
+		unshared = " over all categories, which shards do not share; "
+		chain    = "compute it in a second pipeline fed through kafka.output_key"
+	)
+	rules := []rule{{c.PartitionedBy == "", "shards", "needs partitioned_by, the field that the input topic is keyed by"}}
+	for i, f := range c.spec.Features {
+		running := f.Kind == encoder.Mean && f.Prior == nil && f.Parent == ""
+		rules = append(rules,
+			rule{!slices.Contains(f.By, c.PartitionedBy), featureKey(i, "by"),
+				fmt.Sprintf("must include %s, or a category would be split between shards; add it, or %s", c.PartitionedBy, chain)},
+			rule{f.Kind == encoder.Frequency || f.Kind == encoder.WOE, featureKey(i, "kind"),
+				string(f.Kind) + " needs totals" + unshared + "use count or mean, or " + chain},
+			rule{f.Auto, featureKey(i, "smoothing"), "auto needs the variance" + unshared + "give a number, such as 10"},
+			rule{running, featureKey(i, "prior"), "a running prior needs totals" + unshared + "fix it, as in prior: 0.01, or " + chain},
+		)
+	}
+	return c.firstBroken(rules...)
+}

@@ -1,0 +1,165 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	_ "time/tzdata" // a container may have no zone files
+
+	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/suggest"
+)
+
+const defaultSmoothing = 10
+
+// Spec returns what the encoder computes, as the config was read: valid, with
+// defaults filled in and targets in file order.
+func (c *Config) Spec() encoder.Spec {
+	spec := c.spec
+	spec.Targets, spec.Features = slices.Clone(spec.Targets), slices.Clone(spec.Features)
+	return spec
+}
+
+func targetKey(name, key string) string { return "targets." + name + "." + key }
+
+func featureKey(i int, key string) string { return fmt.Sprintf("features[%d].%s", i, key) }
+
+func (c *Config) buildSpec() error {
+	if _, err := time.LoadLocation(c.Event.TimeZone); err != nil || c.Event.TimeZone == "Local" {
+		return c.Errorf("event.time_zone", "%q is not an IANA zone, such as UTC or Europe/Paris", c.Event.TimeZone)
+	}
+	if format := c.Event.TimeFormat; format != "" && !strings.Contains(format, "%") {
+		return c.Errorf("event.time_format", `%q is not a strftime pattern, such as "%%d/%%m/%%Y %%H:%%M"`, format)
+	}
+	if c.Event.Dedupe > 0 && c.Event.ID == "" {
+		return c.Errorf("event.dedupe", "needs event.id, the field that tells events apart")
+	}
+	c.spec = encoder.Spec{Time: c.Event.Time, ID: c.Event.ID, Dedupe: time.Duration(c.Event.Dedupe)}
+	for _, t := range c.Targets {
+		target, err := c.buildTarget(t)
+		if err != nil {
+			return err
+		}
+		c.spec.Targets = append(c.spec.Targets, target)
+	}
+	for i := range c.Features {
+		feature, err := c.buildFeature(i)
+		if err != nil {
+			return err
+		}
+		c.spec.Features = append(c.spec.Features, feature)
+	}
+	return c.Locate(c.spec.Validate())
+}
+
+// Locate turns an [*encoder.SpecError] into an [*Error] at the line at fault.
+// Any other error, or nil, is returned as it is.
+func (c *Config) Locate(err error) error {
+	fault, ok := errors.AsType[*encoder.SpecError](err)
+	if !ok {
+		return err
+	}
+	path := fault.Key
+	if fault.Target != "" {
+		path = targetKey(fault.Target, fault.Key)
+	}
+	for i, f := range c.Features {
+		if fault.Feature != "" && f.Name == fault.Feature {
+			// Of two features with one name, the later is the mistake.
+			if path = featureKey(i, fault.Key); fault.Key != "name" {
+				break
+			}
+		}
+	}
+	return c.Errorf(path, "%s", fault.Problem)
+}
+
+func (c *Config) buildTarget(t Target) (encoder.Target, error) {
+	target := encoder.Target{
+		Name: t.Name, Type: encoder.TargetType(t.Type), Start: t.Start,
+		Field: t.Field, Weight: t.Weight, KnownAt: t.KnownAt, Delay: time.Duration(t.Delay),
+	}
+	for _, class := range t.Classes {
+		target.Classes = append(target.Classes, string(class))
+	}
+	l := t.Labels
+	switch constant := l != nil && l.Value != ""; {
+	case t.Field == "" && l == nil:
+		return target, c.Errorf(targetKey(t.Name, "field"), "is missing; name the field that holds the label")
+	case t.Field == "" && !constant:
+		return target, c.Errorf(targetKey(t.Name, "field"), "is missing; name the label record's field, or set labels.value if every record means the same")
+	case t.Field != "" && constant:
+		return target, c.Errorf(targetKey(t.Name, "labels.value"), "stands in for field; keep one")
+	case l == nil:
+		return target, nil
+	case c.Event.ID == "":
+		return target, c.Errorf(targetKey(t.Name, "labels"), "needs event.id, the field by which a label finds its event")
+	}
+	value, valueErr := c.constantLabel(target, "labels.value", l.Value)
+	fallback, defaultErr := c.constantLabel(target, "labels.default", l.Default)
+	target.Stream = &encoder.Stream{
+		ID: cmp.Or(l.ID, c.Event.ID), Time: l.Time, Value: value, Default: fallback,
+		Horizon: time.Duration(l.Horizon), Early: time.Duration(l.Early), DefaultAfter: time.Duration(l.DefaultAfter),
+	}
+	return target, cmp.Or(valueErr, defaultErr)
+}
+
+// constantLabel reads a label as a record would spell it: a class by its
+// text, even if that is a number.
+func (c *Config) constantLabel(t encoder.Target, key string, written Scalar) (*float64, error) {
+	text := string(written)
+	if text == "" {
+		return nil, nil
+	}
+	if t.Type == encoder.Multiclass {
+		if i := slices.Index(t.Classes, text); i >= 0 {
+			return new(float64(i)), nil
+		}
+		return nil, c.Errorf(targetKey(t.Name, key), "%q is not one of the classes [%s]", text, strings.Join(t.Classes, ", "))
+	}
+	if yes, ok := parseBool(text); ok && t.Type == encoder.Binary {
+		if text = "0"; yes {
+			text = "1"
+		}
+	}
+	if label, ok := parseNumber(text); ok {
+		return &label, nil
+	}
+	return nil, c.Errorf(targetKey(t.Name, key), "%q is not a %s label; write a number, such as 0 or 1", text, t.Type)
+}
+
+func (c *Config) buildFeature(i int) (encoder.Feature, error) {
+	f := c.Features[i]
+	feature := encoder.Feature{
+		Name: f.Name, Kind: encoder.Kind(f.Kind), By: f.By, Of: f.Of, MinCount: f.MinCount, StartEmpty: f.StartEmpty,
+		Window: time.Duration(f.Window), HalfLife: time.Duration(f.HalfLife), ForgetAfter: time.Duration(f.ForgetAfter),
+	}
+	switch m, isNumber := parseNumber(string(f.Smoothing)); {
+	case isNumber:
+		feature.Smoothing = m
+	case f.Smoothing == "auto":
+		feature.Auto = true
+	case f.Smoothing != "":
+		return feature, c.Errorf(featureKey(i, "smoothing"), "%q is neither a number nor auto", f.Smoothing)
+	case feature.Kind == encoder.Mean:
+		feature.Smoothing = defaultSmoothing
+	}
+	if p, isNumber := parseNumber(string(f.Prior)); isNumber {
+		feature.Prior = &p
+	} else if f.Prior != "running" {
+		feature.Parent = string(f.Prior)
+	}
+	priors := []string{"running"}
+	for _, other := range c.Features {
+		priors = append(priors, other.Name)
+	}
+	if !slices.Contains(priors, string(f.Prior)) && feature.Prior == nil {
+		if near := suggest.Near(feature.Parent, priors[:i+1]); len(near) > 0 {
+			return feature, c.Errorf(featureKey(i, "prior"), "there is no feature %q; did you mean %s?", f.Prior, near[0])
+		}
+	}
+	return feature, nil
+}
