@@ -1,0 +1,239 @@
+package table
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Options say how to read an input.
+type Options struct {
+	// Format overrides the files' extensions. A pipe without one is CSV.
+	Format Format
+	// Stdin is read for the path "-".
+	Stdin io.Reader
+	// Fields are the fields that [Batch.Values] gives. Each must be in every
+	// file. They also tell a CSV header from the title rows above it.
+	Fields []string
+	// Numbers are those Fields whose spelling means nothing, unlike a
+	// category's or an id's. Conversion may store their CSV cell 1.0 as a double.
+	Numbers []string
+	// Adds names columns that the output will add, and so the input must not have.
+	Adds []string
+}
+
+// Input is one table, in one file or many. It can be read any number of times.
+type Input struct {
+	options Options
+	files   []*file
+	spool   string // the copy of a pipe
+	typ     *typ   // set by rowType
+}
+
+// file is one file of an input, as far as its header tells.
+type file struct {
+	name, path string
+	format     encoding
+	info       fs.FileInfo
+	// declared is the row type that the header gives: all strings for CSV, nil for JSON Lines.
+	declared *typ
+	// inferred is the row type of a text file, once rowType has read it.
+	inferred *typ
+	// paths leads to each of Options.Fields in declared.
+	paths [][]int
+
+	csv     *dialect
+	avro    string // the schema as its writer spelled it
+	parquet *parquetSchema
+}
+
+// Open finds the files at path (a file, a folder, a glob or "-") and checks
+// their columns. A pipe is first copied to a temporary file.
+func Open(ctx context.Context, path string, options Options) (*Input, error) {
+	in := &Input{options: options}
+	err := in.find(ctx, path)
+	for _, f := range in.files {
+		if err == nil {
+			err = cmp.Or(ctx.Err(), in.inspect(f))
+		}
+	}
+	if err == nil {
+		err = in.checkJSONFields(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, in.Close())
+	}
+	return in, nil
+}
+
+// Close removes the copy of a pipe.
+func (in *Input) Close() error {
+	if in.spool == "" {
+		return nil
+	}
+	return os.Remove(in.spool)
+}
+
+// Size is the number of bytes in the input's files, which [Batch.Progress] counts up to.
+func (in *Input) Size() (size int64) {
+	for _, f := range in.files {
+		size += f.info.Size()
+	}
+	return size
+}
+
+// Contains says whether path is one of the input's files, under any name.
+func (in *Input) Contains(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && slices.ContainsFunc(in.files, func(f *file) bool { return os.SameFile(f.info, info) })
+}
+
+func (in *Input) find(ctx context.Context, path string) error {
+	if path == Stdio {
+		return in.addPipe(ctx, "standard input", in.options.Stdin)
+	}
+	paths := []string{path}
+	if _, err := os.Stat(path); err != nil && strings.ContainsAny(path, "*?[") {
+		if paths, err = filepath.Glob(path); err != nil {
+			return &UsageError{fmt.Sprintf("%s: %v", path, err)}
+		}
+		paths = slices.DeleteFunc(paths, hidden)
+	}
+	for _, p := range paths {
+		if err := in.add(ctx, p); err != nil {
+			return err
+		}
+	}
+	if len(in.files) == 0 {
+		return fmt.Errorf("%s: found no file to read; their names should end in %s, or give --input-format", path, formatChoice)
+	}
+	slices.SortStableFunc(in.files, func(a, b *file) int { return strings.Compare(sortKey(a.name), sortKey(b.name)) })
+	return nil
+}
+
+// hidden is true of the markers and checksums that Spark and others leave beside their output.
+func hidden(path string) bool {
+	name := filepath.Base(path)
+	return name[0] == '.' || name[0] == '_'
+}
+
+var digitRuns = regexp.MustCompile(`[0-9]+`)
+
+// sortKey puts part-2 before part-10.
+func sortKey(name string) string {
+	return digitRuns.ReplaceAllStringFunc(name, func(digits string) string { return fmt.Sprintf("%024s", digits) })
+}
+
+func (in *Input) add(ctx context.Context, path string) error {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s: %w", path, cmp.Or(errors.Unwrap(err), err))
+	case info.IsDir():
+		return in.addFolder(ctx, path)
+	case !info.Mode().IsRegular():
+		pipe, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		return errors.Join(in.addPipe(ctx, path, pipe), pipe.Close())
+	}
+	format := cmp.Or(in.options.Format, formatOf(path)).encoding
+	if format == "" {
+		return unknownFormat(path, "--input-format")
+	}
+	in.files = append(in.files, &file{name: path, path: path, format: format, info: info})
+	return nil
+}
+
+func (in *Input) addFolder(ctx context.Context, folder string) error {
+	entries, err := os.ReadDir(folder)
+	for _, entry := range entries {
+		path := filepath.Join(folder, entry.Name())
+		if err == nil && !hidden(path) && (entry.IsDir() || cmp.Or(in.options.Format, formatOf(path)) != Format{}) {
+			err = in.add(ctx, path)
+		}
+	}
+	return err
+}
+
+func (in *Input) addPipe(ctx context.Context, name string, pipe io.Reader) error {
+	if in.spool != "" {
+		return &UsageError{name + ": only one of an input's files can be a pipe"}
+	}
+	spool, err := os.CreateTemp("", "streamenc-input-*")
+	if err != nil {
+		return err
+	}
+	in.spool = spool.Name()
+	// A read from a pipe cannot be interrupted, so it is left behind on cancellation.
+	copied := make(chan error, 1)
+	go func() {
+		_, err := io.Copy(spool, pipe)
+		copied <- errors.Join(err, spool.Close())
+	}()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case err := <-copied:
+		if err != nil {
+			return fmt.Errorf("copying %s to a temporary file (TMPDIR says where): %w", name, err)
+		}
+	}
+	info, err := os.Stat(in.spool)
+	format := cmp.Or(in.options.Format.encoding, formatOf(name).encoding, csvFile)
+	in.files = append(in.files, &file{name: name, path: in.spool, format: format, info: info})
+	return err
+}
+
+// inspect reads a file's header, and finds the wanted fields in it.
+func (in *Input) inspect(f *file) error {
+	var err error
+	switch f.format {
+	case csvFile, tsvFile:
+		err = inspectCSV(f, in.options)
+	case avroFile:
+		err = inspectAvro(f)
+	case parquetFile:
+		err = inspectParquet(f)
+	case jsonlFile:
+		return nil
+	}
+	if err == nil {
+		err = in.locateFields(f)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", f.name, err)
+	}
+	return nil
+}
+
+func (in *Input) locateFields(f *file) error {
+	if n := len(f.declared.fields); n > MaxColumns {
+		return fmt.Errorf("it has %d columns; the limit is %d", n, MaxColumns)
+	}
+	for _, name := range in.options.Fields {
+		path, err := f.declared.locate(name)
+		if err != nil {
+			return err
+		}
+		if path == nil {
+			return missingColumn(name, f.declared)
+		}
+		f.paths = append(f.paths, path)
+	}
+	for _, name := range f.declared.names() {
+		if slices.Contains(in.options.Adds, name) {
+			return takenColumn(name)
+		}
+	}
+	return nil
+}

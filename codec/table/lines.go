@@ -1,0 +1,134 @@
+package table
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const bufferSize = 256 << 10
+
+// countedFile knows how much of it has been read.
+type countedFile struct {
+	file *os.File
+	read int64
+}
+
+func (c *countedFile) Read(p []byte) (int, error) {
+	n, err := c.file.Read(p)
+	c.read += int64(n)
+	return n, err
+}
+
+func (c *countedFile) progress() int64 { return c.read }
+func (c *countedFile) Close() error    { return c.file.Close() }
+
+// textFile reads a file as UTF-8, whatever its compression or byte-order mark.
+type textFile struct {
+	countedFile
+	text io.Reader
+	zstd *zstd.Decoder
+}
+
+func openText(path string) (*textFile, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	t := &textFile{countedFile: countedFile{file: file}}
+	raw := bufio.NewReaderSize(&t.countedFile, bufferSize)
+	var plain io.Reader = raw
+	switch magic, _ := raw.Peek(4); { // a read error comes again
+	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
+		plain, err = gzip.NewReader(raw)
+	case string(magic) == "\x28\xb5\x2f\xfd":
+		t.zstd, err = zstd.NewReader(raw, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(MaxBlock))
+		plain = t.zstd
+	case string(magic) == "PK\x03\x04":
+		err = errors.New("it is a zip archive or an Excel workbook; unpack it, or save it as CSV")
+	case string(magic) == avroMagic:
+		err = errors.New("it is an Avro container; give --input-format avro")
+	case string(magic) == parquetMagic:
+		err = errors.New("it is a Parquet file; give --input-format parquet")
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	t.text = transform.NewReader(plain, unicode.BOMOverride(transform.Nop))
+	return t, nil
+}
+
+// Read fills p if it can. A bufio.Scanner looks through a long row again after
+// every read, so short reads would cost the square of the row's length.
+func (t *textFile) Read(p []byte) (n int, err error) {
+	for n < len(p) && err == nil {
+		var more int
+		more, err = t.text.Read(p[n:])
+		n += more
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = fmt.Errorf("the file is damaged or cut short: %w", err)
+	}
+	return n, err
+}
+
+func (t *textFile) Close() error {
+	if t.zstd != nil {
+		t.zstd.Close()
+	}
+	return t.countedFile.Close()
+}
+
+// lines reads a text file's rows.
+type lines struct {
+	*textFile
+	scanner *bufio.Scanner
+	// line is where the last row began, and spans the number of lines that it took.
+	line, spans int64
+}
+
+// openLines starts to read rows. The function end returns the length of the
+// first row in its argument, or -1 if it is incomplete, and how many line breaks it holds.
+func openLines(path string, end func(data []byte) (length, breaks int)) (*lines, error) {
+	text, err := openText(path)
+	if err != nil {
+		return nil, err
+	}
+	l := &lines{textFile: text, scanner: bufio.NewScanner(text), spans: 1}
+	l.scanner.Buffer(make([]byte, bufferSize), MaxRecord+2)
+	l.scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		length, breaks := end(data)
+		switch {
+		case length >= 0:
+		case atEOF && len(data) > 0 && l.scanner.Err() == nil: // half a row before a read error is no row
+			length = len(data)
+		default:
+			return 0, nil, nil
+		}
+		l.line, l.spans = l.line+l.spans, int64(breaks)+1
+		return min(length+1, len(data)), bytes.TrimSuffix(data[:length], []byte("\r")), nil
+	})
+	return l, nil
+}
+
+// next returns a row that is valid until the next call, or io.EOF.
+func (l *lines) next() ([]byte, error) {
+	if l.scanner.Scan() {
+		return l.scanner.Bytes(), nil
+	}
+	switch err := l.scanner.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
+		return nil, fmt.Errorf("the row at line %d is longer than the limit of %d MiB; look there for a quote that is never closed", l.line+l.spans, MaxRecord>>20)
+	case err != nil:
+		return nil, err
+	}
+	return nil, io.EOF
+}

@@ -1,0 +1,158 @@
+package table
+
+import (
+	"bufio"
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+)
+
+// Output says where and how to write.
+type Output struct {
+	// Path is a file, or "-" for Stdout.
+	Path   string
+	Stdout io.Writer
+	// Format overrides the extension. A pipe without one gets the input's
+	// format if that is text, and otherwise CSV.
+	Format Format
+	// ForSpreadsheet puts an apostrophe before the CSV and TSV cells that a
+	// spreadsheet would run as formulas.
+	ForSpreadsheet bool
+}
+
+// piped is true if the output cannot be put in place by renaming a file.
+func (o Output) piped() bool {
+	info, err := os.Stat(o.Path)
+	return o.Path == Stdio || err == nil && !info.Mode().IsRegular()
+}
+
+func (o Output) format(input encoding) (Format, error) {
+	format := cmp.Or(o.Format, formatOf(o.Path))
+	switch {
+	case format != Format{}:
+	case !o.piped():
+		return format, unknownFormat(o.Path, "--output-format")
+	case input.text():
+		format.encoding = input
+	default:
+		format.encoding = csvFile
+	}
+	return format, nil
+}
+
+// File is an output that appears whole, at [File.Commit], or not at all. Until
+// then it is a temporary file, even if it is bound for a pipe.
+type File struct {
+	out        Output
+	temp       *os.File
+	buffer     *bufio.Writer
+	compressor io.WriteCloser
+	w          io.Writer
+	size       int64
+}
+
+// CreateFile starts an output of plain bytes.
+func CreateFile(out Output) (*File, error) { return createFile(out, "") }
+
+func createFile(out Output, compression string) (*File, error) {
+	if info, err := os.Stat(out.Path); err == nil && info.IsDir() && out.Path != Stdio {
+		return nil, &UsageError{out.Path + " is a folder; name a file to write"}
+	}
+	folder, mode := os.TempDir(), os.FileMode(0o600)
+	if !out.piped() {
+		if target, err := filepath.EvalSymlinks(out.Path); err == nil {
+			out.Path = target
+		}
+		folder, mode = filepath.Dir(out.Path), 0o666
+		if info, err := os.Stat(out.Path); err == nil {
+			mode = info.Mode().Perm()
+		}
+	}
+	temp, err := os.OpenFile(filepath.Join(folder, ".streamenc-"+rand.Text()), os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return nil, fmt.Errorf("cannot write %s: %s: %w", out.Path, folder, errors.Unwrap(err))
+	}
+	f := &File{out: out, temp: temp, buffer: bufio.NewWriterSize(temp, bufferSize)}
+	f.w = f.buffer
+	switch compression {
+	case "gz":
+		f.compressor = gzip.NewWriter(f.buffer)
+	case "zst":
+		if f.compressor, err = zstd.NewWriter(f.buffer); err != nil {
+			f.Abort()
+			return nil, err
+		}
+	}
+	if f.compressor != nil {
+		f.w = f.compressor
+	}
+	return f, nil
+}
+
+func (f *File) Write(p []byte) (int, error) {
+	n, err := f.w.Write(p)
+	f.size += int64(n)
+	return n, f.explain(err)
+}
+
+func (f *File) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot write %s: %w", f.out.Path, err)
+}
+
+// Commit puts the output in place.
+func (f *File) Commit() error {
+	defer f.Abort()
+	if f.compressor != nil {
+		if err := f.compressor.Close(); err != nil {
+			return f.explain(err)
+		}
+	}
+	if err := f.buffer.Flush(); err != nil {
+		return f.explain(err)
+	}
+	if f.out.piped() {
+		return f.explain(f.pour())
+	}
+	if err := f.temp.Close(); err != nil {
+		return f.explain(err)
+	}
+	return f.explain(os.Rename(f.temp.Name(), f.out.Path))
+}
+
+func (f *File) pour() error {
+	// A reader that closes the pipe early ends this process with a signal, so
+	// the name goes first, on the systems that allow it.
+	_ = os.Remove(f.temp.Name())
+	if _, err := f.temp.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	if f.out.Path == Stdio {
+		_, err := io.Copy(f.out.Stdout, f.temp)
+		return err
+	}
+	pipe, err := os.OpenFile(f.out.Path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(pipe, f.temp)
+	return errors.Join(err, pipe.Close())
+}
+
+// Abort discards the output. After Commit it does nothing.
+func (f *File) Abort() { discard(f.temp) }
+
+// discard closes and removes a temporary file, which may be closed or gone already.
+func discard(temp *os.File) {
+	_ = temp.Close()
+	_ = os.Remove(temp.Name())
+}
