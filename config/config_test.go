@@ -129,6 +129,16 @@ features:
 	equal(t, "alias", c.Spec().Features[2].By, []string{"card"})
 }
 
+func TestAddressesNeedNoQuotes(t *testing.T) {
+	for _, yaml := range []string{
+		counting + `kafka: {brokers: [a:1, "[::1]:2"], schema_registry: http://r:3}`,
+		`{"features":[{"name":"n","kind":"count","by":[]}],"shards":1,"kafka":{"brokers":["a:1","[::1]:2"],"schema_registry":"http://r:3"}}`,
+	} {
+		k := parse(t, yaml).Kafka
+		equal(t, "addresses", append(k.Brokers, k.SchemaRegistry), []string{"a:1", "[::1]:2", "http://r:3"})
+	}
+}
+
 func TestVariables(t *testing.T) {
 	t.Setenv("SHARDS", "3")
 	t.Setenv("EMPTY", "")

@@ -40,7 +40,7 @@ var mistakes = []struct{ yaml, want string }{
 	{counting + "---\nname: b", "c.yaml:3: a second YAML document"},
 	{counting + "event:\n\ttime: t", "indent with spaces, not tabs"},
 	{counting + "kafka:\n  brokers: [${BROKERS}]", `"${VAR}"`},
-	{counting + "event:\n  time_format: %d/%m/%Y", "starts with % in quotes"},
+	{counting + "event: {time_format: %d/%m/%Y}", "starts with % in quotes"},
 	{counting + "http: {token: \"hunter2}", "c.yaml:2: is not valid YAML"},
 	{counting + "http: {token: *hunter2}", "c.yaml:2: this alias has no anchor"},
 	{counting + "http:\n  token: !hunter2 x", "c.yaml:3: YAML tags are not supported"},

@@ -3,6 +3,7 @@ package config
 import (
 	"bytes"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -56,7 +57,7 @@ func (s *source) parse(text []byte) (*node, error) {
 	}
 	// The lexer counts a CRLF after a comment as two lines.
 	content := strings.ReplaceAll(string(text), "\r\n", "\n")
-	tokens := lexer.Tokenize(content)
+	tokens := lexer.Tokenize(maskColons(content))
 	if err := s.checkTokens(tokens); err != nil {
 		return nil, err
 	}
@@ -77,6 +78,23 @@ func (s *source) parse(text []byte) (*node, error) {
 		}
 	}
 	return root, nil
+}
+
+// colonMask is a Unicode noncharacter, which no text holds.
+const colonMask = "\ufdd0"
+
+var innerColon = regexp.MustCompile(`["']?:+[^\s,:\[\]{}]`)
+
+// maskColons hides the colons that YAML treats as text: those with no space
+// after them, but for one that follows a quoted key. Within braces the lexer
+// would split at them, and make a mapping of {brokers: [localhost:9092]}.
+func maskColons(content string) string {
+	return innerColon.ReplaceAllStringFunc(content, func(match string) string {
+		if match[0] != ':' {
+			return match
+		}
+		return strings.ReplaceAll(match, ":", colonMask)
+	})
 }
 
 // checkTokens runs before the parser, whose memory is quadratic in depth.
@@ -172,6 +190,7 @@ func (r *resolver) resolve(from ast.Node) (*node, error) {
 	if n.size > maxNodes {
 		return nil, r.errorAt(n.line, "has more than %d values once its aliases are expanded", maxNodes)
 	}
+	n.text = strings.ReplaceAll(n.text, colonMask, ":")
 	return n, nil
 }
 
