@@ -1,0 +1,83 @@
+package statestore
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/zeebo/xxh3"
+)
+
+const manifestFormat = 1
+
+// manifest lists a checkpoint's chunks. It is stored as its checksum, a space and JSON.
+type manifest struct {
+	Format  int       `json:"format"`
+	Epoch   int64     `json:"epoch"`
+	SavedAt time.Time `json:"saved_at"`
+	// Version follows from the previous version and the update alone, so that an
+	// update that is repeated after a lost reply recognizes itself.
+	Version string `json:"version"`
+	// Parts is the meta, then the segments.
+	Parts []part `json:"parts"`
+}
+
+// part is one byte string. Its chunks are named EPOCH-CHECKSUM, so a name
+// always stands for the same bytes, and writing one twice is harmless.
+type part struct {
+	Size   int64    `json:"size"`
+	Stored int64    `json:"stored"`
+	Chunks []string `json:"chunks"`
+}
+
+func checksum(data []byte) string { return fmt.Sprintf("%x", xxh3.Hash128(data).Bytes()) }
+
+func newPart(epoch int64, data []byte) part {
+	p := part{Size: int64(len(data))}
+	for _, chunk := range split(data) {
+		p.Chunks = append(p.Chunks, fmt.Sprintf("%d-%s", epoch, checksum(chunk)))
+	}
+	return p
+}
+
+func isChunk(name string, data []byte) bool { return strings.HasSuffix(name, "-"+checksum(data)) }
+
+func (m *manifest) chunks() []string {
+	var names []string
+	for _, p := range m.Parts {
+		names = append(names, p.Chunks...)
+	}
+	return names
+}
+
+func (m *manifest) stored() int64 {
+	var total int64
+	for _, p := range m.Parts {
+		total += p.Stored
+	}
+	return total
+}
+
+func (m *manifest) marshal() (string, error) {
+	body, err := json.Marshal(m)
+	return checksum(body) + " " + string(body), err
+}
+
+func parseManifest(text string) (*manifest, error) {
+	sum, body, _ := strings.Cut(text, " ")
+	var m manifest
+	// The format is read whatever else fails to be: a newer one may differ in all the rest.
+	err := json.Unmarshal([]byte(body), &m)
+	if m.Format > manifestFormat && sum == checksum([]byte(body)) {
+		return nil, fmt.Errorf("it has format %d but this build reads up to %d; upgrade streamenc", m.Format, manifestFormat)
+	}
+	intact := err == nil && sum == checksum([]byte(body)) && m.Format == manifestFormat && len(m.Parts) >= 2
+	for _, p := range m.Parts {
+		intact = intact && p.Size >= 0 && (p.Size+chunkSize-1)/chunkSize == int64(len(p.Chunks))
+	}
+	if !intact {
+		return nil, fmt.Errorf("%w: the manifest is corrupt", ErrDamaged)
+	}
+	return &m, nil
+}

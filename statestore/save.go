@@ -1,0 +1,159 @@
+package statestore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// writers is low because a save shares the cores with encoding.
+	writers = 2
+	// dropBatch keeps one script short.
+	dropBatch = 256
+)
+
+var buffers = sync.Pool{New: func() any { return new(make([]byte, s2.MaxEncodedLen(chunkSize))) }}
+
+// Claim makes every lower epoch fail with [ErrFenced] from now on.
+func (s *Store) Claim(ctx context.Context, epoch int64) error {
+	if err := s.run(ctx, claimScript, epoch, nil); err != nil {
+		return fmt.Errorf("claim checkpoint %s for epoch %d: %w", s.Key(), epoch, err)
+	}
+	return nil
+}
+
+// Save claims the store, applies the update atomically and deletes the chunks
+// that are no longer used.
+//
+// After an error the update may or may not have been applied. Repeat it, or
+// save a base: any other update would leave a gap, and gets [ErrNeedBase]. So
+// does one whose kept segments are not as this Store last loaded or saved them.
+func (s *Store) Save(ctx context.Context, epoch int64, u Update) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err := s.save(ctx, epoch, u)
+	if err == nil {
+		return nil
+	}
+	// Before version 7, Redis wraps a script's error in words of its own.
+	if errors.As(err, new(redis.Error)) && strings.Contains(err.Error(), "OOM ") {
+		// Half a checkpoint, ours or a dead owner's, must not keep Redis full.
+		err = errors.Join(fmt.Errorf("%w; raise maxmemory to hold two checkpoints, as the old one stays until the new one is whole", err), s.collect(ctx, epoch))
+	}
+	return fmt.Errorf("save checkpoint %s: %w", s.Key(), err)
+}
+
+func (s *Store) save(ctx context.Context, epoch int64, u Update) error {
+	if u.Keep < 1 {
+		return fmt.Errorf("an update keeps at least its own segment, not %d", u.Keep)
+	}
+	meta, segment := newPart(epoch, u.Meta), newPart(epoch, u.Segment)
+	var extends string
+	var kept []part
+	if s.current != nil && u.Keep > 1 && u.Keep <= len(s.current.Parts) {
+		extends, kept = s.current.Version, s.current.Parts[len(s.current.Parts)-(u.Keep-1):]
+	}
+	version := checksum(fmt.Append(nil, extends, epoch, u.Keep, meta, segment))
+	leavesGap := u.Keep > 1 && (kept == nil || s.failed != "" && s.failed != version)
+	if !leavesGap {
+		s.failed = version
+	}
+	// A zombie learns that it is one before anything else.
+	if err := s.run(ctx, claimScript, epoch, nil); err != nil {
+		return err
+	}
+	if leavesGap {
+		return ErrNeedBase
+	}
+
+	var err error
+	if segment.Stored, err = s.writeChunks(ctx, epoch, segment, u.Segment); err != nil {
+		return err
+	}
+	if meta.Stored, err = s.writeChunks(ctx, epoch, meta, u.Meta); err != nil {
+		return err
+	}
+	next := &manifest{manifestFormat, epoch, time.Now().UTC(), version, slices.Concat([]part{meta}, kept, []part{segment})}
+	text, err := next.marshal()
+	if err != nil {
+		return err
+	}
+	err = s.run(ctx, swapScript, epoch, next.chunks(), extends, version, text)
+	if u.Keep > 1 && (errors.Is(err, errMoved) || errors.Is(err, errMissing)) {
+		return fmt.Errorf("%w: %w", ErrNeedBase, err)
+	} else if err != nil {
+		return err
+	}
+	// Unreported, a failure here would fill Redis. It counts as the save's, so
+	// s.current must not move yet, or a repeat would append the segment twice.
+	if err := s.dropUnused(ctx, epoch, version, next.chunks()); err != nil {
+		return err
+	}
+	s.remember(next)
+	return nil
+}
+
+// writeChunks returns their compressed size.
+func (s *Store) writeChunks(ctx context.Context, epoch int64, p part, data []byte) (int64, error) {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(writers)
+	var stored atomic.Int64
+	for i, chunk := range split(data) {
+		group.Go(func() error {
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			buffer := buffers.Get().(*[]byte)
+			defer buffers.Put(buffer)
+			packed := compress(*buffer, chunk)
+			stored.Add(int64(len(packed)))
+			return s.run(ctx, putScript, epoch, p.Chunks[i:i+1], p.Chunks[i], packed)
+		})
+	}
+	err := group.Wait()
+	return stored.Load(), err
+}
+
+// collect deletes the chunks that the stored manifest does not list.
+func (s *Store) collect(ctx context.Context, epoch int64) error {
+	m, err := s.readManifest(ctx)
+	if errors.Is(err, ErrNone) {
+		return s.dropUnused(ctx, epoch, "", nil)
+	} else if err != nil {
+		return err
+	}
+	return s.dropUnused(ctx, epoch, m.Version, m.chunks())
+}
+
+// dropUnused deletes all chunks but the used ones, as long as version stands.
+func (s *Store) dropUnused(ctx context.Context, epoch int64, version string, used []string) error {
+	all, err := s.client.SMembers(ctx, s.indexKey()).Result()
+	slices.Sort(used)
+	unused := slices.DeleteFunc(all, func(name string) bool {
+		_, found := slices.BinarySearch(used, name)
+		return found
+	})
+	for names := range slices.Chunk(unused, dropBatch) {
+		args := []any{version}
+		for _, name := range names {
+			args = append(args, name)
+		}
+		if err = s.run(ctx, dropScript, epoch, names, args...); err != nil {
+			break
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("delete unused chunks: %w", err)
+	}
+	return nil
+}
