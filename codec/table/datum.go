@@ -116,7 +116,7 @@ func (d *datum) value(scratch []byte) (codec.Value, []byte) {
 		if !ok {
 			return codec.Value{Kind: codec.Int, Int: d.n}, scratch
 		}
-		v := codec.Value{Kind: codec.Time, Int: at.UnixMicro()}
+		v := codec.Value{Kind: codec.Time, Int: at.UnixMicro(), Local: strings.HasPrefix(t.logical, "local-")}
 		if at.Unix() > math.MaxInt64/1_000_000-1 || at.Unix() < math.MinInt64/1_000_000+1 {
 			v.Int = math.MaxInt64 // out of range, where wrapping round might land in range
 		}

@@ -16,8 +16,9 @@ import (
 
 // Options say how to read an input.
 type Options struct {
-	// Format overrides the files' extensions. A pipe without one is CSV.
-	Format Format
+	// Format overrides the files' extensions, and Fallback serves a named file
+	// or pipe whose extension says nothing. A pipe with neither is CSV.
+	Format, Fallback Format
 	// Stdin is read for the path "-".
 	Stdin io.Reader
 	// Fields are the fields that [Batch.Values] gives. Each must be in every
@@ -146,7 +147,7 @@ func (in *Input) add(ctx context.Context, path string) error {
 		}
 		return errors.Join(in.addPipe(ctx, path, pipe), pipe.Close())
 	}
-	format := cmp.Or(in.options.Format, formatOf(path)).encoding
+	format := cmp.Or(in.options.Format, formatOf(path), in.options.Fallback).encoding
 	if format == "" {
 		return unknownFormat(path, "--input-format")
 	}
@@ -189,7 +190,7 @@ func (in *Input) addPipe(ctx context.Context, name string, pipe io.Reader) error
 		}
 	}
 	info, err := os.Stat(in.spool)
-	format := cmp.Or(in.options.Format.encoding, formatOf(name).encoding, csvFile)
+	format := cmp.Or(in.options.Format.encoding, formatOf(name).encoding, in.options.Fallback.encoding, csvFile)
 	in.files = append(in.files, &file{name: name, path: in.spool, format: format, info: info})
 	return err
 }

@@ -1,0 +1,278 @@
+package encoder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+)
+
+// Scheme says which other rows of a table a row sees. Totals over all
+// categories, and variances, are those of the whole table except under KFold.
+// Features without a target see the whole table under every scheme.
+type Scheme string
+
+// The schemes.
+const (
+	Permutation Scheme = "permutation" // the rows before it in a random order, averaged over several orders
+	KFold       Scheme = "kfold"       // the rows of the other folds
+	LeaveOneOut Scheme = "loo"         // every row but itself
+	Full        Scheme = "full"        // every row, itself included, which leaks its label
+)
+
+// FitOptions say how [Fitter.Encode] keeps a row's label out of its features.
+type FitOptions struct {
+	Scheme Scheme
+	// Permutations is the number of orders that Permutation averages.
+	Permutations int
+	// Folds is the number of contiguous folds of KFold. Shuffle first puts the rows in a random order.
+	Folds   int
+	Shuffle bool
+	// Noise is the scale of the [Noise] added to means.
+	Noise float64
+	// Seed decides all that is random.
+	Seed uint64
+}
+
+// DefaultFitOptions returns the options that the fit command starts from.
+func DefaultFitOptions() FitOptions {
+	return FitOptions{Scheme: Permutation, Permutations: 4, Folds: 5, Seed: 42}
+}
+
+// Validate says what is wrong with the options.
+func (o FitOptions) Validate() error {
+	switch {
+	case o.Scheme != Permutation && o.Scheme != KFold && o.Scheme != LeaveOneOut && o.Scheme != Full:
+		return fmt.Errorf("%q is not a scheme; use permutation, kfold, loo or full", o.Scheme)
+	case o.Scheme == Permutation && o.Permutations < 1:
+		return fmt.Errorf("the number of permutations is %d; it must be at least 1", o.Permutations)
+	case o.Scheme == KFold && o.Folds < 2:
+		return fmt.Errorf("the number of folds is %d; it must be at least 2", o.Folds)
+	}
+	return CheckNoise(o.Noise)
+}
+
+// Fitter encodes a table whose rows have no order in time. It keeps 4 bytes per
+// row for each distinct By, and 8 for each target and each weight.
+type Fitter struct {
+	// whole has learned every row, and numbers the categories.
+	whole *Encoder
+	rows  int
+	// By row: categories for each of whole's tables, which may share a slice,
+	// and labels and weights for each target.
+	categories      []*[]uint32
+	byDictionary    [][]uint32
+	labels, weights [][]float64
+	// targets has the target of each of whole's tables, or -1.
+	targets []int
+}
+
+// NewFitter returns a fitter with no rows. A spec with a setting that needs
+// time is refused with a [*SpecError].
+func NewFitter(spec Spec) (*Fitter, error) {
+	whole, err := New(spec)
+	if err != nil {
+		return nil, err
+	}
+	if err := refuseTime(spec); err != nil {
+		return nil, err
+	}
+	f := &Fitter{
+		whole: whole, byDictionary: make([][]uint32, len(whole.dictionaries)),
+		labels: make([][]float64, len(spec.Targets)), weights: make([][]float64, len(spec.Targets)),
+	}
+	for _, t := range whole.tables {
+		f.categories = append(f.categories, &f.byDictionary[slices.Index(whole.dictionaries, t.dictionary)])
+		owner := slices.IndexFunc(whole.sources, func(s *source) bool { return slices.Contains(s.tables, t) })
+		f.targets = append(f.targets, whole.sources[owner].index)
+	}
+	return f, nil
+}
+
+func refuseTime(spec Spec) error {
+	const problem = "needs rows in order of time, which fit does not have; remove it, or use backfill"
+	if spec.Dedupe > 0 {
+		return &SpecError{Key: "event.dedupe", Problem: problem}
+	}
+	for _, t := range spec.Targets {
+		for key, set := range map[string]bool{"delay": t.Delay > 0, "known_at": t.KnownAt != "", "labels": t.Stream != nil} {
+			if set { // at most one is
+				return &SpecError{Target: t.Name, Key: key, Problem: problem}
+			}
+		}
+	}
+	for _, f := range spec.Features {
+		switch {
+		case f.Window > 0:
+			return &SpecError{Feature: f.Name, Key: "window", Problem: problem}
+		case f.HalfLife > 0:
+			return &SpecError{Feature: f.Name, Key: "half_life", Problem: problem}
+		case f.ForgetAfter > 0:
+			return &SpecError{Feature: f.Name, Key: "forget_after", Problem: problem}
+		}
+	}
+	return nil
+}
+
+// Add takes the table's next row. Only its Fields and Labels matter.
+func (f *Fitter) Add(ev *Event) error {
+	if err := f.whole.check(&Event{Fields: ev.Fields, Labels: ev.Labels}); err != nil {
+		return err
+	}
+	for i, d := range f.whole.dictionaries {
+		f.byDictionary[i] = append(f.byDictionary[i], d.intern(d.keyOf(ev.Fields)))
+	}
+	for i, label := range ev.Labels {
+		f.labels[i] = append(f.labels[i], label.Value)
+		if f.whole.spec.Targets[i].Weight != "" {
+			f.weights[i] = append(f.weights[i], label.Weight)
+		}
+	}
+	f.teach(f.whole, f.rows, (*table).learn)
+	f.rows++
+	return nil
+}
+
+// teach applies a row's labels to the tables of e, which has the same spec as f.whole.
+func (f *Fitter) teach(e *Encoder, row int, apply func(t *table, id uint32, known int64, value, weight float64)) {
+	for i, t := range e.tables {
+		value, weight := 0.0, 1.0
+		if target := f.targets[i]; target >= 0 {
+			if value = f.labels[target][row]; f.weights[target] != nil {
+				weight = f.weights[target][row]
+			}
+		}
+		if !math.IsNaN(value) {
+			apply(t, (*f.categories[i])[row], 0, value, weight)
+		}
+	}
+}
+
+// Model returns the totals of all the rows so far.
+func (f *Fitter) Model() *Model { return freeze([]*Encoder{f.whole}) }
+
+// Encode returns the features of all the rows so far: [Spec.Columns] of the
+// first, then of the second, and so on.
+func (f *Fitter) Encode(ctx context.Context, options FitOptions) ([]float64, error) {
+	if err := options.Validate(); err != nil {
+		return nil, err
+	}
+	if options.Scheme == KFold && f.rows < options.Folds {
+		return nil, fmt.Errorf("%d rows cannot be split into %d folds; use fewer folds", f.rows, options.Folds)
+	}
+	width := len(f.whole.columns)
+	r := &fitRun{Fitter: f, options: options, random: rand.New(rand.NewPCG(mix(options.Seed), 0)), values: make([]float64, f.rows*width)}
+	if options.Noise > 0 {
+		r.support = make([]float64, f.rows*width)
+	}
+	for _, c := range f.whole.columns {
+		r.tableOf = append(r.tableOf, slices.Index(f.whole.tables, c.table))
+	}
+	rounds := map[Scheme]int{Permutation: options.Permutations, KFold: options.Folds}[options.Scheme]
+	for r.round = 0; r.round < max(rounds, 1); r.round++ {
+		if err := errors.Join(ctx.Err(), r.encodeRound()); err != nil {
+			return nil, err
+		}
+	}
+	if r.support != nil {
+		noise := NewNoise(f.whole.spec, options.Noise, options.Seed)
+		for row := range f.rows {
+			noise.Add(int64(row), r.values[row*width:], r.support[row*width:])
+		}
+	}
+	return r.values, nil
+}
+
+// fitRun is one call of Encode. A round is one order of Permutation, or one fold of KFold.
+type fitRun struct {
+	*Fitter
+	options         FitOptions
+	random          *rand.Rand
+	tableOf         []int // by column
+	order           []int
+	round           int
+	values, support []float64
+	// seen has learned the rows that the one being encoded may see.
+	seen *Encoder
+}
+
+func (r *fitRun) encodeRound() (err error) {
+	if r.seen, err = New(r.whole.spec); err != nil {
+		return err
+	}
+	if r.order == nil {
+		r.order = make([]int, r.rows)
+		for i := range r.order {
+			r.order[i] = i
+		}
+	}
+	scheme := r.options.Scheme
+	if scheme == Permutation || scheme == KFold && r.options.Shuffle && r.round == 0 {
+		r.random.Shuffle(r.rows, func(i, j int) { r.order[i], r.order[j] = r.order[j], r.order[i] })
+	}
+	switch scheme {
+	case Permutation:
+		for _, row := range r.order {
+			r.encodeRow(row, r.round)
+			r.teach(r.seen, row, (*table).learn)
+		}
+	case KFold:
+		// As in scikit-learn, the first folds take the rows left over.
+		start := func(fold int) int { return fold*(r.rows/r.options.Folds) + min(fold, r.rows%r.options.Folds) }
+		from, to := start(r.round), start(r.round+1)
+		r.learn(r.order[:from])
+		r.learn(r.order[to:])
+		for _, row := range r.order[from:to] {
+			r.encodeRow(row, 0)
+		}
+	case LeaveOneOut:
+		r.learn(r.order)
+		for row := range r.rows {
+			r.teach(r.seen, row, (*table).retract)
+			r.encodeRow(row, 0)
+			r.teach(r.seen, row, (*table).learn)
+		}
+	case Full:
+		r.seen = r.whole
+		for row := range r.rows {
+			r.encodeRow(row, 0)
+		}
+	}
+	return nil
+}
+
+func (r *fitRun) learn(rows []int) {
+	for _, row := range rows {
+		r.teach(r.seen, row, (*table).learn)
+	}
+}
+
+// encodeRow averages the row's features in with those of the earlier rounds that had it.
+func (r *fitRun) encodeRow(row, earlier int) {
+	for i, ids := range r.categories {
+		r.seen.tables[i].read((*ids)[row], 0)
+		r.whole.tables[i].read((*ids)[row], 0)
+	}
+	current := r.seen.values
+	for i, c := range r.whole.columns {
+		seen, overall := r.seen.tables[r.tableOf[i]], c.table
+		if r.targets[r.tableOf[i]] < 0 {
+			seen = overall
+		} else if r.options.Scheme == KFold {
+			overall = seen
+		}
+		if c.feature.Auto {
+			fixed := *c.feature
+			fixed.Auto, fixed.Smoothing = false, c.smoothing(&overall.own, &overall.all)
+			c.feature = &fixed
+		}
+		current[i] = c.value(&seen.own, &overall.all, current)
+		at := row*len(current) + i
+		r.values[at] += (current[i] - r.values[at]) / float64(earlier+1)
+		if r.support != nil {
+			r.support[at] += (seen.own.n - r.support[at]) / float64(earlier+1)
+		}
+	}
+}

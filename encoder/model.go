@@ -1,0 +1,136 @@
+package encoder
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+)
+
+// Model is frozen totals: it encodes any number of rows, learns from none, and
+// has no clock. It is safe for concurrent use.
+type Model struct {
+	// layout has the spec's tables and columns, and no state.
+	layout *Encoder
+	// frozen has an entry for each of layout's tables.
+	frozen  []*frozenTable
+	tableOf []int // by column
+	asOf    int64
+}
+
+// frozenTable is one table's totals. Entry 0 is all zeros, for the categories never seen.
+type frozenTable struct {
+	all     totals
+	entries map[string]int
+	// numbers holds n, the variance and the sums of each entry.
+	numbers []float64
+	width   int
+}
+
+func (t *frozenTable) at(entry int) totals {
+	numbers := t.numbers[entry*t.width : (entry+1)*t.width]
+	return totals{n: numbers[0], variance: numbers[1], sums: numbers[2:]}
+}
+
+// offer sets a category's totals, unless it already has heavier ones. Shards that
+// started from one seed all hold its categories, but only the shard that owns
+// one has gone on learning about it.
+func (t *frozenTable) offer(key []byte, own *totals) {
+	entry := t.entries[string(key)]
+	if entry == 0 {
+		entry = len(t.entries) + 1
+		t.entries[string(key)] = entry
+		t.numbers = append(t.numbers, make([]float64, t.width)...)
+	}
+	if numbers := t.numbers[entry*t.width:]; own.n > numbers[0] {
+		numbers[0], numbers[1] = own.n, own.variance
+		copy(numbers[2:], own.sums)
+	}
+}
+
+func newModel(spec Spec) (*Model, error) {
+	layout, err := New(spec)
+	if err != nil {
+		return nil, err
+	}
+	m := &Model{layout: layout, asOf: unstarted}
+	for _, t := range layout.tables {
+		m.frozen = append(m.frozen, &frozenTable{
+			all: totals{sums: make([]float64, t.classes)}, entries: map[string]int{},
+			numbers: make([]float64, 2+t.classes), width: 2 + t.classes,
+		})
+	}
+	for _, c := range layout.columns {
+		m.tableOf = append(m.tableOf, slices.Index(layout.tables, c.table))
+	}
+	return m, nil
+}
+
+// Freeze returns a model that gives what an event just after the clock would
+// get. It takes one encoder, or one for each shard of a pipeline, and advances
+// them to a microsecond after the latest clock, to take in the labels known at it.
+func Freeze(shards ...*Encoder) (*Model, error) {
+	if len(shards) == 0 {
+		return nil, errors.New("there is no encoder to freeze")
+	}
+	clock := unstarted
+	for _, e := range shards {
+		clock = max(clock, e.clock)
+		if !reflect.DeepEqual(e.spec, shards[0].spec) {
+			return nil, errors.New("the shards' features differ; let all of them run with one config, then try again")
+		}
+	}
+	for _, e := range shards {
+		if clock != unstarted {
+			e.Advance(clock + 1)
+		}
+	}
+	return freeze(shards), nil
+}
+
+func freeze(shards []*Encoder) *Model {
+	m, _ := newModel(shards[0].spec) // an encoder's spec is valid
+	for _, e := range shards {
+		m.asOf = e.clock
+		for i, frozen := range m.frozen {
+			t := e.columns[slices.Index(m.tableOf, i)].table
+			// Sharded features cannot use the totals over all categories, so any shard's will do.
+			t.read(0, e.clock)
+			frozen.all = totals{t.all.n, slices.Clone(t.all.sums), t.all.variance}
+			for id, r := range t.dictionary.keys.all() {
+				if t.read(uint32(id), e.clock); t.own.n > 0 {
+					frozen.offer(t.dictionary.key(r), &t.own)
+				}
+			}
+		}
+	}
+	return m
+}
+
+// Spec returns what the model computes.
+func (m *Model) Spec() Spec { return m.layout.Spec() }
+
+// AsOf returns the time at which a stream's totals were frozen, and false for a fitted model.
+func (m *Model) AsOf() (int64, bool) { return m.asOf, m.asOf != unstarted }
+
+// Categories counts the model's totals, over all its features.
+func (m *Model) Categories() (n int) {
+	for _, t := range m.frozen {
+		n += len(t.entries)
+	}
+	return n
+}
+
+// Transform appends a row's [Spec.Columns] to dst. Fields must have one entry
+// for each of [Spec.Fields]. A category never seen gets the prior from a Mean,
+// and 0 from the other kinds.
+func (m *Model) Transform(dst []float64, fields [][]byte) []float64 {
+	start := len(dst)
+	var keys dictionary // its own, as a shared one has buffers
+	for i := range m.layout.columns {
+		c, t := &m.layout.columns[i], m.frozen[m.tableOf[i]]
+		keys.fields = c.table.dictionary.fields
+		own := t.at(t.entries[string(keys.keyOf(fields))])
+		dst = append(dst, c.value(&own, &t.all, dst[start:]))
+	}
+	return dst
+}
