@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/streamenc/streamenc/codec"
+	"github.com/streamenc/streamenc/config"
+	"github.com/streamenc/streamenc/pipeline/batch"
+)
+
+func init() { register(groupFiles, newBackfillCommand) }
+
+func newBackfillCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "backfill -c CONFIG -i FILE -o FILE",
+		Short: "Add to each row of a file the features that a live run would have given it",
+		Long: "Encodes each row from the labels known strictly before its time. Rows may be in any\n" +
+			"order; they keep that order and their columns, and gain the features.",
+		Example: "  streamenc backfill -c risk.yaml -i payments.csv -o encoded.csv\n" +
+			"  streamenc backfill -c risk.yaml -i payments/ --labels chargebacks.csv --with-labels -o training.parquet\n" +
+			"  streamenc backfill -c risk.yaml -i 'payments/*.parquet' --labels chargebacks.csv \\\n" +
+			"    --until 2025-06-01T00:00:00Z --snapshot seed.snap -o history.parquet",
+		Args: cobra.NoArgs,
+	}
+	var job batch.Backfill
+	path := configFlag(cmd)
+	fileFlags(cmd, &job.Files)
+	flags := cmd.Flags()
+	labels := flags.StringArray("labels", nil, "a label stream's records, as `[TARGET=]FILE`; may be repeated")
+	flags.BoolVar(&job.WithLabels, "with-labels", false, "add TARGET_label and TARGET_mature for each label stream")
+	until := flags.String("until", "", "use only the events and labels before this `time`")
+	flags.StringVar(&job.Snapshot, "snapshot", "", "save the state at --until to this `file`, for run --seed")
+	flags.Float64Var(&job.Noise, "noise", 0, "add Gaussian noise with deviation `X` / sqrt(max(n, 1)) to means")
+	flags.Uint64Var(&job.RandomSeed, "random-seed", 42, "the `number` that decides the noise")
+	cmd.MarkFlagsOneRequired("output", "snapshot")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cfg, err := config.Load(*path)
+		if err != nil {
+			return err
+		}
+		if err := cfg.RequireFiles(); err != nil {
+			return err
+		}
+		job.Spec, job.Keep = cfg.Spec(), []string{*path}
+		job.Times = codec.TimeOptions{Unit: cfg.Event.TimeUnit, Format: cfg.Event.TimeFormat, Zone: cfg.Event.TimeZone}
+		for _, text := range *labels {
+			job.Labels = append(job.Labels, batch.ParseLabels(text, job.Spec))
+		}
+		if flags.Changed("until") {
+			t, err := codec.ParseTime(*until, job.Times)
+			if err != nil {
+				return usage(fmt.Errorf("--until: %w", err))
+			}
+			job.Until = &t
+		}
+		return runFileJob(cmd, &job.Files, "Encoded", func(ctx context.Context) (batch.Summary, error) { return job.Run(ctx) })
+	}
+	return cmd
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/streamenc/streamenc/codec/table"
+	"github.com/streamenc/streamenc/pipeline/batch"
+)
+
+// fileFlags adds the flags of a command that reads a table and writes it back with features.
+func fileFlags(cmd *cobra.Command, files *batch.Files) {
+	flags := cmd.Flags()
+	flags.StringVarP(&files.Input, "input", "i", "", "the `path` to read: a file, a folder, a glob, or - for standard input")
+	flags.StringVarP(&files.Output.Path, "output", "o", "", "the `file` to write, or - for standard output")
+	flags.Var(&files.InputFormat, "input-format", "csv, tsv, jsonl, avro or parquet, if the extension does not say")
+	flags.Var(&files.Output.Format, "output-format", "the same for the output; add .gz or .zst to compress text")
+	flags.StringVar(&files.Rejects, "rejects", "", "put invalid rows in this `file` and go on")
+	flags.BoolVar(&files.Output.ForSpreadsheet, "for-spreadsheet", false, "keep CSV cells that would run as formulas as text")
+	cobra.CheckErr(cmd.MarkFlagRequired("input"))
+}
+
+// runFileJob runs a job with a progress bar, and prints its summary, which starts with verb.
+func runFileJob(cmd *cobra.Command, files *batch.Files, verb string, run func(context.Context) (batch.Summary, error)) error {
+	bar := stageBar{out: cmd.ErrOrStderr(), start: time.Now()}
+	files.Stdin, files.Output.Stdout = cmd.InOrStdin(), cmd.OutOrStdout()
+	if file, ok := bar.out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		files.Progress = bar.show
+	}
+	summary, err := run(cmd.Context())
+	bar.clear()
+	switch {
+	case errors.As(err, new(*table.UsageError)):
+		return usage(err)
+	case errors.Is(err, context.Canceled):
+		return errors.New("interrupted; nothing was written")
+	case err != nil:
+		return err
+	}
+	_, _ = fmt.Fprintln(bar.out, describeFileJob(verb, summary, files, time.Since(bar.start)))
+	return nil
+}
+
+func describeFileJob(verb string, s batch.Summary, files *batch.Files, took time.Duration) string {
+	parts := []string{fmt.Sprintf("%s %s in %.1f s", verb, countOf(s.Rows, "row"), took.Seconds())}
+	if path := files.Output.Path; path != "" && path != table.Stdio {
+		parts[0] += ", to " + path
+	}
+	if s.Unsorted {
+		parts = append(parts, "the input was not in order of time")
+	}
+	for _, part := range []struct {
+		count      int64
+		noun, rest string
+	}{
+		{s.Labels, "label", " read"},
+		{s.Unmatched, "label", " unmatched"},
+		{s.Duplicates, "duplicate", " left out"},
+		{s.AfterUntil, "row", " from --until on left out"},
+		{s.Empty, "empty row", " skipped"},
+		{s.Rejected, "invalid row", " in " + files.Rejects},
+	} {
+		if part.count > 0 {
+			parts = append(parts, countOf(part.count, part.noun)+part.rest)
+		}
+	}
+	return strings.Join(parts, "; ")
+}
+
+// countOf gives "1 row" and "1,234 rows".
+func countOf(n int64, noun string) string {
+	digits := strconv.FormatInt(n, 10)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	if n != 1 {
+		noun += "s"
+	}
+	return digits + " " + noun
+}
+
+// stageBar shows the stage that a job is in, once the job has proved long.
+type stageBar struct {
+	out   io.Writer
+	start time.Time
+	stage string
+	bar   *progressbar.ProgressBar
+}
+
+func (b *stageBar) show(stage string, done, total int64) {
+	const steps = 1000
+	if time.Since(b.start) < time.Second/2 {
+		return
+	}
+	if stage != b.stage {
+		b.clear()
+		b.stage, b.bar = stage, progressbar.NewOptions(steps, progressbar.OptionSetWriter(b.out),
+			progressbar.OptionSetDescription(stage), progressbar.OptionThrottle(100*time.Millisecond))
+	}
+	_ = b.bar.Set(min(steps-1, int(float64(done)/float64(max(total, 1))*steps))) // a job does not fail for its bar
+}
+
+func (b *stageBar) clear() {
+	if b.bar != nil {
+		_ = b.bar.Clear()
+	}
+}

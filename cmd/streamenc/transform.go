@@ -1,0 +1,44 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/pipeline/batch"
+)
+
+func init() { register(groupFiles, newTransformCommand) }
+
+func newTransformCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "transform --model FILE -i FILE -o FILE",
+		Short: "Encode new rows with the frozen totals of a model",
+		Long: "Adds a model's features to each row, and learns nothing. It needs no config and no labels.\n" +
+			"A category that the model has not seen gets the prior from a mean, and 0 from other kinds.",
+		Example: "  streamenc transform --model model.json -i test.csv -o test-encoded.csv",
+		Args:    cobra.NoArgs,
+	}
+	var files batch.Files
+	fileFlags(cmd, &files)
+	path := cmd.Flags().String("model", "", "the `file` that fit or export wrote")
+	cobra.CheckErr(cmd.MarkFlagRequired("model"))
+	cobra.CheckErr(cmd.MarkFlagRequired("output"))
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		data, err := os.ReadFile(*path)
+		if err != nil {
+			return err
+		}
+		model, err := encoder.LoadModel(data)
+		if err != nil {
+			return fmt.Errorf("%s: %w", *path, err)
+		}
+		files.Keep = []string{*path}
+		return runFileJob(cmd, &files, "Encoded", func(ctx context.Context) (batch.Summary, error) { return batch.Transform(ctx, files, model) })
+	}
+	return cmd
+}

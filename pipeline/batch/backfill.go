@@ -1,0 +1,255 @@
+package batch
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/streamenc/streamenc/codec"
+	"github.com/streamenc/streamenc/codec/table"
+	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/pipeline/seed"
+)
+
+// Backfill gives each row of a table the features that a live run would have
+// given it. Rows may be in any order of time, and keep that order.
+type Backfill struct {
+	Files
+	Spec   encoder.Spec
+	Times  codec.TimeOptions
+	Labels []Labels
+	// WithLabels adds TARGET_label and TARGET_mature for each label stream.
+	WithLabels bool
+	// Until, if set, leaves out the events and labels from that time on.
+	Until *int64
+	// Snapshot, if set, gets the state at Until, to seed a live run.
+	Snapshot string
+	// Noise is the scale of the [encoder.Noise] added to means.
+	Noise      float64
+	RandomSeed uint64
+	// Visit, if set, gets every row that has features, in the input's order. It must not keep the Row.
+	Visit func(*Row) error
+	// SortMemory is the bytes that each sort holds in memory; 0 means 16 MiB.
+	SortMemory int
+}
+
+// Row is one row of a backfill's result.
+type Row struct {
+	// Number counts the input's rows from 0, those left out included.
+	Number int64
+	Event  *encoder.Event
+	// Values has an entry for each of the spec's columns, and Support the n behind each.
+	Values, Support []float64
+	// Labels has each target's last standing label, or NaN. Mature is false
+	// where a stream's horizon has not passed, so that the label might yet change.
+	Labels []float64
+	Mature []bool
+}
+
+var errUnsorted = errors.New("the input is not in order of time")
+
+// Run does the backfill. A request that cannot work fails with a [*table.UsageError].
+func (b Backfill) Run(ctx context.Context) (Summary, error) {
+	if err := b.check(); err != nil {
+		return Summary{}, err
+	}
+	sources, err := b.labelSources()
+	if err != nil {
+		return Summary{}, err
+	}
+	j, err := openJob(ctx, b.Files, b.Spec, b.Times, b.columns())
+	if err != nil {
+		return Summary{}, err
+	}
+	defer j.close()
+	var inputs []*table.Input
+	for i := range sources {
+		if err := sources[i].open(ctx, b.Files); err != nil {
+			return Summary{}, err
+		}
+		defer func() { _ = sources[i].in.Close() }() // at worst a temporary file stays
+		inputs = append(inputs, sources[i].in)
+	}
+	if err := j.checkOutputs(inputs, b.Snapshot); err != nil {
+		return Summary{}, err
+	}
+	// Most inputs are sorted, and the only way to know is to read them. So the
+	// one-pass way is tried first, and given up at the first row out of order.
+	// It cannot wait for final labels, nor take back a visit.
+	if !b.WithLabels && b.Visit == nil {
+		if err := b.attempt(ctx, j, sources, (*backfillRun).stream); !errors.Is(err, errUnsorted) {
+			return j.summary, err
+		}
+	}
+	err = b.attempt(ctx, j, sources, (*backfillRun).sortAndJoin)
+	return j.summary, err
+}
+
+func (b *Backfill) check() error {
+	switch err := encoder.CheckNoise(b.Noise); {
+	case err != nil:
+		return usagef("--noise: %v", err)
+	case b.Snapshot != "" && b.Until == nil:
+		return usagef("--snapshot needs --until, the time at which the live run takes over")
+	case b.Snapshot == table.Stdio:
+		return usagef("--snapshot needs a file, not standard output")
+	case b.Until != nil && b.Spec.Time == "":
+		return usagef("--until needs event.time in the config")
+	case b.WithLabels && len(streamsOf(b.Spec)) == 0:
+		return usagef("--with-labels adds the labels of label streams, and no target has labels:; leave it out")
+	}
+	taken := map[string]bool{}
+	for _, c := range b.columns() {
+		if taken[c.Name] {
+			return usagef("--with-labels adds a column %s, which is also a feature; rename the feature", c.Name)
+		}
+		taken[c.Name] = true
+	}
+	return b.Spec.Validate()
+}
+
+func (b *Backfill) columns() []table.Column {
+	columns := featureColumns(b.Spec)
+	for _, t := range b.Spec.Targets {
+		if t.Stream == nil || !b.WithLabels {
+			continue
+		}
+		label := table.Column{Name: t.Name + "_label", Kind: table.Integer, Classes: t.Classes, Nullable: true}
+		switch t.Type {
+		case encoder.Continuous:
+			label.Kind = table.Double
+		case encoder.Multiclass:
+			label.Kind = table.Class
+		default:
+		}
+		columns = append(columns, label, table.Column{Name: t.Name + "_mature", Kind: table.Boolean})
+	}
+	return columns
+}
+
+// backfillRun is one attempt at a backfill.
+type backfillRun struct {
+	*job
+	options *Backfill
+	sources []labelSource
+	enc     *encoder.Encoder
+	noise   *encoder.Noise
+	labels  *sorter
+	// until is exhausted if there is none. Latest is the time of the last event or label used.
+	until, latest int64
+	// snapshot is where the snapshot waits until the other outputs are whole.
+	snapshot string
+}
+
+func (b *Backfill) attempt(ctx context.Context, j *job, sources []labelSource, way func(*backfillRun, context.Context) error) (err error) {
+	r := &backfillRun{
+		job: j, options: b, sources: sources, noise: encoder.NewNoise(b.Spec, b.Noise, b.RandomSeed),
+		labels: newSorter(b.SortMemory), until: exhausted, latest: encoder.MinTime,
+	}
+	defer r.labels.close()
+	if b.Until != nil {
+		r.until = *b.Until
+	}
+	if b.Snapshot != "" {
+		r.snapshot = filepath.Join(filepath.Dir(b.Snapshot), ".streamenc-"+rand.Text())
+		// Find out now, not after the work, that the folder cannot be written.
+		if err := os.WriteFile(r.snapshot, nil, 0o600); err != nil {
+			return fmt.Errorf("cannot write %s: %w", b.Snapshot, errors.Unwrap(err))
+		}
+		defer func() { _ = os.Remove(r.snapshot) }() // it is gone already if all went well
+	}
+	if r.enc, err = encoder.New(b.Spec); err != nil {
+		return err
+	}
+	r.enc.Hooks.Unmatched = func(int, []byte) { j.summary.Unmatched++ }
+	if err := j.begin(ctx); err != nil {
+		return err
+	}
+	if err := r.sortLabels(ctx); err != nil {
+		return err
+	}
+	if err := way(r, ctx); err != nil {
+		return err
+	}
+	if err := j.commit(); err != nil || b.Snapshot == "" {
+		return err
+	}
+	return os.Rename(r.snapshot, b.Snapshot)
+}
+
+// stream encodes sorted rows as they are read.
+func (r *backfillRun) stream(ctx context.Context) error {
+	encode := func(c *chunk) error {
+		for i := range c.events {
+			if !r.takes(c, i) {
+				continue
+			}
+			if c.events[i].Time < r.latest {
+				return errUnsorted
+			}
+			result, ok, err := r.encode(c.first+int64(i), &c.events[i])
+			if err != nil {
+				return err
+			}
+			if copy(c.addedTo(i), result.Values); !ok {
+				c.Drop(i)
+			}
+		}
+		return nil
+	}
+	if err := r.pass(ctx, "encoding", r.bind, encode, r.write); err != nil {
+		return err
+	}
+	_, err := r.finish()
+	return err
+}
+
+// takes says whether a row is to be encoded, and drops it if it is too late.
+func (r *backfillRun) takes(c *chunk, i int) bool {
+	if !c.Dropped(i) && c.events[i].Time >= r.until {
+		c.Drop(i)
+		r.summary.AfterUntil++
+	}
+	return !c.Dropped(i)
+}
+
+// encode takes the next event in order of time. It reports false for a duplicate.
+func (r *backfillRun) encode(row int64, ev *encoder.Event) (encoder.Result, bool, error) {
+	if err := r.feedLabels(ev.Time); err != nil {
+		return encoder.Result{}, false, err
+	}
+	r.latest = ev.Time
+	result, err := r.enc.Encode(ev)
+	if err != nil {
+		if errors.Is(err, encoder.ErrDuplicate) {
+			r.summary.Duplicates++
+			err = nil
+		}
+		return result, false, err
+	}
+	if r.options.Noise > 0 {
+		r.noise.Add(row, result.Values, result.Support)
+	}
+	return result, true, nil
+}
+
+// finish applies the labels after the last event, saves the snapshot and closes
+// the open events. It returns the time before which everything is known.
+func (r *backfillRun) finish() (end int64, err error) {
+	if err := r.feedLabels(encoder.MaxTime); err != nil {
+		return 0, err
+	}
+	if end = r.latest + 1; r.options.Until != nil {
+		end = r.until
+	}
+	if r.snapshot != "" {
+		if err := seed.Write(r.snapshot, r.enc, end); err != nil {
+			return 0, err
+		}
+	}
+	r.enc.Finish(end)
+	return end, nil
+}

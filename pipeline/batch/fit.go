@@ -1,0 +1,150 @@
+package batch
+
+import (
+	"context"
+	"io"
+
+	"github.com/streamenc/streamenc/codec"
+	"github.com/streamenc/streamenc/codec/table"
+	"github.com/streamenc/streamenc/encoder"
+)
+
+// Fit learns from a table whose rows have no order in time. It encodes that
+// table if there is an Output, and saves the totals if there is a Model.
+type Fit struct {
+	Files
+	Spec    encoder.Spec
+	Options encoder.FitOptions
+	// Model is a file, or "-" for Output.Stdout.
+	Model string
+}
+
+// Run does the fit. A spec that needs time fails with an [*encoder.SpecError].
+func (f Fit) Run(ctx context.Context) (Summary, error) {
+	if err := f.Options.Validate(); err != nil {
+		return Summary{}, usagef("%v", err)
+	}
+	f.Spec.Time, f.Spec.ID = "", ""
+	fitter, err := encoder.NewFitter(f.Spec)
+	if err != nil {
+		return Summary{}, err
+	}
+	j, err := openJob(ctx, f.Files, f.Spec, codec.TimeOptions{}, featureColumns(f.Spec))
+	if err != nil {
+		return Summary{}, err
+	}
+	defer j.close()
+	if err := j.checkOutputs(nil, f.Model); err != nil {
+		return Summary{}, err
+	}
+	err = f.run(ctx, j, fitter)
+	return j.summary, err
+}
+
+func (f *Fit) run(ctx context.Context, j *job, fitter *encoder.Fitter) (err error) {
+	var model *table.File
+	if f.Model != "" {
+		if model, err = table.CreateFile(table.Output{Path: f.Model, Stdout: f.Output.Stdout}); err != nil {
+			return err
+		}
+		defer model.Abort()
+	}
+	if err := j.begin(ctx); err != nil {
+		return err
+	}
+	var valid []bool // by row
+	err = j.pass(ctx, "fitting", j.bind, func(c *chunk) error {
+		for i := range c.events {
+			if valid = append(valid, !c.Dropped(i)); c.Dropped(i) {
+				continue
+			}
+			if err := fitter.Add(&c.events[i]); err != nil {
+				return err
+			}
+			if j.writer == nil {
+				j.summary.Rows++
+			}
+		}
+		return nil
+	})
+	if err == nil && j.writer != nil {
+		err = f.writeRows(ctx, j, fitter, valid)
+	}
+	if err == nil && model != nil {
+		err = fitter.Model().Save(model)
+	}
+	if err == nil {
+		err = j.commit()
+	}
+	if err == nil && model != nil {
+		err = model.Commit()
+	}
+	return err
+}
+
+func (f *Fit) writeRows(ctx context.Context, j *job, fitter *encoder.Fitter, valid []bool) error {
+	values, err := fitter.Encode(ctx, f.Options)
+	if err != nil {
+		return err
+	}
+	err = j.pass(ctx, "writing", func(c *chunk) error {
+		if c.Len() > len(valid) {
+			return errInputChanged
+		}
+		for i := range c.Len() {
+			if valid[i] {
+				values = values[copy(c.addedTo(i), values):]
+			} else {
+				c.Drop(i)
+			}
+		}
+		valid = valid[c.Len():]
+		return nil
+	}, j.write)
+	if err == nil && len(valid) > 0 {
+		return errInputChanged
+	}
+	return err
+}
+
+// Transform encodes a table with a model's totals. The table needs only the
+// fields that features group by.
+func Transform(ctx context.Context, files Files, model *encoder.Model) (Summary, error) {
+	spec := model.Spec()
+	j, err := openJob(ctx, files, encoder.Spec{Features: spec.Features}, codec.TimeOptions{}, featureColumns(spec))
+	if err != nil {
+		return Summary{}, err
+	}
+	defer j.close()
+	if err := j.checkOutputs(nil); err != nil {
+		return Summary{}, err
+	}
+	if err := j.begin(ctx); err != nil {
+		return Summary{}, err
+	}
+	err = j.pass(ctx, "encoding", j.bind, func(c *chunk) error {
+		for i := range c.events {
+			if !c.Dropped(i) {
+				model.Transform(c.addedTo(i)[:0], c.events[i].Fields)
+			}
+		}
+		return nil
+	}, j.write)
+	if err == nil {
+		err = j.commit()
+	}
+	return j.summary, err
+}
+
+// SaveModel writes a model to a file, whole or not at all, or for "-" to stdout.
+func SaveModel(model *encoder.Model, path string, stdout io.Writer) error {
+	file, err := table.CreateFile(table.Output{Path: path, Stdout: stdout})
+	if err != nil {
+		return err
+	}
+	defer file.Abort()
+	if err := model.Save(file); err != nil {
+		return err
+	}
+	return file.Commit()
+}

@@ -1,0 +1,215 @@
+// Package batch runs the encoder over files: backfills, fits and transforms.
+//
+// A job's outputs appear whole or not at all, and never replace one of its inputs.
+package batch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/streamenc/streamenc/codec"
+	"github.com/streamenc/streamenc/codec/table"
+	"github.com/streamenc/streamenc/encoder"
+)
+
+// Files says what a job reads and writes.
+type Files struct {
+	// Input is a file, a folder, a glob, or "-" for Stdin.
+	Input       string
+	InputFormat table.Format
+	Stdin       io.Reader
+	// Output gets the rows and their features. With no Path, none are written.
+	Output table.Output
+	// Rejects, if set, gets the invalid rows, which otherwise fail the job.
+	Rejects string
+	// Keep lists other files that no output may replace, such as the config.
+	Keep []string
+	// Progress, if set, is told how far each stage has got. Calls never overlap.
+	Progress func(stage string, done, total int64)
+}
+
+// Summary counts what a job did.
+type Summary struct {
+	// Rows counts the input rows that got features.
+	Rows int64
+	// Rejected counts the invalid rows of events and labels. Empty counts the input rows with nothing in them.
+	Rejected, Empty int64
+	// Duplicates and AfterUntil count the input rows left out for those reasons.
+	Duplicates, AfterUntil int64
+	// Labels counts the label records used, and Unmatched those that found no event.
+	Labels, Unmatched int64
+	// Unsorted is true if the input was not in order of time.
+	Unsorted bool
+}
+
+func usagef(format string, args ...any) error {
+	return &table.UsageError{Problem: fmt.Sprintf(format, args...)}
+}
+
+// job is what the kinds of job share: an input whose rows become events, and the outputs.
+type job struct {
+	Files
+	in      *table.Input
+	binder  *codec.Binder
+	columns []table.Column
+
+	writer  *table.Writer
+	rejects *table.RejectWriter
+	summary Summary
+}
+
+func featureColumns(spec encoder.Spec) (columns []table.Column) {
+	for _, name := range spec.Columns() {
+		columns = append(columns, table.Column{Name: name})
+	}
+	return columns
+}
+
+// openJob opens the input for reading the fields of a spec. The caller must close the job.
+func openJob(ctx context.Context, files Files, spec encoder.Spec, times codec.TimeOptions, columns []table.Column) (*job, error) {
+	binder, err := codec.NewBinder(spec, times)
+	if err != nil {
+		return nil, err
+	}
+	options := table.Options{Format: files.InputFormat, Stdin: files.Stdin, Fields: binder.Fields()}
+	keys := append(spec.Fields(), spec.ID)
+	options.Numbers = slices.DeleteFunc(binder.Fields(), func(name string) bool { return slices.Contains(keys, name) })
+	for _, c := range columns {
+		if files.Output.Path != "" {
+			options.Adds = append(options.Adds, c.Name)
+		}
+	}
+	in, err := table.Open(ctx, files.Input, options)
+	if err != nil {
+		return nil, err
+	}
+	if files.Progress == nil {
+		files.Progress = func(string, int64, int64) {}
+	}
+	return &job{Files: files, in: in, binder: binder, columns: columns}, nil
+}
+
+// checkOutputs refuses outputs that would replace an input or each other.
+func (j *job) checkOutputs(inputs []*table.Input, others ...string) error {
+	outputs := slices.DeleteFunc(append(others, j.Output.Path, j.Rejects), func(path string) bool { return path == "" })
+	for i, path := range outputs {
+		same := func(other string) bool { return SameFile(path, other) }
+		holds := func(in *table.Input) bool { return path != table.Stdio && in.Contains(path) }
+		switch {
+		case holds(j.in) || slices.ContainsFunc(inputs, holds) || slices.ContainsFunc(j.Keep, same):
+			return usagef("%s is also an input, and would be overwritten; write somewhere else", path)
+		case path != os.DevNull && slices.ContainsFunc(outputs[:i], same):
+			return usagef("%s is named for two outputs; give each its own", path)
+		}
+	}
+	return nil
+}
+
+// SameFile says whether two paths name one file, which need not exist yet.
+func SameFile(a, b string) bool {
+	same := func(a, b string) bool {
+		x, errX := os.Stat(a)
+		y, errY := os.Stat(b)
+		return errX == nil && errY == nil && os.SameFile(x, y)
+	}
+	return same(a, b) || filepath.Base(a) == filepath.Base(b) && same(filepath.Dir(a), filepath.Dir(b))
+}
+
+// begin starts the outputs, and the counts, afresh.
+func (j *job) begin(ctx context.Context) (err error) {
+	j.abort()
+	j.summary = Summary{}
+	if j.Output.Path != "" {
+		if j.writer, err = j.in.NewWriter(ctx, j.Output, j.columns); err != nil {
+			return err
+		}
+	}
+	if j.Rejects != "" {
+		j.rejects, err = table.NewRejectWriter(table.Output{Path: j.Rejects, Stdout: j.Output.Stdout, ForSpreadsheet: j.Output.ForSpreadsheet})
+	}
+	return err
+}
+
+func (j *job) commit() error {
+	if j.writer != nil {
+		if err := j.writer.Commit(); err != nil {
+			return err
+		}
+	}
+	if j.rejects != nil {
+		return j.rejects.Commit()
+	}
+	return nil
+}
+
+func (j *job) abort() {
+	if j.writer != nil {
+		j.writer.Abort()
+	}
+	if j.rejects != nil {
+		j.rejects.Abort()
+	}
+	j.writer, j.rejects = nil, nil
+}
+
+// close discards whatever was not committed.
+func (j *job) close() {
+	j.abort()
+	_ = j.in.Close() // at worst a temporary file stays
+}
+
+// reject deals with a row that could not be read, or that binding failed for.
+func (j *job) reject(b *table.Batch, i int, bindErr error) error {
+	if fault := new(codec.FieldError); errors.As(bindErr, &fault) {
+		b.Reject(i, fault.Field, fault.Problem)
+	} else if bindErr != nil {
+		return bindErr
+	}
+	if j.rejects == nil {
+		return fmt.Errorf("%w (to set bad rows aside and go on, add --rejects FILE)", b.Err(i))
+	}
+	j.summary.Rejected++
+	return j.rejects.Write(b, i)
+}
+
+// bind is the stage that makes an event of each row that is valid.
+func (j *job) bind(c *chunk) error {
+	j.summary.Empty += int64(c.Empty)
+	return j.bindRows(c, j.reject)
+}
+
+func (j *job) bindRows(c *chunk, bad func(b *table.Batch, i int, err error) error) error {
+	c.events = slices.Grow(c.events[:0], c.Len())[:c.Len()]
+	c.scratch = c.scratch[:0]
+	for i := range c.events {
+		var err error
+		if !c.Dropped(i) {
+			c.events[i].Time = c.first + int64(i) // stays only if there is no time field
+			if c.scratch, err = j.binder.Bind(c.Values(i), &c.events[i], c.scratch); err == nil {
+				continue
+			}
+		}
+		if err := bad(&c.Batch, i, err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// write is the stage that writes the rows not dropped.
+func (j *job) write(c *chunk) error {
+	for i := range c.Len() {
+		if !c.Dropped(i) {
+			j.summary.Rows++
+		}
+	}
+	if j.writer == nil {
+		return nil
+	}
+	return j.writer.Write(&c.Batch, c.added)
+}

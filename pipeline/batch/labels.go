@@ -1,0 +1,141 @@
+package batch
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/streamenc/streamenc/codec"
+	"github.com/streamenc/streamenc/codec/table"
+	"github.com/streamenc/streamenc/encoder"
+)
+
+// Labels is a file, folder or glob of a label stream's records, in any order.
+type Labels struct {
+	// Target may be empty if only one target has a stream.
+	Target string
+	Path   string
+}
+
+// ParseLabels reads [TARGET=]FILE. A path such as day=1/labels.csv stays a
+// path, unless a target has that name.
+func ParseLabels(text string, spec encoder.Spec) Labels {
+	name, path, found := strings.Cut(text, "=")
+	if found && slices.ContainsFunc(spec.Targets, func(t encoder.Target) bool { return t.Name == name }) {
+		return Labels{name, path}
+	}
+	return Labels{Path: text}
+}
+
+type labelSource struct {
+	target int
+	path   string
+	binder *codec.LabelBinder
+	in     *table.Input
+}
+
+// streamsOf returns the indexes of the targets whose labels come apart from their events.
+func streamsOf(spec encoder.Spec) (streams []int) {
+	for i, t := range spec.Targets {
+		if t.Stream != nil {
+			streams = append(streams, i)
+		}
+	}
+	return streams
+}
+
+// labelSources gives each file its target, and checks that every stream has one.
+func (b *Backfill) labelSources() ([]labelSource, error) {
+	var sources []labelSource
+	streams := streamsOf(b.Spec)
+	for _, l := range b.Labels {
+		at := slices.IndexFunc(streams, func(i int) bool { return l.Target == b.Spec.Targets[i].Name })
+		switch {
+		case len(streams) == 0:
+			return nil, usagef("--labels %s: no target has labels: in the config; add that, or leave out --labels", l.Path)
+		case l.Target == "" && len(streams) == 1:
+			at = 0
+		case at < 0:
+			return nil, usagef("--labels %s: name a target that has labels:, as in --labels %s=FILE", l.Path, b.Spec.Targets[streams[0]].Name)
+		}
+		if l.Path == table.Stdio && (b.Input == l.Path || slices.ContainsFunc(sources, func(s labelSource) bool { return s.path == l.Path })) {
+			return nil, usagef("only one of the inputs can be standard input")
+		}
+		binder, err := codec.NewLabelBinder(b.Spec.Targets[streams[at]], b.Times)
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, labelSource{target: streams[at], path: l.Path, binder: binder})
+	}
+	for _, i := range streams {
+		if name := b.Spec.Targets[i].Name; !slices.ContainsFunc(sources, func(s labelSource) bool { return s.target == i }) {
+			return nil, usagef("the labels of target %s come apart from the events; give their file with --labels %s=FILE", name, name)
+		}
+	}
+	return sources, nil
+}
+
+func (s *labelSource) open(ctx context.Context, files Files) (err error) {
+	// A label file's own extension goes before the format given for the events.
+	options := table.Options{Fallback: files.InputFormat, Stdin: files.Stdin, Fields: s.binder.Fields()}
+	s.in, err = table.Open(ctx, s.path, options)
+	return err
+}
+
+// sortLabels reads every label before r.until into r.labels.
+func (r *backfillRun) sortLabels(ctx context.Context) error {
+	var (
+		arrival encoder.Arrival
+		scratch []byte
+		record  packed
+	)
+	for _, s := range r.sources {
+		err := s.in.NewReader().Each(ctx, func(b *table.Batch) (err error) {
+			for i := range b.Len() {
+				var bindErr error
+				if !b.Dropped(i) {
+					scratch, bindErr = s.binder.Bind(b.Values(i), &arrival, scratch[:0])
+				}
+				if b.Dropped(i) || bindErr != nil {
+					err = r.reject(b, i, bindErr)
+				} else if arrival.Time < r.until {
+					record = record[:0]
+					record.putInt(int64(s.target))
+					record.putFloat(arrival.Value)
+					record.putBytes(arrival.ID)
+					err = r.labels.add(arrival.Time, record)
+				}
+				if err != nil {
+					return err
+				}
+			}
+			r.Progress("reading labels", b.Progress, s.in.Size())
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	r.summary.Labels = r.labels.count
+	return r.labels.finish()
+}
+
+// feedLabels gives the encoder the labels up to a time, that one included.
+func (r *backfillRun) feedLabels(upTo int64) error {
+	for r.labels.key <= upTo {
+		record := packed(r.labels.record)
+		target := int(record.int())
+		arrival := encoder.Arrival{Time: r.labels.key, Value: record.float(), ID: record.bytes()}
+		// No event comes before this label. Moving the clock keeps a long run of
+		// labels with no event among them from piling up in memory.
+		r.enc.Advance(arrival.Time)
+		r.latest = max(r.latest, arrival.Time)
+		if err := r.enc.Arrive(target, arrival); err != nil {
+			return err
+		}
+		if err := r.labels.advance(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
