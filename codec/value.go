@@ -3,6 +3,12 @@
 // so a category or a time means the same in training as in production.
 package codec
 
+import (
+	"math"
+	"strconv"
+	"time"
+)
+
 // Kind says which part of a [Value] is set.
 type Kind uint8
 
@@ -20,8 +26,81 @@ const (
 
 // Value is one field of one record. Text may point into the record's bytes.
 type Value struct {
-	Kind  Kind
+	Kind Kind
+	// Local marks a Time that was stored with no zone. Int then holds its wall
+	// clock reading as if in UTC, and [TimeOptions.Zone] says where it was read.
+	Local bool
 	Int   int64
 	Float float64
 	Text  []byte
+}
+
+// AppendText appends the value's text, which is its category. The spellings
+// are those that an export to CSV or JSON is most likely to have too:
+//
+//   - Null and NaN have no text, so they are the missing category. Dataframe
+//     libraries use NaN for a missing number and export it as an empty cell.
+//   - A whole number has no point or exponent, whatever its type, and -0 is 0.
+//     Other numbers are the shortest text that reads back as the same number.
+//   - Booleans are true and false, dates 2024-03-04, and times RFC 3339 in UTC
+//     with no trailing zeros in the fraction, and no Z if they are Local.
+func (v Value) AppendText(dst []byte) []byte {
+	switch v.Kind {
+	case Text:
+		return append(dst, v.Text...)
+	case Int:
+		return strconv.AppendInt(dst, v.Int, 10)
+	case Bool:
+		return strconv.AppendBool(dst, v.Int != 0)
+	case Float:
+		return appendFloat(dst, v.Float, 64)
+	case Float32:
+		return appendFloat(dst, v.Float, 32)
+	case Time:
+		dst = time.UnixMicro(v.Int).UTC().AppendFormat(dst, time.RFC3339Nano)
+		if v.Local {
+			return dst[:len(dst)-len("Z")]
+		}
+		return dst
+	case Date:
+		return time.UnixMicro(v.Int).UTC().AppendFormat(dst, time.DateOnly)
+	default:
+		return dst
+	}
+}
+
+func appendFloat(dst []byte, f float64, bits int) []byte {
+	switch size := math.Abs(f); {
+	case math.IsNaN(f):
+		return dst
+	case math.IsInf(f, 1):
+		return append(dst, "Infinity"...)
+	case math.IsInf(f, -1):
+		return append(dst, "-Infinity"...)
+	case f == 0, bits == 64 && size < 1<<63 && f == math.Trunc(f):
+		// The exact digits, not the shortest: it must equal the same long.
+		return strconv.AppendInt(dst, int64(f), 10)
+	case size < 1e-6 || size >= 1e21:
+		return strconv.AppendFloat(dst, f, 'e', -1, bits)
+	default:
+		return strconv.AppendFloat(dst, f, 'f', -1, bits)
+	}
+}
+
+// text returns the value's text, using scratch only if it is not text already.
+func (v *Value) text(scratch []byte) (text, grown []byte) {
+	if v.Kind == Text {
+		return v.Text, scratch
+	}
+	grown = v.AppendText(scratch)
+	return grown[len(scratch):len(grown):len(grown)], grown
+}
+
+// quote shows a value in an error, cut so that a huge cell gives a short message.
+func quote(text []byte) string {
+	const most = 64
+	if len(text) > most {
+		return strconv.Quote(string(text[:most])) + "..."
+	}
+	return strconv.Quote(string(text))
 }
