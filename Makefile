@@ -1,0 +1,36 @@
+KAFKA_POM  := internal/testbed/pom.xml
+KAFKA_JARS := .cache/kafka
+# The packages that have tests on real servers.
+E2E_PACKAGES ?= ./e2e/... ./pipeline/connect ./statestore ./internal/testbed
+# More flags for go test, as in: make e2e TESTFLAGS='-v -run Flights'
+TESTFLAGS ?=
+
+.PHONY: build test lint e2e kafka servers
+
+# The static binary, as bin/streamenc.
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/streamenc ./cmd/streamenc
+
+# Every test that needs only Go.
+test:
+	go test $(TESTFLAGS) ./...
+
+lint:
+	go vet ./...
+	golangci-lint run
+
+# Tests on real Kafka and Redis. Needs Java 17, Maven and redis-server.
+e2e: kafka
+	STREAMENC_E2E=real go test -count=1 -p 1 -timeout 30m $(TESTFLAGS) $(E2E_PACKAGES)
+
+# Keeps real Kafka and Redis running, and prints the variables that point tests at them.
+servers: kafka
+	go build -o bin/serve ./internal/testbed/serve
+	@exec bin/serve
+
+kafka: $(KAFKA_JARS)/fetched
+
+$(KAFKA_JARS)/fetched: $(KAFKA_POM)
+	rm -rf $(KAFKA_JARS)
+	mvn --batch-mode --quiet --file $< dependency:copy-dependencies -DoutputDirectory='$(CURDIR)/$(KAFKA_JARS)'
+	touch $@
