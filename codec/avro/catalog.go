@@ -1,0 +1,139 @@
+package avro
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/sr"
+)
+
+// A miss is remembered so that a run of bad records costs one request, but only
+// briefly: the ID may be the next that the registry hands out.
+const (
+	missLifetime = time.Second
+	maxMisses    = 10_000
+)
+
+// Catalog finds the schemas of one topic's records. It is safe for concurrent use.
+type Catalog struct {
+	registry *sr.Client
+	file     *Schema
+	fileKey  key
+
+	// known is replaced, never changed, so that the hot path takes no lock.
+	known atomic.Pointer[map[key]*Schema]
+	// fetching is a lock that a context can give up on. It guards misses and
+	// writes to known, so each name has one *Schema, by which callers cache plans.
+	fetching chan struct{}
+	misses   map[key]miss
+}
+
+type miss struct {
+	err   *RecordError
+	until time.Time
+}
+
+// NewCatalog returns a catalog of a registry's schemas, or of the schema of
+// bare records in a file, or both. Either may be left out, as nil or "".
+func NewCatalog(registry *sr.Client, schemaFile string) (*Catalog, error) {
+	c := &Catalog{registry: registry, fetching: make(chan struct{}, 1), misses: map[key]miss{}}
+	c.known.Store(&map[key]*Schema{})
+	if schemaFile == "" {
+		return c, nil
+	}
+	text, err := os.ReadFile(schemaFile)
+	if err != nil {
+		return nil, fmt.Errorf("read schema_file: %w", err)
+	}
+	if c.file, err = Parse(string(text)); err != nil {
+		return nil, fmt.Errorf("schema_file %s is not a self-contained Avro schema: %w", schemaFile, err)
+	}
+	c.file.origin, c.fileKey = schemaFile, c.file.fingerprint()
+	return c, nil
+}
+
+// File returns the schema in the catalog's file, or nil.
+func (c *Catalog) File() *Schema { return c.file }
+
+// Resolve returns a Kafka record's schema, and its value without the frame. It
+// does not allocate for a schema that it has met, and gives the same *Schema.
+//
+// A *[RecordError] is this record's fault. After [ErrUnavailable], try again.
+// Any other error, such as a refused password, will fail every record.
+func (c *Catalog) Resolve(ctx context.Context, value []byte, headers []Header) (*Schema, []byte, error) {
+	if c.registry != nil {
+		switch k, ok, err := headerKey(headers); {
+		case err != nil:
+			return nil, nil, err
+		case ok:
+			schema, err := c.lookup(ctx, k)
+			return schema, value, err
+		}
+	}
+	k, body, framed := cutFrame(value)
+	if c.file != nil {
+		if framed && k == c.fileKey {
+			return c.file, body, nil
+		}
+		// A bare record starts like a frame whenever its first field is 0, null or
+		// empty. Only its fit tells, and that needs no registry, so it comes first.
+		if !framed || c.file.fits(value) {
+			return c.file, value, nil
+		}
+	}
+	switch {
+	case c.registry == nil && c.file == nil:
+		return nil, nil, errors.New("this topic has no schema; set kafka.schema_registry or a schema_file for it")
+	case c.registry == nil:
+		return nil, nil, recordErrorf("%v; if it is framed, with schema %v, set kafka.schema_registry", c.file.Check(value), k)
+	case !framed:
+		return nil, nil, recordErrorf("the value (%d bytes, starting %x) has no Confluent or single-object frame; "+
+			"if it is bare Avro, set schema_file", len(value), value[:min(len(value), 8)])
+	}
+	schema, err := c.lookup(ctx, k)
+	return schema, body, err
+}
+
+func (s *Schema) fits(body []byte) bool {
+	scan := scanner{data: body}
+	scan.skip(s.root, 0)
+	return scan.problem == "" && scan.at == len(body)
+}
+
+func (c *Catalog) lookup(ctx context.Context, k key) (*Schema, error) {
+	if schema := (*c.known.Load())[k]; schema != nil {
+		return schema, nil
+	}
+	select {
+	case c.fetching <- struct{}{}:
+		defer func() { <-c.fetching }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if schema := (*c.known.Load())[k]; schema != nil {
+		return schema, nil
+	}
+	if m := c.misses[k]; time.Now().Before(m.until) {
+		return nil, m.err
+	}
+
+	schema, err := c.fetch(ctx, k)
+	if fault, ok := errors.AsType[*RecordError](err); ok {
+		if len(c.misses) >= maxMisses {
+			clear(c.misses)
+		}
+		c.misses[k] = miss{fault, time.Now().Add(missLifetime)}
+	}
+	if err != nil {
+		return nil, err
+	}
+	known := maps.Clone(*c.known.Load())
+	known[k] = schema
+	c.known.Store(&known)
+	return schema, nil
+}

@@ -1,0 +1,112 @@
+package avro
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	twmb "github.com/twmb/avro"
+)
+
+// Output describes a topic to be written.
+type Output struct {
+	// Columns name the features. Prefix starts the names of the two fields after
+	// them; the default is streamenc. [Schema.Enriched] needs only these.
+	Columns []string
+	Prefix  string
+
+	// Strategy names the subject: TOPIC-value for "topic", which is the default,
+	// the record's full name for "record", and both for "topic_record". Without
+	// AutoRegister the schema must be there already. [Catalog.Frame] needs only these.
+	Topic        string
+	Strategy     string
+	AutoRegister bool
+}
+
+// Subject returns the registry subject of a schema on this topic.
+func (o Output) Subject(s *Schema) string {
+	switch o.Strategy {
+	case "record":
+		return s.root.name
+	case "topic_record":
+		return o.Topic + "-" + s.root.name
+	default:
+		return o.Topic + "-value"
+	}
+}
+
+var avroName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+// Enriched returns the schema of a record of s followed by [AppendFeatures].
+// The added fields have defaults, so two enriched schemas are as compatible as
+// the writer versions that they came from, even if features were added.
+//
+// The record Payment becomes PaymentEncoded. Under its own name it would land
+// in the input's subject with the record strategy, and a Payment nested in a
+// Payment would be expected to have features too.
+func (s *Schema) Enriched(o Output) (*Schema, error) {
+	if s.root.kind != kindRecord {
+		return nil, fmt.Errorf("%v is not a record, so features cannot be added to it", s)
+	}
+	var added []twmb.SchemaField
+	add := func(name string, typ twmb.SchemaNode, fallback any) {
+		added = append(added, twmb.SchemaField{Name: name, Type: typ, Default: fallback, HasDefault: true})
+	}
+	for _, column := range o.Columns {
+		add(column, twmb.SchemaNode{Type: "double"}, 0.0)
+	}
+	prefix := cmp.Or(o.Prefix, "streamenc")
+	add(prefix+"_as_of", twmb.SchemaNode{Type: "long", LogicalType: "timestamp-micros"}, int64(0))
+	add(prefix+"_late", twmb.SchemaNode{Type: "boolean"}, false)
+
+	for i, f := range added {
+		cure := "rename the feature, or the class that ends its name"
+		if i >= len(o.Columns) {
+			cure = "choose another kafka.field_prefix"
+		}
+		if !avroName.MatchString(f.Name) {
+			return nil, fmt.Errorf("%q cannot name an Avro field, which has only ASCII letters, digits and _, and no digit first; %s", f.Name, cure)
+		}
+		if s.root.has(f.Name) {
+			return nil, fmt.Errorf("%v already has a field or alias %q; %s", s, f.Name, cure)
+		}
+		if slices.ContainsFunc(added[:i], func(earlier twmb.SchemaField) bool { return earlier.Name == f.Name }) {
+			return nil, fmt.Errorf("the output would have two fields named %q; %s", f.Name, cure)
+		}
+	}
+
+	root := s.parsed.Root()
+	suffix := "Encoded"
+	for strings.Contains(string(s.parsed.Canonical()), `"name":"`+s.root.name+suffix+`"`) {
+		suffix += "_"
+	}
+	root.Name += suffix
+	for i := range root.Aliases {
+		root.Aliases[i] += suffix // so that a renamed record's versions stay compatible
+	}
+	root.Fields = append(root.Fields, added...)
+	parsed, err := root.Schema(laxNames)
+	if err != nil {
+		return nil, fmt.Errorf("add features to %v: %w", s, err)
+	}
+	return newSchema(parsed, ""), nil
+}
+
+// AppendFeatures appends the fields that [Schema.Enriched] adds.
+func AppendFeatures(dst []byte, values []float64, asOf int64, late bool) []byte {
+	for _, v := range values {
+		dst = binary.LittleEndian.AppendUint64(dst, math.Float64bits(v))
+	}
+	dst = binary.AppendVarint(dst, asOf)
+	if late {
+		return append(dst, 1)
+	}
+	return append(dst, 0)
+}
+
+// FeaturesSize is the most that [AppendFeatures] appends for so many values.
+func FeaturesSize(columns int) int { return 8*columns + binary.MaxVarintLen64 + 1 }

@@ -1,0 +1,189 @@
+package avro
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+
+	twmb "github.com/twmb/avro"
+	"github.com/twmb/franz-go/pkg/sr"
+)
+
+// ErrUnavailable is wrapped by errors that may pass: the registry is down,
+// overloaded or failing. They say nothing about the record.
+var ErrUnavailable = errors.New("the schema registry is unavailable")
+
+// MaxReferences bounds the schemas that one refers to, directly or not.
+const MaxReferences = 1000
+
+// isNotFound needs the registry's own code. A proxy with nothing behind it also
+// answers 404, and that must not send good records to the dead-letter topic.
+func isNotFound(err error) bool {
+	response, ok := errors.AsType[*sr.ResponseError](err)
+	return ok && response.StatusCode == http.StatusNotFound && response.ErrorCode/100 == http.StatusNotFound
+}
+
+// registryError says what was being done, and whether to try it again.
+func registryError(ctx context.Context, doing string, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	response, answered := errors.AsType[*sr.ResponseError](err)
+	if !answered {
+		return fmt.Errorf("%s: %w: %w", doing, ErrUnavailable, err)
+	}
+	// The body is left out: from a proxy it is a page of HTML.
+	said := fmt.Sprintf("HTTP %d %.500s", response.StatusCode, cmp.Or(response.Message, http.StatusText(response.StatusCode)))
+	switch status := response.StatusCode; {
+	case status >= 500, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:
+		return fmt.Errorf("%s: %w: %s", doing, ErrUnavailable, said)
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+		return fmt.Errorf("%s: the registry answered %s; check the credentials under kafka.registry, and their rights", doing, said)
+	case status == http.StatusConflict:
+		return fmt.Errorf("%s: the registry answered %s; write to a new topic, or relax the subject's compatibility level", doing, said)
+	default:
+		return fmt.Errorf("%s: the registry answered %s", doing, said)
+	}
+}
+
+func unknown(what string) error {
+	return &RecordError{Unknown: true, Problem: "the registry has no " + what}
+}
+
+func fetchError(ctx context.Context, what string, err error) error {
+	if isNotFound(err) {
+		return unknown(what)
+	}
+	return registryError(ctx, "fetch "+what, err)
+}
+
+func (c *Catalog) fetch(ctx context.Context, k key) (*Schema, error) {
+	var found sr.SubjectSchema
+	var err error
+	switch {
+	case k[0] == byFingerprint:
+		return c.search(ctx, k)
+	case k[0] == byGUID:
+		found, err = c.registry.SchemaByGUID(ctx, string(appendUUID(nil, k[1:])))
+	case k.id() < 0: // registries answer this with assorted errors
+		return nil, unknown("schema with " + k.String())
+	default:
+		found.Schema, err = c.registry.SchemaByID(ctx, k.id())
+	}
+	if err != nil {
+		return nil, fetchError(ctx, "schema with "+k.String(), err)
+	}
+	return c.link(ctx, found.Schema, k.String())
+}
+
+// link parses a registry's schema together with those that it refers to.
+func (c *Catalog) link(ctx context.Context, schema sr.Schema, origin string) (*Schema, error) {
+	var cache twmb.SchemaCache
+	seen := map[sr.SubjectVersion]bool{}
+	var parse func(sr.Schema) (*twmb.Schema, error)
+	parse = func(schema sr.Schema) (*twmb.Schema, error) {
+		if schema.Type != sr.TypeAvro {
+			return nil, recordErrorf("the schema with %s is %v, not Avro", origin, schema.Type)
+		}
+		for _, reference := range schema.References {
+			version := sr.SubjectVersion{Subject: reference.Subject, Version: reference.Version}
+			if seen[version] {
+				continue
+			}
+			if seen[version] = true; len(seen) > MaxReferences {
+				return nil, recordErrorf("the schema with %s refers to more than %d others, which is the limit", origin, MaxReferences)
+			}
+			referred, err := c.registry.SchemaByVersion(sr.WithParams(ctx, sr.ShowDeleted), version.Subject, version.Version)
+			if err != nil {
+				return nil, fetchError(ctx, fmt.Sprintf("version %d of subject %q, which the schema with %s refers to", version.Version, version.Subject, origin), err)
+			}
+			if _, err := parse(referred.Schema); err != nil {
+				return nil, err
+			}
+		}
+		parsed, err := cache.Parse(repairDefaults(schema.Schema), laxNames)
+		if err != nil {
+			return nil, recordErrorf("the schema with %s is not valid Avro: %v", origin, err)
+		}
+		return parsed, nil
+	}
+	parsed, err := parse(schema)
+	if err != nil {
+		return nil, err
+	}
+	return newSchema(parsed, origin), nil
+}
+
+// search finds a schema by fingerprint, for which registries have no index.
+// Schemas that differ only in defaults, aliases or logical types share one;
+// the lowest ID wins, so that later registrations cannot change a replay.
+func (c *Catalog) search(ctx context.Context, k key) (*Schema, error) {
+	const page = 1000
+	byID := map[int]sr.Schema{}
+	listed := map[sr.SubjectVersion]bool{}
+	// It ends on a page with nothing new, as some registries ignore the offset.
+	for before := -1; len(listed) > before; {
+		before = len(listed)
+		schemas, err := c.registry.AllSchemas(sr.WithParams(ctx, sr.ShowDeleted, sr.Offset(before), sr.Limit(page)))
+		if err != nil {
+			return nil, registryError(ctx, "list schemas to find the one with "+k.String(), err)
+		}
+		for _, s := range schemas {
+			listed[sr.SubjectVersion{Subject: s.Subject, Version: s.Version}], byID[s.ID] = true, s.Schema
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(byID)) {
+		switch schema, err := c.link(ctx, byID[id], idKey(id).String()); {
+		case errors.As(err, new(*RecordError)): // someone else's schema, of no use here
+		case err != nil:
+			return nil, err
+		case schema.fingerprint() == k:
+			return schema, nil
+		}
+	}
+	return nil, unknown("schema with " + k.String())
+}
+
+// Latest returns a subject's newest schema and the frame for its records, or
+// nil if there is no such subject or no registry.
+func (c *Catalog) Latest(ctx context.Context, subject string) (schema *Schema, frame []byte, err error) {
+	if c.registry == nil {
+		return nil, nil, nil
+	}
+	latest, err := c.registry.SchemaByVersion(ctx, subject, -1)
+	if isNotFound(err) {
+		return nil, nil, nil
+	}
+	if err != nil {
+		return nil, nil, registryError(ctx, fmt.Sprintf("fetch subject %q", subject), err)
+	}
+	k := idKey(latest.ID)
+	schema, err = c.link(ctx, latest.Schema, k.String())
+	return schema, k[:idSize:idSize], err
+}
+
+// Frame registers a schema for a topic, or without AutoRegister looks it up,
+// and returns the bytes to put before each of its records. With no registry
+// records are bare, and there are none. It asks the registry on every call.
+func (c *Catalog) Frame(ctx context.Context, schema *Schema, o Output) ([]byte, error) {
+	if c.registry == nil {
+		return nil, nil
+	}
+	subject, text := o.Subject(schema), sr.Schema{Schema: schema.JSON()}
+	var found sr.SubjectSchema
+	var err error
+	if o.AutoRegister {
+		found.ID, err = c.registry.RegisterSchema(ctx, subject, text, -1, -1)
+	} else if found, err = c.registry.LookupSchema(ctx, subject, text); isNotFound(err) {
+		return nil, fmt.Errorf("subject %q lacks %v, and kafka.registry.auto_register is off; register this: %s", subject, schema, schema.JSON())
+	}
+	if err != nil {
+		return nil, registryError(ctx, fmt.Sprintf("register %v under subject %q", schema, subject), err)
+	}
+	k := idKey(found.ID)
+	return k[:idSize:idSize], nil
+}
