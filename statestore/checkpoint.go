@@ -34,6 +34,8 @@ var (
 	ErrNone = errors.New("no checkpoint is saved")
 	// ErrDamaged means that part of a checkpoint or snapshot is missing or altered.
 	ErrDamaged = errors.New("saved state is damaged")
+	// ErrNewer means that the checkpoint has a format that this build cannot read.
+	ErrNewer = errors.New("upgrade streamenc")
 	// ErrFenced means that a later epoch has claimed the store.
 	ErrFenced = errors.New("a newer owner has claimed the checkpoint")
 	// ErrNeedBase means that the segments that an update would keep are not there.

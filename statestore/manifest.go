@@ -70,7 +70,7 @@ func parseManifest(text string) (*manifest, error) {
 	// The format is read whatever else fails to be: a newer one may differ in all the rest.
 	err := json.Unmarshal([]byte(body), &m)
 	if m.Format > manifestFormat && sum == checksum([]byte(body)) {
-		return nil, fmt.Errorf("it has format %d but this build reads up to %d; upgrade streamenc", m.Format, manifestFormat)
+		return nil, fmt.Errorf("it has format %d but this build reads up to %d; %w", m.Format, manifestFormat, ErrNewer)
 	}
 	intact := err == nil && sum == checksum([]byte(body)) && m.Format == manifestFormat && len(m.Parts) >= 2
 	for _, p := range m.Parts {

@@ -1,0 +1,43 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/streamenc/streamenc/config"
+	"github.com/streamenc/streamenc/pipeline/history"
+	"github.com/streamenc/streamenc/statestore"
+)
+
+func init() { register(groupLive, newSnapshotCommand) }
+
+func newSnapshotCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "snapshot -c CONFIG -o FILE",
+		Short: "Save the checkpoint as one portable file",
+		Long: "Snapshot copies the pipeline's checkpoint out of Redis, without disturbing the run. The file serves as\n" +
+			"--seed for run, replay and verify: a backup, and a starting point once retention has taken older input.",
+		Example: "  streamenc snapshot -c risk.yaml -o risk.snap",
+		Args:    cobra.NoArgs,
+	}
+	path := configFlag(cmd)
+	output := cmd.Flags().StringP("output", "o", "", "the `file` to write, or - for standard output")
+	cobra.CheckErr(cmd.MarkFlagRequired("output"))
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		c, err := config.Load(*path)
+		if err != nil {
+			return err
+		}
+		shards, err := history.LoadCheckpoints(cmd.Context(), c)
+		if err != nil {
+			return err
+		}
+		if *output == "-" {
+			return statestore.WriteSnapshotTo(cmd.OutOrStdout(), shards)
+		}
+		if err = statestore.WriteSnapshot(*output, shards); err == nil {
+			cmd.PrintErrf("saved the checkpoint of %s to %s\n", c.Name, *output)
+		}
+		return err
+	}
+	return cmd
+}

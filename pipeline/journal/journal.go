@@ -1,0 +1,156 @@
+// Package journal defines the record of what a live run did. Each entry is
+// committed in one Kafka transaction with the output that it describes, and
+// holds all that was left to chance. Given the state before an entry and the
+// input that it names, the state and the output after it are fixed.
+package journal
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/pipeline/merge"
+)
+
+// Format is the newest entry format that this build reads, and the one that it writes.
+const Format = 1
+
+// Entry is a setup, if Setup is set, and otherwise a step.
+type Entry struct {
+	Format int `json:"format"`
+	// Number counts a shard's entries from 1, without gaps.
+	Number int64 `json:"n"`
+	// Now is the wall time used, and Clock the encoder's clock afterwards, in microseconds.
+	Now   int64  `json:"now"`
+	Clock *int64 `json:"clock,omitempty"`
+	// Read is each source's position after the entry.
+	Read  []int64 `json:"read"`
+	Setup *Setup  `json:"setup,omitempty"`
+	// SetupAt is the journal offset of the last setup before this entry.
+	SetupAt int64 `json:"setup_at,omitempty"`
+
+	// Released is the last record released. All that sort before it were too.
+	Released *merge.Mark `json:"released,omitempty"`
+	// Rejected lists the records that were rejected as they were read.
+	Rejected []Span `json:"rejected,omitempty"`
+	// Digest sums a hash of each record read.
+	Digest uint64 `json:"digest,string,omitempty"`
+	// Outputs counts the events produced. In each output partition they are at
+	// or after OutputFrom, and this shard's earlier ones are before it.
+	Outputs    int     `json:"outputs,omitempty"`
+	OutputFrom []int64 `json:"output_from,omitempty"`
+}
+
+// Span is a source, and the first and last of a run of its offsets.
+type Span [3]int64
+
+// Reject notes a record as rejected. A source's offsets must come in order.
+func (e *Entry) Reject(source int, offset int64) {
+	if n := len(e.Rejected) - 1; n >= 0 && e.Rejected[n][0] == int64(source) && e.Rejected[n][2] == offset-1 {
+		e.Rejected[n][2] = offset
+		return
+	}
+	e.Rejected = append(e.Rejected, Span{int64(source), offset, offset})
+}
+
+// Setup is what a shard runs under. Each new owner writes one before its first
+// step. It holds no address and no secret.
+type Setup struct {
+	Rules
+	Times Times `json:"times"`
+
+	Wait       time.Duration `json:"wait"`
+	MaxAhead   time.Duration `json:"max_ahead"`
+	RejectLate bool          `json:"reject_late,omitempty"`
+
+	Shard           int      `json:"shard"`
+	Shards          int      `json:"shards"`
+	InputPartitions int      `json:"input_partitions"`
+	Sources         []Source `json:"sources"`
+	Output          Output   `json:"output"`
+
+	// Events and labels stamped before these times are in a seed, and are skipped.
+	SkipEvents *int64 `json:"skip_events,omitempty"`
+	SkipLabels *int64 `json:"skip_labels,omitempty"`
+	Origin     Origin `json:"origin"`
+	// Seeds lists the digests of all seeds ever adopted.
+	Seeds []string `json:"seeds,omitempty"`
+}
+
+// Rules is the part of a setup that a replay may replace with its own.
+type Rules struct {
+	Spec encoder.Spec `json:"spec"`
+	// LabelTopics gives the topic of each target that has a label stream.
+	LabelTopics    map[string]string `json:"label_topics,omitempty"`
+	OnMissingField string            `json:"on_missing_field"`
+	OutputKey      string            `json:"output_key,omitempty"`
+	FieldPrefix    string            `json:"field_prefix"`
+}
+
+// Times says how time fields are read.
+type Times struct {
+	Unit   string `json:"unit,omitempty"`
+	Format string `json:"format,omitempty"`
+	Zone   string `json:"zone,omitempty"`
+}
+
+// Source is a partition of the input or of a label topic.
+type Source struct {
+	Topic     string `json:"topic"`
+	TopicID   string `json:"topic_id"`
+	Partition int32  `json:"partition"`
+	Labels    bool   `json:"labels,omitempty"`
+}
+
+func (s Source) String() string { return fmt.Sprintf("%s/%d", s.Topic, s.Partition) }
+
+// Find returns the place of the source with the same topic and partition, or -1.
+func (s *Setup) Find(source Source) int {
+	return slices.IndexFunc(s.Sources, func(o Source) bool { return o.Topic == source.Topic && o.Partition == source.Partition })
+}
+
+// Reads reports whether any source is a partition of the topic.
+func (s *Setup) Reads(topic string) bool {
+	return slices.ContainsFunc(s.Sources, func(o Source) bool { return o.Topic == topic })
+}
+
+// Output describes the output topic.
+type Output struct {
+	Topic      string `json:"topic"`
+	Partitions int    `json:"partitions"`
+	// MaxBytes is the size of the largest batch that it takes; 0 is no limit.
+	MaxBytes int `json:"max_bytes,omitempty"`
+}
+
+// Origin says where the state last began, other than from the entry before.
+type Origin struct {
+	// Entry is the number of that setup.
+	Entry int64 `json:"entry"`
+	// Seed is the digest of the snapshot that it began from, if any.
+	Seed string `json:"seed,omitempty"`
+	// Lost means that it was rebuilt from whatever input was left, which
+	// cannot be repeated.
+	Lost bool `json:"lost,omitempty"`
+}
+
+// Marshal returns the entry as a line of JSON.
+func (e *Entry) Marshal() ([]byte, error) {
+	e.Format = Format
+	return json.Marshal(e)
+}
+
+// Parse reads an entry of any released format.
+func Parse(data []byte) (*Entry, error) {
+	var e Entry
+	// A newer format may well not fit Entry, but its number is still read.
+	err := json.Unmarshal(data, &e)
+	switch {
+	case e.Format > Format:
+		return nil, fmt.Errorf("the entry has format %d, but this build reads up to %d; upgrade streamenc", e.Format, Format)
+	case err != nil || e.Format < 1 || e.Number < 1 || (e.Setup != nil && len(e.Read) != len(e.Setup.Sources)):
+		return nil, fmt.Errorf("the record is not a journal entry (%.60q); only streamenc may write to this topic", data)
+	}
+	return &e, nil
+}

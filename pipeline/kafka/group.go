@@ -1,0 +1,95 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Owner is told which partitions of the group's topic are this member's. Its
+// methods are called one at a time, and the rebalance waits for them.
+type Owner interface {
+	// Assigned is called after every rebalance, with the partitions gained.
+	Assigned(partitions []int32)
+	// Revoked is called with partitions that are, or soon will be, another's.
+	Revoked(partitions []int32)
+	// Refused is called if the brokers will not have this member at all.
+	Refused(err error)
+}
+
+// Group is membership of a consumer group that reads nothing. It is there for
+// Kafka to share out a topic's partitions, and to notice a member that has died.
+type Group struct {
+	name   string
+	client *kgo.Client
+	// joined is closed once client is set, since callbacks may come sooner.
+	joined chan struct{}
+}
+
+// Join starts to take part in the group.
+func (c *Cluster) Join(name, topic string, sessionTimeout time.Duration, owner func(*Group) Owner) (*Group, error) {
+	g := &Group{name: name, joined: make(chan struct{})}
+	defer close(g.joined)
+	o := owner(g)
+	revoked := func(_ context.Context, _ *kgo.Client, lost map[string][]int32) { o.Revoked(lost[topic]) }
+	var err error
+	g.client, err = c.newClient(
+		kgo.ConsumerGroup(name), kgo.DisableAutoCommit(), kgo.ConsumeStartOffset(kgo.NewOffset().AtEnd()),
+		// A member that joins takes only what it must, and a working owner keeps its state.
+		kgo.Balancers(kgo.CooperativeStickyBalancer()),
+		kgo.SessionTimeout(sessionTimeout), kgo.HeartbeatInterval(sessionTimeout/6),
+		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, gained map[string][]int32) { o.Assigned(gained[topic]) }),
+		kgo.OnPartitionsRevoked(revoked), kgo.OnPartitionsLost(revoked),
+		kgo.WithHooks(groupErrors{name, o}),
+	)
+	if err != nil {
+		return nil, err
+	}
+	g.client.PauseFetchTopics(topic)
+	g.client.AddConsumeTopics(topic)
+	return g, nil
+}
+
+type groupErrors struct {
+	name  string
+	owner Owner
+}
+
+func (h groupErrors) OnGroupManageError(err error) {
+	if err = failed("join group "+h.name, err); !errors.As(err, new(*Transient)) {
+		h.owner.Refused(err)
+	}
+}
+
+// Confirm asks the coordinator whether this member's assignment still stands.
+// A member that was paused may have lost it unawares. Were it to fence the new
+// owner on its stale belief, each would go on fencing the other for ever.
+func (g *Group) Confirm(ctx context.Context) error {
+	<-g.joined
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	request := kmsg.NewPtrHeartbeatRequest()
+	request.Group = g.name
+	request.MemberID, request.Generation = g.client.GroupMetadata()
+	response, err := request.RequestWith(ctx, g.client)
+	if err == nil {
+		err = kerr.ErrorForCode(response.ErrorCode)
+	}
+	return failed("confirm membership of group "+g.name, err)
+}
+
+// Leave gives up all partitions at once, so that a standby need not wait out the session.
+func (g *Group) Leave() {
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
+	defer cancel()
+	if g.client.LeaveGroupContext(ctx) == nil {
+		g.client.Close()
+		return
+	}
+	// Close would wait for the same unreachable coordinator.
+	go g.client.Close()
+}

@@ -1,0 +1,177 @@
+package live
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/streamenc/streamenc/pipeline/kafka"
+	"github.com/streamenc/streamenc/pipeline/merge"
+)
+
+const (
+	// Watermarks are asked for every probeGap while a record waits on them, and
+	// otherwise every idleProbeGap, for the lag.
+	probeGap     = 5 * time.Millisecond
+	idleProbeGap = time.Second
+	// stableGap paces the extra question that finds open transactions.
+	stableGap = 100 * time.Millisecond
+	// readAhead is the memory of fetched records that all sources share, and
+	// leastReadAhead the least that each gets.
+	readAhead      = 2 * stepBytes
+	leastReadAhead = 256 << 10
+)
+
+// intake keeps an inbox supplied with records and watermarks, within bounds.
+// Its methods belong to the session's goroutine.
+type intake struct {
+	*merge.Inbox
+	cluster *kafka.Cluster
+	sources []kafka.Partition
+	log     *slog.Logger
+	origin  time.Time
+
+	reader  *kafka.Reader
+	fetched chan fetch
+	// hungry means that some source is short of records and may have more.
+	hungry bool
+
+	ask     chan struct{}
+	probes  chan merge.Probe
+	probing bool
+	asked   time.Time
+}
+
+type fetch struct {
+	all []kafka.Fetched
+	err error
+}
+
+// newIntake starts the sources at their positions. If ends is not nil, they stop there.
+func newIntake(cluster *kafka.Cluster, sources []kafka.Partition, positions []int64, maxStall time.Duration, ends map[string][]int64, log *slog.Logger) *intake {
+	in := &intake{
+		Inbox: merge.NewInbox(positions, maxStall), cluster: cluster, sources: sources, log: log, origin: time.Now(),
+		fetched: make(chan fetch), ask: make(chan struct{}, 1), probes: make(chan merge.Probe, 1),
+	}
+	for i, p := range sources {
+		if offsets := ends[p.Topic]; int(p.Index) < len(offsets) {
+			in.EndAt(i, offsets[p.Index])
+		} else if ends != nil {
+			in.EndAt(i, 0)
+		}
+	}
+	return in
+}
+
+func (in *intake) now() merge.Moment { return time.Since(in.origin) }
+
+// start runs the fetching and the probing until ctx ends.
+func (in *intake) start(ctx context.Context, workers *sync.WaitGroup) (err error) {
+	positions := make([]int64, len(in.sources))
+	for i := range positions {
+		positions[i] = in.Position(i)
+	}
+	if in.reader, err = in.cluster.NewReader(in.sources, positions); err != nil {
+		return err
+	}
+	workers.Go(func() {
+		defer in.reader.Close()
+		for ctx.Err() == nil {
+			all, err := in.reader.Poll(ctx)
+			select {
+			case in.fetched <- fetch{all, err}:
+			case <-ctx.Done():
+			}
+		}
+	})
+	workers.Go(func() {
+		for lastStable := -stableGap; ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-in.ask:
+			}
+			stable := in.now()-lastStable >= stableGap
+			if stable {
+				lastStable = in.now()
+			}
+			in.probes <- in.probe(ctx, stable)
+		}
+	})
+	return nil
+}
+
+func (in *intake) probe(ctx context.Context, stable bool) merge.Probe {
+	p := merge.Probe{Asked: in.now(), Watermarks: make([]merge.Watermark, len(in.sources))}
+	for i, high := range in.cluster.Ends(ctx, in.sources, false) {
+		p.Watermarks[i] = merge.Watermark{High: high, Stable: -1}
+	}
+	// Asked second, a stable offset below the high watermark means that a
+	// transaction was open the whole time.
+	if stable {
+		for i, offset := range in.cluster.Ends(ctx, in.sources, true) {
+			p.Watermarks[i].Stable = offset
+		}
+	}
+	p.Answered = in.now()
+	return p
+}
+
+// pace steers the fetching and starts a probe if one is due. It returns how
+// long it can wait to be called again.
+func (in *intake) pace(holding bool) time.Duration {
+	share := max(readAhead/len(in.sources), leastReadAhead)
+	waiting, total := holding, 0
+	in.hungry = false
+	for i := range in.sources {
+		records, bytes := in.Buffered(i)
+		_, ended := in.Fetched(i)
+		waiting, total = waiting || records > 0, total+bytes
+		// Pausing throws away a fetch in flight. So while all sources have enough
+		// we just stop polling, and pause only those far ahead of a hungry one.
+		in.hungry = in.hungry || (!ended && bytes < share && in.Unfetched(i))
+		if ended || bytes > 2*share {
+			in.reader.Pause(i, true)
+		} else if bytes < share {
+			in.reader.Pause(i, false)
+		}
+	}
+	in.hungry = in.hungry || total < readAhead/2
+
+	gap := idleProbeGap
+	if waiting {
+		gap = probeGap
+	}
+	if wait := gap - time.Since(in.asked); wait > 0 && !in.probing {
+		return wait
+	}
+	if !in.probing {
+		in.probing, in.asked = true, time.Now()
+		in.ask <- struct{}{}
+	}
+	return idleProbeGap
+}
+
+// fetches returns the channel of fetches, or nil while there is enough to do.
+func (in *intake) fetches() <-chan fetch {
+	if in.hungry {
+		return in.fetched
+	}
+	return nil
+}
+
+func (in *intake) deliver(f fetch) error {
+	for _, p := range f.all {
+		in.Deliver(p.Place, p.Records, p.Next, in.now())
+	}
+	return f.err
+}
+
+func (in *intake) observe(p merge.Probe) {
+	in.probing = false
+	for _, source := range in.Observe(p) {
+		in.log.Warn("going on without a partition that is unreachable or behind an open transaction; its records may be late",
+			"partition", in.sources[source].String())
+	}
+}

@@ -1,0 +1,180 @@
+// Package merge puts the records of many partitions into one order of time,
+// and decides when a record is safe to release. It does no I/O and reads no
+// clock.
+//
+// The order depends only on what each partition holds, not on how it was cut
+// into fetches or steps. So a release is always a prefix of that order, and one
+// [Mark] in the journal is enough to repeat it.
+package merge
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// Mark is a record's place in the merged order.
+type Mark struct {
+	// Key is the record's time, unless its partition had already been read more
+	// than the wait past that; then it sorts where it was read.
+	Key    int64 `json:"key"`
+	Source int   `json:"source"`
+	Offset int64 `json:"offset"`
+}
+
+// Compare orders marks by key, then source, then offset.
+func (m Mark) Compare(o Mark) int {
+	switch {
+	case m.Key != o.Key:
+		return cmp.Compare(m.Key, o.Key)
+	case m.Source != o.Source:
+		return cmp.Compare(m.Source, o.Source)
+	}
+	return cmp.Compare(m.Offset, o.Offset)
+}
+
+// trustAfter is how many doubtful times in a row are taken to be the norm.
+const trustAfter = 1000
+
+// Frontier is how far in time a partition has been read.
+type Frontier struct {
+	Time int64 `json:"time"`
+	// Doubted counts the doubtful times since the last sound one.
+	Doubted int `json:"doubted,omitempty"`
+}
+
+// Unread is the frontier of a partition that has given no record.
+var Unread = Frontier{Time: math.MinInt64 / 2}
+
+type held[T any] struct {
+	mark  Mark
+	value T
+}
+
+type lane[T any] struct {
+	Frontier
+	// held[head:] are waiting, and in order up to sorted.
+	held         []held[T]
+	head, sorted int
+}
+
+// Merge holds the records that have been read and not yet released.
+type Merge[T any] struct {
+	wait  int64
+	lanes []lane[T]
+	count int
+	heads []int
+}
+
+// New returns an empty merge. Wait, in microseconds, is how far out of order a
+// partition may be.
+func New[T any](wait int64, frontiers []Frontier) *Merge[T] {
+	m := &Merge[T]{wait: wait, lanes: make([]lane[T], len(frontiers))}
+	for i, f := range frontiers {
+		m.lanes[i].Frontier = f
+	}
+	return m
+}
+
+// Len is the number of records held.
+func (m *Merge[T]) Len() int { return m.count }
+
+// Frontier returns how far the source has been read.
+func (m *Merge[T]) Frontier(source int) Frontier { return m.lanes[source].Frontier }
+
+// Floor sorts after every record that the source's unread ones cannot precede.
+func (m *Merge[T]) Floor(source int) Mark {
+	return Mark{Key: m.lanes[source].Time - m.wait, Source: source, Offset: math.MaxInt64}
+}
+
+// Add holds the source's next record. A doubtful time is one that was made up
+// from the wall clock. It does not count as having read that far, or one such
+// record in a backlog would make the rest of its partition late.
+func (m *Merge[T]) Add(source int, offset, time int64, doubtful bool, value T) {
+	l := &m.lanes[source]
+	m.Put(Mark{Key: max(time, l.Time-m.wait), Source: source, Offset: offset}, value)
+	if !doubtful {
+		l.Doubted = 0
+	} else if l.Doubted < trustAfter {
+		l.Doubted++
+		return
+	}
+	l.Time = max(l.Time, time)
+}
+
+// Put holds a record at a mark that it was given before.
+func (m *Merge[T]) Put(mark Mark, value T) {
+	l := &m.lanes[mark.Source]
+	if n := len(l.held); l.sorted == n && (n == l.head || l.held[n-1].mark.Compare(mark) < 0) {
+		l.sorted++
+	}
+	l.held = append(l.held, held[T]{mark, value})
+	m.count++
+}
+
+func byMark[T any](a, b held[T]) int { return a.mark.Compare(b.mark) }
+
+// settle sorts the lane, from the first place that the newcomers disturb.
+func (l *lane[T]) settle() {
+	if l.sorted < len(l.held) {
+		least := slices.MinFunc(l.held[l.sorted:], byMark)
+		from, _ := slices.BinarySearchFunc(l.held[l.head:l.sorted], least, byMark)
+		slices.SortFunc(l.held[l.head+from:], byMark)
+	}
+	if l.head > len(l.held)/2 {
+		l.held, l.head = slices.Delete(l.held, 0, l.head), 0
+	}
+	l.sorted = len(l.held)
+}
+
+// Release offers the held records in order, and stops at the first that take
+// refuses. That one stays.
+func (m *Merge[T]) Release(take func(Mark, T) bool) {
+	heads := m.heads[:0]
+	for i := range m.lanes {
+		if m.lanes[i].settle(); m.lanes[i].head < len(m.lanes[i].held) {
+			heads = append(heads, i)
+		}
+	}
+	m.heads = heads
+	// Sorted is also a heap.
+	slices.SortFunc(heads, func(a, b int) int { return m.first(a).Compare(m.first(b)) })
+	for len(heads) > 0 {
+		l := &m.lanes[heads[0]]
+		if next := l.held[l.head]; !take(next.mark, next.value) {
+			return
+		}
+		l.held[l.head] = held[T]{}
+		m.count--
+		if l.head++; l.head == len(l.held) {
+			heads[0] = heads[len(heads)-1]
+			heads = heads[:len(heads)-1]
+		}
+		m.sink(heads)
+	}
+}
+
+func (m *Merge[T]) first(source int) Mark { return m.lanes[source].held[m.lanes[source].head].mark }
+
+func (m *Merge[T]) sink(heads []int) {
+	for at, child := 0, 1; child < len(heads); at, child = child, 2*child+1 {
+		if child+1 < len(heads) && m.first(heads[child+1]).Compare(m.first(heads[child])) < 0 {
+			child++
+		}
+		if m.first(heads[at]).Compare(m.first(heads[child])) < 0 {
+			return
+		}
+		heads[at], heads[child] = heads[child], heads[at]
+	}
+}
+
+// All visits the held records, source by source.
+func (m *Merge[T]) All(yield func(Mark, T) bool) {
+	for i := range m.lanes {
+		for _, h := range m.lanes[i].held[m.lanes[i].head:] {
+			if !yield(h.mark, h.value) {
+				return
+			}
+		}
+	}
+}

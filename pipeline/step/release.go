@@ -1,0 +1,211 @@
+package step
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/streamenc/streamenc/codec/avro"
+	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/pipeline/journal"
+	"github.com/streamenc/streamenc/pipeline/merge"
+)
+
+// Reason is why a record went to the dead-letter topic.
+type Reason int
+
+// The reasons, and how many there are.
+const (
+	Invalid Reason = iota
+	Tombstone
+	TooLarge
+	Late
+	Duplicate
+	Unmatched
+	Reasons int = iota
+)
+
+func (r Reason) String() string {
+	return [Reasons]string{"invalid", "tombstone", "too_large", "late", "duplicate", "unmatched"}[r]
+}
+
+// Rejection is a record that teaches nothing, and why.
+type Rejection struct {
+	Record *kgo.Record
+	Reason Reason
+	Err    error
+}
+
+// Output is an encoded event. It is valid only during the call that gets it.
+type Output struct {
+	// Input is the record that it came from.
+	Input *kgo.Record
+	encoder.Result
+	// Schema describes Fields, the input's own bytes, followed by the features.
+	Schema *avro.Schema
+	Fields []byte
+	Key    []byte
+	// Rekeyed means that Key is the output_key field and not the input's key.
+	Rekeyed bool
+}
+
+// AppendBody appends the event as unframed Avro.
+func (o *Output) AppendBody(dst []byte) []byte {
+	return avro.AppendFeatures(append(dst, o.Fields...), o.Values, o.AsOf, o.Late)
+}
+
+// Sink takes what a step gives. A nil Sink discards it.
+type Sink interface {
+	Output(*Output) error
+	Reject(*Rejection)
+}
+
+// Tally counts what steps did.
+type Tally struct {
+	// Events and Labels count the records read, and Ahead those whose time was replaced.
+	Events, Labels, Ahead int
+	// Encoded counts the events given out, Late ones included.
+	Encoded, Late int
+	// Skipped counts the records that a seed already has, and Forced those
+	// released early to keep within [Limits.Held].
+	Skipped, Forced int
+	Rejected        [Reasons]int
+	// Fill is the share of its limits that one step used. Add leaves it alone.
+	Fill float64
+}
+
+func (t *Tally) count(source journal.Source) {
+	if source.Labels {
+		t.Labels++
+	} else {
+		t.Events++
+	}
+}
+
+// Add adds another tally to this one.
+func (t *Tally) Add(o Tally) {
+	t.Events, t.Labels, t.Ahead = t.Events+o.Events, t.Labels+o.Labels, t.Ahead+o.Ahead
+	t.Encoded, t.Late = t.Encoded+o.Encoded, t.Late+o.Late
+	t.Skipped, t.Forced = t.Skipped+o.Skipped, t.Forced+o.Forced
+	for reason, n := range o.Rejected {
+		t.Rejected[reason] += n
+	}
+}
+
+// AllRejected counts the rejections of every reason.
+func (t *Tally) AllRejected() (n int) {
+	for _, count := range t.Rejected {
+		n += count
+	}
+	return n
+}
+
+func (m *Machine) begin(sink Sink) { m.sink, m.tally = sink, new(Tally) }
+
+func (m *Machine) release(mark merge.Mark, it *item) error {
+	m.heldBytes -= int64(merge.Size(it.record))
+	return m.handle(m.readers[mark.Source], it)
+}
+
+// handle gives a record to the encoder, and the outcome to the sink.
+func (m *Machine) handle(r *reader, it *item) (err error) {
+	switch {
+	case it.rejection != nil:
+	case m.skips(r, it.stamp):
+		m.tally.Skipped++
+	case r.events != nil:
+		err = m.encode(r, it)
+	default:
+		err = m.arrive(r, it)
+	}
+	if it.rejection != nil {
+		m.discard(r, it)
+	}
+	m.recycle(it)
+	return err
+}
+
+func (m *Machine) skips(r *reader, stamp int64) bool {
+	before := m.setup.SkipEvents
+	if r.events == nil {
+		before = m.setup.SkipLabels
+	}
+	if o := m.Override; o != nil {
+		if o.SkipFrom != nil && stamp >= *o.SkipFrom {
+			return true
+		}
+		if o.SkipBefore != nil {
+			before = o.SkipBefore
+		}
+	}
+	return before != nil && stamp < *before
+}
+
+func (m *Machine) encode(r *reader, it *item) error {
+	if clock, started := m.encoder.Clock(); m.setup.RejectLate && started && it.time < clock {
+		it.reject(Late, fmt.Errorf("the event is %v older than the clock; order.wait sets how long to wait for such events",
+			time.UnixMicro(clock).Sub(time.UnixMicro(it.time))))
+		return nil
+	}
+	it.event.Time = it.time
+	result, err := m.encoder.Encode(&it.event)
+	if errors.Is(err, encoder.ErrDuplicate) {
+		it.reject(Duplicate, err)
+		return nil
+	}
+	if err != nil {
+		it.reject(Invalid, err)
+		return nil
+	}
+	if m.tally.Encoded++; result.Late {
+		m.tally.Late++
+	}
+	if m.sink == nil {
+		return nil
+	}
+	m.output = Output{Input: it.record, Result: result, Schema: it.plan.enriched, Fields: it.body, Key: it.outputKey, Rekeyed: r.keyAt >= 0}
+	return m.sink.Output(&m.output)
+}
+
+func (m *Machine) arrive(r *reader, it *item) error {
+	// The encoder keeps the record with the label, for its dead letter. With
+	// shards, most labels are another shard's, and are only counted.
+	if m.packed = m.packed[:0]; m.setup.Shards == 1 {
+		m.packed = appendRecord(m.packed, it.record)
+	}
+	for i, l := range r.labels {
+		a := it.arrivals[i]
+		if a.Ref = m.packed; a.Time == it.stamp {
+			a.Time = it.time
+		}
+		if err := m.encoder.Arrive(l.target, a); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// discard reports a rejected record. Every shard reads all labels, so only the
+// first reports the bad ones.
+func (m *Machine) discard(r *reader, it *item) {
+	if r.events != nil || m.setup.Shard == 0 {
+		m.report(it.rejection)
+	}
+}
+
+func (m *Machine) report(rejection *Rejection) {
+	m.tally.Rejected[rejection.Reason]++
+	if m.sink != nil {
+		m.sink.Reject(rejection)
+	}
+}
+
+// unmatched is the encoder's hook. A label that came from a seed has no record.
+func (m *Machine) unmatched(target int, ref []byte) {
+	if record, err := parseRecord(ref); err == nil && m.setup.Shards == 1 {
+		t := m.rules.Spec.Targets[target]
+		m.report(&Rejection{record, Unmatched, fmt.Errorf("no event with this %s was open to labels of %s", t.Stream.ID, t.Name)})
+	}
+}

@@ -1,0 +1,230 @@
+package step
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/zeebo/xxh3"
+
+	"github.com/streamenc/streamenc/pipeline/journal"
+	"github.com/streamenc/streamenc/pipeline/merge"
+)
+
+// Limits bounds a step.
+type Limits struct {
+	// Records and Bytes cap what one step reads, and what it releases.
+	Records, Bytes int
+	// Held caps the size of the records held. Beyond it they are released
+	// without waiting, which may make others late.
+	Held int64
+}
+
+// budget is what is left of a step's limits.
+type budget struct{ records, bytes int }
+
+func (b *budget) left() bool { return b.records > 0 && b.bytes > 0 }
+
+func (b *budget) spend(r *kgo.Record) {
+	b.records--
+	b.bytes -= merge.Size(r)
+}
+
+// used returns the larger share of the two limits that has been spent.
+func (b *budget) used(of Limits) float64 {
+	return 1 - min(float64(b.records)/float64(of.Records), float64(b.bytes)/float64(of.Bytes))
+}
+
+// Step reads from the inbox and releases what is safe, at wall time now. It
+// returns the entry that describes this, or nil if there was nothing to do.
+func (m *Machine) Step(ctx context.Context, in *merge.Inbox, now int64, limits Limits, sink Sink) (*journal.Entry, Tally, error) {
+	e := &journal.Entry{Number: m.number + 1, Now: now}
+	m.begin(sink)
+	// A record that stops the run does so once all before it has gone out.
+	read := budget{limits.Records, limits.Bytes}
+	halt := m.admitFrom(ctx, in, e, limits, &read)
+
+	var err error
+	gate, left := m.merge.Gate(in), budget{limits.Records, limits.Bytes}
+	var last merge.Mark
+	m.merge.Release(func(mark merge.Mark, it *item) bool {
+		passes := gate.Passes(mark, it.seen)
+		if !left.left() || err != nil || (!passes && m.heldBytes <= limits.Held) {
+			return false
+		}
+		if !passes {
+			m.tally.Forced++
+		}
+		left.spend(it.record)
+		last, e.Released = mark, &last
+		err = m.release(mark, it)
+		return true
+	})
+	if err != nil {
+		return nil, Tally{}, err
+	}
+
+	e.Read = make([]int64, len(m.read))
+	for source := range e.Read {
+		e.Read[source] = in.Position(source)
+	}
+	if e.Released == nil && slices.Equal(e.Read, m.read) {
+		if halt != nil {
+			halt = &Halt{halt}
+		}
+		return nil, Tally{}, halt
+	}
+	m.tally.Fill = max(read.used(limits), left.used(limits))
+	e.Clock, e.Outputs = m.Clock(), m.tally.Encoded
+	m.number, m.read = e.Number, slices.Clone(e.Read)
+	return e, *m.tally, nil
+}
+
+// Halt is the one error that leaves a machine sound: it stands before a record
+// that it cannot read.
+type Halt struct{ error }
+
+func (h *Halt) Unwrap() error { return h.error }
+
+// admitFrom moves records from the inbox to the merge, unless the merge already
+// has a step's worth that waits for something else.
+func (m *Machine) admitFrom(ctx context.Context, in *merge.Inbox, e *journal.Entry, limits Limits, left *budget) error {
+	wanted := m.merge.Len() < limits.Records && m.heldBytes < min(int64(limits.Bytes), limits.Held)
+	m.merge.Release(func(mark merge.Mark, it *item) bool {
+		wanted = wanted || m.merge.Awaits(in, mark, it.seen)
+		return false
+	})
+	// Reading a little further than needed is harmless, and saves choosing a
+	// source for each record.
+	const run = 64
+	for wanted && left.left() {
+		source, ok := m.merge.Neediest(in)
+		if !ok {
+			break
+		}
+		for n := 0; n < run && left.left(); n++ {
+			record, seen := in.Peek(source)
+			if record == nil {
+				break
+			}
+			it := m.newItem(record)
+			if err := m.readers[source].parse(ctx, it, true); err != nil {
+				return err
+			}
+			in.Take(source)
+			left.spend(record)
+			e.Digest += digest(record)
+			m.tally.count(m.setup.Sources[source])
+			if it.seen = seen; it.rejection == nil {
+				m.hold(source, it, e.Now)
+				continue
+			}
+			e.Reject(source, record.Offset)
+			m.discard(m.readers[source], it)
+			m.recycle(it)
+		}
+	}
+	return nil
+}
+
+func digest(r *kgo.Record) uint64 {
+	return (xxh3.Hash(r.Value) ^ uint64(r.Timestamp.UnixMilli())) * (2*uint64(r.Offset) + 1)
+}
+
+// timeOf applies the rule for a time that is ahead: the record takes the time at
+// which it reached Kafka. That is doubtful if only the wall clock says so.
+func (m *Machine) timeOf(it *item, now int64) (time int64, doubtful bool) {
+	reached, err := timestampOf(it.record)
+	if doubtful = err != nil || reached > now; doubtful {
+		reached = now
+	}
+	if it.stamp-reached > m.setup.MaxAhead.Microseconds() {
+		return reached, doubtful
+	}
+	return it.stamp, false
+}
+
+func (m *Machine) hold(source int, it *item, now int64) {
+	var doubtful bool
+	if it.time, doubtful = m.timeOf(it, now); it.time != it.stamp {
+		m.tally.Ahead++
+	}
+	m.merge.Add(source, it.record.Offset, it.time, doubtful, it)
+	m.heldBytes += int64(merge.Size(it.record))
+}
+
+// Input is one source's records between two entries' positions.
+type Input struct {
+	Records []*kgo.Record
+	// Partial means that Kafka no longer has them all.
+	Partial bool
+}
+
+// DivergedError means that the input is not what the journal says was read.
+type DivergedError struct {
+	Entry   int64
+	Problem string
+}
+
+func (e *DivergedError) Error() string {
+	return fmt.Sprintf("journal entry %d cannot be repeated: %s", e.Entry, e.Problem)
+}
+
+// Redo takes a journalled step again, given each source's input. If lenient, it
+// makes do with records that differ from those first read.
+func (m *Machine) Redo(ctx context.Context, e *journal.Entry, inputs []Input, lenient bool, sink Sink) (Tally, error) {
+	m.begin(sink)
+	var sum uint64
+	for source, input := range inputs {
+		for _, record := range input.Records {
+			sum += digest(record)
+		}
+		if err := m.readmit(ctx, e, source, input.Records, lenient); err != nil {
+			return Tally{}, err
+		}
+	}
+	if sum != e.Digest && !lenient && !slices.ContainsFunc(inputs, func(in Input) bool { return in.Partial }) {
+		return Tally{}, &DivergedError{e.Number, "its input records have changed since; a compacted input topic does that"}
+	}
+	var err error
+	m.merge.Release(func(mark merge.Mark, it *item) bool {
+		if err != nil || e.Released == nil || mark.Compare(*e.Released) > 0 {
+			return false
+		}
+		err = m.release(mark, it)
+		return true
+	})
+	m.number, m.read = e.Number, slices.Clone(e.Read)
+	return *m.tally, err
+}
+
+func (m *Machine) readmit(ctx context.Context, e *journal.Entry, source int, records []*kgo.Record, lenient bool) error {
+	r := m.readers[source]
+	if r == nil {
+		return nil
+	}
+	rejected := slices.DeleteFunc(slices.Clone(e.Rejected), func(s journal.Span) bool { return s[0] != int64(source) })
+	for _, record := range records {
+		m.tally.count(m.setup.Sources[source])
+		for len(rejected) > 0 && rejected[0][2] < record.Offset {
+			rejected = rejected[1:]
+		}
+		// The registry may know its schema by now, or the output take its size.
+		if len(rejected) > 0 && rejected[0][1] <= record.Offset {
+			m.tally.Rejected[Invalid]++
+			continue
+		}
+		it := m.newItem(record)
+		if err := r.parse(ctx, it, false); err != nil {
+			return err
+		}
+		switch {
+		case it.rejection == nil || (it.timed && m.Override != nil):
+			m.hold(source, it, e.Now)
+		case !lenient:
+			return &DivergedError{e.Number, fmt.Sprintf("record %v@%d was accepted then, and now: %v", m.setup.Sources[source], record.Offset, it.rejection.Err)}
+		}
+	}
+	return nil
+}
