@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -57,7 +56,8 @@ func newBackfillCommand() *cobra.Command {
 			}
 			job.Until = &t
 		}
-		return runFileJob(cmd, &job.Files, "Encoded", func(ctx context.Context) (batch.Summary, error) { return job.Run(ctx) })
+		finish := startFileJob(cmd, &job.Files, "Encoded")
+		return finish(job.Run(cmd.Context()))
 	}
 	return cmd
 }

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -30,25 +32,29 @@ func fileFlags(cmd *cobra.Command, files *batch.Files) {
 	cobra.CheckErr(cmd.MarkFlagRequired("input"))
 }
 
-// runFileJob runs a job with a progress bar, and prints its summary, which starts with verb.
-func runFileJob(cmd *cobra.Command, files *batch.Files, verb string, run func(context.Context) (batch.Summary, error)) error {
+// startFileJob connects a job to the terminal. The function that it returns takes
+// the job's result, and prints the summary, which starts with verb.
+func startFileJob(cmd *cobra.Command, files *batch.Files, verb string) func(batch.Summary, error) error {
+	// If a reader such as head closes the pipe, the job must live to remove its temporary files.
+	signal.Ignore(syscall.SIGPIPE)
 	bar := stageBar{out: cmd.ErrOrStderr(), start: time.Now()}
 	files.Stdin, files.Output.Stdout = cmd.InOrStdin(), cmd.OutOrStdout()
 	if file, ok := bar.out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		files.Progress = bar.show
 	}
-	summary, err := run(cmd.Context())
-	bar.clear()
-	switch {
-	case errors.As(err, new(*table.UsageError)):
-		return usage(err)
-	case errors.Is(err, context.Canceled):
-		return errors.New("interrupted; nothing was written")
-	case err != nil:
-		return err
+	return func(summary batch.Summary, err error) error {
+		bar.clear()
+		switch {
+		case errors.As(err, new(*table.UsageError)):
+			return usage(err)
+		case errors.Is(err, context.Canceled):
+			return errors.New("interrupted; nothing was written")
+		case err != nil:
+			return err
+		}
+		_, _ = fmt.Fprintln(bar.out, describeFileJob(verb, summary, files, time.Since(bar.start)))
+		return nil
 	}
-	_, _ = fmt.Fprintln(bar.out, describeFileJob(verb, summary, files, time.Since(bar.start)))
-	return nil
 }
 
 func describeFileJob(verb string, s batch.Summary, files *batch.Files, took time.Duration) string {

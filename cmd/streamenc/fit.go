@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 
@@ -56,8 +55,8 @@ func newFitCommand() *cobra.Command {
 			return err
 		}
 		job.Spec, job.Keep = cfg.Spec(), []string{*path}
-		err = runFileJob(cmd, &job.Files, "Fitted", func(ctx context.Context) (batch.Summary, error) { return job.Run(ctx) })
-		if err != nil || job.Output.Path == "" {
+		finish := startFileJob(cmd, &job.Files, "Fitted")
+		if err := finish(job.Run(cmd.Context())); err != nil || job.Output.Path == "" {
 			return cfg.Locate(err)
 		}
 		if options.Scheme == encoder.Full {

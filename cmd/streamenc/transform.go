@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"os"
 
@@ -38,7 +37,8 @@ func newTransformCommand() *cobra.Command {
 			return fmt.Errorf("%s: %w", *path, err)
 		}
 		files.Keep = []string{*path}
-		return runFileJob(cmd, &files, "Encoded", func(ctx context.Context) (batch.Summary, error) { return batch.Transform(ctx, files, model) })
+		finish := startFileJob(cmd, &files, "Encoded")
+		return finish(batch.Transform(cmd.Context(), files, model))
 	}
 	return cmd
 }

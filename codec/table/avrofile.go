@@ -194,8 +194,8 @@ func inspectAvro(f *file) error {
 	if err != nil {
 		return err
 	}
-	f.avro = c.schema
-	f.declared, err = parseAvroSchema(c.schema)
+	f.avro = nameRecord(c.schema)
+	f.declared, err = parseAvroSchema(f.avro)
 	return errors.Join(err, c.Close())
 }
 

@@ -28,6 +28,17 @@ func parseAvroSchema(schema string) (*typ, error) {
 	return t, nil
 }
 
+// nameRecord names a schema's record if its name is empty, as Polars leaves it.
+func nameRecord(schema string) string {
+	var record map[string]json.RawMessage
+	if json.Unmarshal([]byte(schema), &record) != nil || string(record["name"]) != `""` {
+		return schema
+	}
+	record["name"] = json.RawMessage(`"Row"`)
+	named, _ := json.Marshal(record) // it was just read as JSON
+	return string(named)
+}
+
 // avroTypes holds the named types met so far, by full name.
 type avroTypes map[string]*typ
 

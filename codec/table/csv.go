@@ -48,7 +48,7 @@ func inspectCSV(f *file, options Options) error {
 		return err
 	}
 	lineEnd := byte('\n')
-	if cr := bytes.IndexByte(head, '\r'); cr >= 0 && !bytes.Contains(head, []byte("\n")) {
+	if bytes.Contains(head, []byte("\r")) && !bytes.Contains(head, []byte("\n")) {
 		lineEnd = '\r'
 	}
 	var best [2]int
@@ -252,7 +252,7 @@ func (s *csvScanner) scan(b *Batch) error {
 		err = s.cells.split(d, b.rows[i].bytes)
 		b.data = s.cells.unquoted
 		if got, want := len(s.cells.cells), len(d.names); err == nil && got != want {
-			err = fmt.Errorf("it has %d cells where the header has %d; a cell that holds %q needs quotes", got, want, d.separator)
+			err = fmt.Errorf("the header has %d cells, but it has %d; give it one for each column, and quote any that holds %q", want, got, d.separator)
 		}
 		if err != nil {
 			b.Reject(i, "", err.Error())

@@ -62,8 +62,11 @@ func (in *Input) infer(ctx context.Context, f *file) (*typ, error) {
 		}
 		return nil
 	})
-	if all == nil && f.declared != nil {
-		all = merge(f.declared, objectType)
+	if all == nil && f.csv != nil {
+		all = &typ{kind: kindRecord}
+		for _, name := range f.csv.names {
+			all.fields = append(all.fields, field{name: string(name), typ: nullType})
+		}
 	}
 	return all, err
 }

@@ -113,6 +113,7 @@ func (p *jsonParser) items(d *datum, closer byte, depth int) (err error) {
 	if p.take(closer) {
 		return nil
 	}
+	var seen keyFilter
 	for {
 		var key []byte
 		if closer == '}' {
@@ -129,7 +130,7 @@ func (p *jsonParser) items(d *datum, closer byte, depth int) (err error) {
 				return fmt.Errorf("an object has more than %d keys, which is the limit", MaxColumns)
 			}
 		}
-		if err := p.value(d.add(key), depth+1); err != nil {
+		if err := p.value(d.slot(key, closer == '}', &seen), depth+1); err != nil {
 			return err
 		}
 		if p.take(closer) {
@@ -139,6 +140,28 @@ func (p *jsonParser) items(d *datum, closer byte, depth int) (err error) {
 			return p.expected("a comma or " + string(closer))
 		}
 	}
+}
+
+// keyFilter has a bit set for each key of an object so far, so that few keys need a search.
+type keyFilter [4]uint64
+
+// slot returns the item for a value. As in other JSON readers, a repeated key replaces the earlier one.
+func (d *datum) slot(key []byte, keyed bool, seen *keyFilter) *datum {
+	if !keyed {
+		return d.add(nil)
+	}
+	var hash uint8
+	for _, c := range key {
+		hash = hash*31 + c
+	}
+	word, bit := &seen[hash>>6], uint64(1)<<(hash&63)
+	for i := 0; *word&bit != 0 && i < len(d.items); i++ {
+		if bytes.Equal(d.items[i].key, key) {
+			return &d.items[i]
+		}
+	}
+	*word |= bit
+	return d.add(key)
 }
 
 func (p *jsonParser) string() ([]byte, error) {

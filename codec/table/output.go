@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -30,7 +31,7 @@ type Output struct {
 // piped is true if the output cannot be put in place by renaming a file.
 func (o Output) piped() bool {
 	info, err := os.Stat(o.Path)
-	return o.Path == Stdio || err == nil && !info.Mode().IsRegular()
+	return o.Path == Stdio || o.Path == "/dev/stdout" || err == nil && !info.Mode().IsRegular()
 }
 
 func (o Output) format(input encoding) (Format, error) {
@@ -121,7 +122,10 @@ func (f *File) Commit() error {
 		return f.explain(err)
 	}
 	if f.out.piped() {
-		return f.explain(f.pour())
+		if err := f.pour(); !errors.Is(err, syscall.EPIPE) { // a reader such as head may stop early
+			return f.explain(err)
+		}
+		return nil
 	}
 	if err := f.temp.Close(); err != nil {
 		return f.explain(err)
@@ -130,9 +134,6 @@ func (f *File) Commit() error {
 }
 
 func (f *File) pour() error {
-	// A reader that closes the pipe early ends this process with a signal, so
-	// the name goes first, on the systems that allow it.
-	_ = os.Remove(f.temp.Name())
 	if _, err := f.temp.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
@@ -140,7 +141,7 @@ func (f *File) pour() error {
 		_, err := io.Copy(f.out.Stdout, f.temp)
 		return err
 	}
-	pipe, err := os.OpenFile(f.out.Path, os.O_WRONLY, 0)
+	pipe, err := os.OpenFile(f.out.Path, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ type splicer struct {
 	scratch *os.File
 	columns columnSet
 	root    *shredder
-	writer  *parquet.Writer
+	writer  *parquetWriter
 	buffer  []byte
 
 	file         *file
@@ -149,6 +149,10 @@ func (s *splicer) endGroup(index int) error {
 		if err != nil {
 			return err
 		}
+		for i := range own.Chunks {
+			// The library gives a column of the null type a physical type that does not exist.
+			filtered.Groups[0].Chunks[i].Meta.Type = own.Chunks[i].Meta.Type
+		}
 		own, from = filtered.Groups[0], io.NewSectionReader(s.scratch, start, 1<<62)
 	}
 	if err := s.copyChunks(&group, own, from); err != nil {
@@ -212,7 +216,7 @@ func (s *splicer) resetScratch() error {
 }
 
 // finishScratch closes the file that w is writing to scratch, and returns its footer.
-func (s *splicer) finishScratch(w *parquet.Writer) (*footer, error) {
+func (s *splicer) finishScratch(w *parquetWriter) (*footer, error) {
 	if err := w.Close(); err != nil {
 		return nil, err
 	}

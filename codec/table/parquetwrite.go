@@ -218,7 +218,7 @@ func resizeDecimal(bytes []byte, size int) ([]byte, error) {
 }
 
 // flush hands the gathered values to a writer with the same leaves.
-func (c *columnSet) flush(w *parquet.Writer) error {
+func (c *columnSet) flush(w *parquetWriter) error {
 	for i, column := range w.ColumnWriters() {
 		if _, err := column.WriteRowValues(c.leaves[i]); err != nil {
 			return err
@@ -229,15 +229,18 @@ func (c *columnSet) flush(w *parquet.Writer) error {
 	return nil
 }
 
-func newParquetWriter(w io.Writer, root parquet.Node, options ...parquet.WriterOption) *parquet.Writer {
-	return parquet.NewWriter(w, append(options, parquet.NewSchema("schema", root),
+// parquetWriter is given leaf values only, never Go structs.
+type parquetWriter = parquet.GenericWriter[any]
+
+func newParquetWriter(w io.Writer, root parquet.Node, options ...parquet.WriterOption) *parquetWriter {
+	return parquet.NewGenericWriter[any](w, append(options, parquet.NewSchema("schema", root),
 		parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1), parquet.DictionaryMaxBytes(1<<20))...)
 }
 
 // parquetSink writes Parquet from rows of any format.
 type parquetSink struct {
 	columnSet
-	writer *parquet.Writer
+	writer *parquetWriter
 	root   *shredder
 	own    int // the fields that are not added
 	added  *added
