@@ -227,7 +227,7 @@ func (s *source) store(v reflect.Value, text string, k key) error {
 	if isPath && !filepath.IsAbs(text) {
 		text = filepath.Join(filepath.Dir(s.file), text)
 	}
-	secret, ok := v.Addr().Interface().(*Secret)
+	secret, ok := reflect.TypeAssert[*Secret](v.Addr())
 	switch {
 	case !ok:
 		return setValue(v, text, k.tag)

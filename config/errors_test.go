@@ -36,7 +36,7 @@ var mistakes = []struct{ yaml, want string }{
 	{"# nothing\n", "c.yaml: features: is missing"},
 	{"- a\n- b", "c.yaml: must be a mapping with keys among name, event"},
 	{counting + "name: a\nname: b", `c.yaml:3: "name" is already set on line 2`},
-	{"# a\r\n# b\r\nname: a\r\nnmae: b\r\n", "c.yaml:4: nmae: unknown key; did you mean name?"},
+	{"# a\r\n# b\r\nname: a\r\nnaame: b\r\n", "c.yaml:4: naame: unknown key; did you mean name?"},
 	{counting + "---\nname: b", "c.yaml:3: a second YAML document"},
 	{counting + "event:\n\ttime: t", "indent with spaces, not tabs"},
 	{counting + "kafka:\n  brokers: [${BROKERS}]", `"${VAR}"`},

@@ -49,7 +49,8 @@ type scene struct {
 
 func newScene(t testing.TB) *scene { return newSceneOn(t, shared) }
 
-// newSceneOn uses servers of the test's own, such as those of [ownServers].
+// newSceneOn uses servers of the test's own, which it may break, such as those
+// of testbed.Start(testbed.Real()).
 func newSceneOn(t testing.TB, servers *testbed.Servers) *scene {
 	name := "e2e-" + strings.ToLower(rand.Text()[:10])
 	return &scene{
@@ -57,17 +58,6 @@ func newSceneOn(t testing.TB, servers *testbed.Servers) *scene {
 		Name: name, Input: name + "-in", Output: name + "-out", Rejected: name + "-rejected", Journal: name + "-journal",
 		Env: map[string]string{"NAME": name, "KAFKA": servers.Kafka, "REGISTRY": servers.Registry, "REDIS": servers.Redis},
 	}
-}
-
-// ownServers starts servers that the test may break, real if make e2e runs it.
-func ownServers(t testing.TB) *testbed.Servers {
-	t.Helper()
-	servers, err := testbed.Start(testbed.Real())
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(servers.Close)
-	return servers
 }
 
 // Must fails the test on an error.

@@ -42,8 +42,8 @@ var (
 	ErrNeedBase = errors.New("the stored checkpoint cannot be extended; it needs a new base")
 )
 
-// chunkSize is the most uncompressed bytes in a chunk, in both formats. Redis
-// handles one in about a millisecond, so its other clients are not held up.
+// chunkSize is the most uncompressed bytes in a chunk, in both formats. It is
+// small enough that writing one does not hold up Redis's other clients.
 const chunkSize = 1 << 20
 
 // maxExpansion is above the 64/3 that Snappy can reach. It lets a reader

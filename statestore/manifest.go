@@ -67,12 +67,13 @@ func (m *manifest) marshal() (string, error) {
 func parseManifest(text string) (*manifest, error) {
 	sum, body, _ := strings.Cut(text, " ")
 	var m manifest
-	// The format is read whatever else fails to be: a newer one may differ in all the rest.
+	intact := sum == checksum([]byte(body))
+	// A newer format may differ in all but its number, so that is looked at before the error.
 	err := json.Unmarshal([]byte(body), &m)
-	if m.Format > manifestFormat && sum == checksum([]byte(body)) {
+	if intact && m.Format > manifestFormat {
 		return nil, fmt.Errorf("it has format %d but this build reads up to %d; %w", m.Format, manifestFormat, ErrNewer)
 	}
-	intact := err == nil && sum == checksum([]byte(body)) && m.Format == manifestFormat && len(m.Parts) >= 2
+	intact = intact && err == nil && m.Format == manifestFormat && len(m.Parts) >= 2
 	for _, p := range m.Parts {
 		intact = intact && p.Size >= 0 && (p.Size+chunkSize-1)/chunkSize == int64(len(p.Chunks))
 	}

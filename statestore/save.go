@@ -138,6 +138,9 @@ func (s *Store) collect(ctx context.Context, epoch int64) error {
 // dropUnused deletes all chunks but the used ones, as long as version stands.
 func (s *Store) dropUnused(ctx context.Context, epoch int64, version string, used []string) error {
 	all, err := s.client.SMembers(ctx, s.indexKey()).Result()
+	if err != nil {
+		return fmt.Errorf("list chunks: %w", err)
+	}
 	slices.Sort(used)
 	unused := slices.DeleteFunc(all, func(name string) bool {
 		_, found := slices.BinarySearch(used, name)
@@ -148,12 +151,9 @@ func (s *Store) dropUnused(ctx context.Context, epoch int64, version string, use
 		for _, name := range names {
 			args = append(args, name)
 		}
-		if err = s.run(ctx, dropScript, epoch, names, args...); err != nil {
-			break
+		if err := s.run(ctx, dropScript, epoch, names, args...); err != nil {
+			return fmt.Errorf("delete unused chunks: %w", err)
 		}
-	}
-	if err != nil {
-		return fmt.Errorf("delete unused chunks: %w", err)
 	}
 	return nil
 }

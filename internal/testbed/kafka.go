@@ -72,7 +72,7 @@ func StartKafka(o KafkaOptions) (_ *Kafka, err error) {
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("format Kafka's storage (it needs Java 17 or later): %w\n%s", err, output)
 	}
-	k.command, k.ready = append(java, "-Xms512m", "-Xmx1g", "kafka.Kafka", "server.properties"), k.coordinates
+	k.command, k.ready = slices.Concat(java, []string{"-Xms512m", "-Xmx1g", "kafka.Kafka", "server.properties"}), k.coordinates
 	return k, k.Restart()
 }
 

@@ -59,11 +59,13 @@ func (s server) transportCure(err error) string {
 	case errors.As(err, new(tls.RecordHeaderError)), errors.Is(err, http.ErrSchemeMismatch):
 		return "that port does not speak TLS; check " + s.addressKey
 	case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
-		return fmt.Sprintf("it hung up, as it does when TLS or credentials are not as it expects; check %s and the settings under %s", s.addressKey, s.section)
+		return fmt.Sprintf("it hung up, so check %s, and TLS and the credentials under %s", s.addressKey, s.section)
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
 		return fmt.Sprintf("it did not answer; check %s, the network, and whether it expects TLS", s.addressKey)
+	case isNet && netErr.Op == "dial":
+		return fmt.Sprintf("check %s and that it is running (streamenc dev starts servers for trials)", s.addressKey)
 	}
-	return fmt.Sprintf("check %s and that it is running (streamenc dev starts servers for trials)", s.addressKey)
+	return fmt.Sprintf("check %s and the settings under %s", s.addressKey, s.section)
 }
 
 // tlsConfig returns nil if TLS is off.

@@ -74,8 +74,15 @@ func probeKafka(ctx context.Context, c *config.Config, options []kgo.Opt) error 
 		if err != nil {
 			return err
 		}
+		// Ping outlasts its context while it sets up a connection; closing ends that.
 		context.AfterFunc(ctx, client.Close)
-		go func() { results <- client.Ping(ctx) }()
+		go func() {
+			err := client.Ping(ctx)
+			if errors.Is(err, kgo.ErrClientClosed) {
+				err = ctx.Err()
+			}
+			results <- err
+		}()
 	}
 	failure := errors.New("no broker is listed")
 	for i := range c.Kafka.Brokers {

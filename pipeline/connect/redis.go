@@ -72,7 +72,9 @@ func redisOptions(c *config.Config) (*redis.UniversalOptions, error) {
 func probeRedis(ctx context.Context, client redis.UniversalClient, r config.Redis) (cure string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	if err := client.Ping(ctx).Err(); err != nil {
+	if err := client.Ping(ctx).Err(); errors.Is(err, redis.Nil) {
+		return "check the name under redis.sentinel", fmt.Errorf("no sentinel knows a master %q", r.Sentinel.Master)
+	} else if err != nil {
 		return redisCure(err, r), err
 	}
 	// A server or proxy that lacks HELLO gets the benefit of the doubt.
@@ -91,8 +93,8 @@ func probeRedis(ctx context.Context, client redis.UniversalClient, r config.Redi
 
 func redisCure(err error, r config.Redis) string {
 	switch {
-	case r.Sentinel.Master != "" && (redis.IsAuthError(err) || errors.Is(err, redis.Nil)):
-		return "check redis.username and redis.password, and the master's name and credentials under redis.sentinel"
+	case r.Sentinel.Master != "" && redis.IsAuthError(err):
+		return "check redis.username and redis.password, and the sentinels' own under redis.sentinel"
 	case redis.IsAuthError(err):
 		return "check redis.username and redis.password"
 	case redis.IsPermissionError(err):

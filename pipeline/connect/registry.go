@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 
 	"github.com/twmb/franz-go/pkg/sr"
 
@@ -61,13 +62,15 @@ func probeRegistry(ctx context.Context, client *sr.Client) (cure string, err err
 		return wrongURL, errors.New("what answers there is not a registry")
 	}
 	reply, answered := errors.AsType[*sr.ResponseError](err)
-	if !answered {
+	if request, failed := errors.AsType[*url.Error](err); failed {
+		return "", request.Err // without the URL, twice over
+	} else if !answered {
 		return "", err
 	}
 	// The body is left out: it may be a whole web page, or repeat our credentials.
 	err = fmt.Errorf("it answered %d %s", reply.StatusCode, http.StatusText(reply.StatusCode))
 	switch {
-	case reply.StatusCode == http.StatusForbidden && reply.ErrorCode != 0:
+	case reply.StatusCode == http.StatusForbidden && client.Do(ctx, http.MethodGet, "/schemas/types", nil, new([]string)) == nil:
 		// The registry knows us, and listing is not a right that we need.
 		return "", nil
 	case reply.StatusCode == http.StatusUnauthorized, reply.StatusCode == http.StatusForbidden:
