@@ -45,8 +45,6 @@ func startFileJob(cmd *cobra.Command, files *batch.Files, verb string) func(batc
 	return func(summary batch.Summary, err error) error {
 		bar.clear()
 		switch {
-		case errors.As(err, new(*table.UsageError)):
-			return usage(err)
 		case errors.Is(err, context.Canceled):
 			return errors.New("interrupted; nothing was written")
 		case err != nil:

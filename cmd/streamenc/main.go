@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/config"
 )
 
@@ -71,7 +72,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		_, _ = fmt.Fprintf(stderr, "See '%s --help'.\n", cmd.CommandPath())
 		return 2
 	}
-	if errors.As(err, new(usageError)) || errors.As(err, new(*config.Error)) {
+	if errors.As(err, new(usageError)) || errors.As(err, new(*config.Error)) || errors.As(err, new(*table.UsageError)) {
 		return 2
 	}
 	return 1
