@@ -33,7 +33,7 @@ func (r *labelReader) read(v *Value) (float64, error) {
 	if r.classes != nil {
 		return r.readClass(v)
 	}
-	label, err := readNumber(v)
+	label, err := v.Number()
 	switch {
 	case err == nil && (label == 0 || label == 1):
 		return math.Abs(label), nil // -0 and 0 are the same label, to the bit
@@ -54,7 +54,7 @@ func (r *labelReader) readClass(v *Value) (float64, error) {
 	if class, ok := r.classes[string(text)]; ok {
 		return class, nil
 	}
-	if isMissing(bytes.TrimSpace(text)) {
+	if IsMissing(bytes.TrimSpace(text)) {
 		return math.NaN(), nil
 	}
 	if class, ok := r.classes[string(asTyped(text))]; ok {
@@ -80,15 +80,16 @@ func asTyped(text []byte) []byte {
 }
 
 func readWeight(v *Value) (float64, error) {
-	weight, err := readNumber(v)
+	weight, err := v.Number()
 	if err != nil || math.IsNaN(weight) {
 		return 1, err
 	}
 	return weight, encoder.CheckWeight(weight)
 }
 
-// readNumber returns NaN for a missing number, and 0 or 1 for a boolean.
-func readNumber(v *Value) (float64, error) {
+// Number reads the value as a label or weight is read: NaN if it is missing,
+// and 0 or 1 if it is a boolean or a word for one.
+func (v *Value) Number() (float64, error) {
 	switch v.Kind {
 	case Null:
 		return math.NaN(), nil
@@ -122,7 +123,7 @@ func parseNumber(text []byte) (float64, error) {
 	case "false", "f", "no", "n":
 		return 0, nil
 	}
-	if isMissing(text) {
+	if IsMissing(text) {
 		return math.NaN(), nil
 	}
 	if withCommas.MatchString(string(text)) {
@@ -142,9 +143,9 @@ func isNumeral(text []byte) bool {
 	return len(text) > 0
 }
 
-// isMissing reports whether text is how some tool exports a null. It is for
+// IsMissing reports whether text is how some tool exports a null. It is for
 // labels, weights and times, never categories: NA is also Namibia.
-func isMissing(text []byte) bool {
+func IsMissing(text []byte) bool {
 	var buffer [wordSize]byte
 	switch string(fold(text, &buffer)) {
 	case "", "null", "(null)", "[null]", `\n`, "na", "<na>", "n/a", "#n/a", "nan", "-nan", "nat", "none":

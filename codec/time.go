@@ -92,7 +92,7 @@ func (r *timeReader) parse(text []byte) (int64, error) {
 	switch {
 	case err == nil:
 		return t, encoder.CheckTime(t)
-	case isMissing(text), bytes.HasPrefix(text, []byte("0000-00-00")): // MySQL's "no date"
+	case IsMissing(text), bytes.HasPrefix(text, []byte("0000-00-00")): // MySQL's "no date"
 		return 0, errNoTime
 	case formatErr != nil:
 		return 0, fmt.Errorf("%s does not fit event.time_format %q: %w", quote(text), r.Format, formatErr)
