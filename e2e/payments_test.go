@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -223,4 +224,12 @@ func header(r *kgo.Record, key string) (value string) {
 		}
 	}
 	return value
+}
+
+// Text returns what a file holds.
+func (s *scene) Text(path string) string {
+	s.t.Helper()
+	data, err := os.ReadFile(path)
+	s.Must(err)
+	return string(data)
 }

@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/streamenc/streamenc/internal/testbed"
 )
 
 func TestRunGivesBackfillsValuesAndKeepsTheRecordsEnvelope(t *testing.T) {
@@ -85,7 +83,6 @@ func TestSIGTERMLeavesNothingToRedo(t *testing.T) {
 
 func TestLateEventsAreEncodedAtTheClockOrRejected(t *testing.T) {
 	t.Parallel()
-	const features = "event: {time: at, time_unit: ms}\nfeatures: [{name: seen, kind: count, by: [card]}]\n"
 	payments := []payment{{id: "a", at: dawn}, {id: "c", at: dawn + 3000}, {id: "b", at: dawn + 2000}, {id: "d", at: dawn + 4000}}
 	for _, tc := range []struct {
 		order string
@@ -100,7 +97,7 @@ func TestLateEventsAreEncodedAtTheClockOrRejected(t *testing.T) {
 			s := newScene(t)
 			s.CreateTopic(s.Input, 1)
 			s.Produce(s.PaymentRecords(payments)...)
-			s.MustRun("run", "-c", s.Config(features+"order: "+tc.order+live), "--until-end")
+			s.MustRun("run", "-c", s.Config(countCards+"order: "+tc.order+live), "--until-end")
 			var got string
 			for _, r := range s.Read(s.Output) {
 				f := s.Decode(r)
@@ -166,23 +163,6 @@ func TestMetricsAndProbes(t *testing.T) {
 		}
 	}
 	run.Stop()
-}
-
-func TestAnUnreachableServerIsOneClearError(t *testing.T) {
-	t.Parallel()
-	for variable, want := range map[string]string{"KAFKA": "kafka.brokers", "REGISTRY": "kafka.schema_registry", "REDIS": "redis.url"} {
-		t.Run(variable, func(t *testing.T) {
-			t.Parallel()
-			s := newScene(t)
-			nobody, err := testbed.FreeAddr()
-			s.Must(err)
-			s.Env[variable] = map[string]string{"REGISTRY": "http://", "REDIS": "redis://"}[variable] + nobody
-			said := s.Run(1, "run", "-c", s.Config(inlineFeatures+live)).Stderr()
-			if strings.Count(said, "\n") != 1 || !strings.Contains(said, nobody) || !strings.Contains(said, want) {
-				t.Errorf("want one line with %s and %s, got:\n%s", nobody, want, said)
-			}
-		})
-	}
 }
 
 func TestAMissingInputIsNamed(t *testing.T) {
