@@ -1,0 +1,162 @@
+package feed
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/streamenc/streamenc/codec"
+	"github.com/streamenc/streamenc/codec/avro"
+	"github.com/streamenc/streamenc/codec/table"
+	"github.com/streamenc/streamenc/config"
+	"github.com/streamenc/streamenc/pipeline/connect"
+)
+
+// rows is a file seen as the records of one topic.
+type rows struct {
+	input *table.Input
+	// fields are those that the pipeline reads from the topic, and the key. The
+	// first exact of them are categories and ids, whose spelling matters.
+	fields []string
+	exact  int
+	keyAt  int // in fields, or -1
+
+	schema    *avro.Schema
+	converter *avro.Converter // nil if the schema is the file's own
+	plan      *avro.Plan
+	cure      string // for a row that does not fit the schema
+	frame     func(context.Context) ([]byte, error)
+}
+
+func openRows(ctx context.Context, c *config.Config, o PublishOptions) (*rows, error) {
+	exact, loose := fieldsRead(c, o.Topic)
+	if o.Key != "" {
+		exact = append(exact, o.Key)
+	}
+	exact = slices.Compact(slices.Sorted(slices.Values(exact)))
+	loose = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(loose))), func(name string) bool { return slices.Contains(exact, name) })
+	r := &rows{fields: slices.Concat(exact, loose), exact: len(exact), keyAt: slices.Index(exact, o.Key)}
+
+	var err error
+	if r.input, err = table.Open(ctx, o.Input, table.Options{Format: o.Format, Stdin: o.Stdin, Fields: r.fields, Numbers: loose}); err != nil {
+		return nil, err
+	}
+	if err := r.chooseSchema(ctx, c, o); err != nil {
+		return nil, errors.Join(err, r.input.Close())
+	}
+	return r, nil
+}
+
+// fieldsRead lists the fields that the pipeline needs in a topic's records:
+// those compared as text, and the times and numbers.
+func fieldsRead(c *config.Config, topic string) (exact, loose []string) {
+	if c.Kafka.OnMissingField == "missing" || c.Kafka.OnMissingField == "reject" {
+		return nil, nil // none is needed
+	}
+	spec := c.Spec()
+	if topic == c.Kafka.Input {
+		exact, loose = append(spec.Fields(), spec.ID, c.Kafka.OutputKey), []string{spec.Time}
+	}
+	for _, t := range spec.Targets {
+		if topic == c.Kafka.Input {
+			loose = append(loose, t.Weight, t.KnownAt)
+		}
+		switch {
+		case t.Stream == nil && topic == c.Kafka.Input:
+			loose = append(loose, t.Field)
+		case t.Stream != nil && topic == c.LabelTopic(t.Name):
+			exact, loose = append(exact, t.Stream.ID), append(loose, t.Stream.Time)
+			if t.Stream.Value == nil {
+				loose = append(loose, t.Field)
+			}
+		}
+	}
+	unset := func(name string) bool { return name == "" }
+	return slices.DeleteFunc(exact, unset), slices.DeleteFunc(loose, unset)
+}
+
+// chooseSchema takes the topic's schema file, or else its subject's newest
+// schema, or else the file's own.
+func (r *rows) chooseSchema(ctx context.Context, c *config.Config, o PublishOptions) error {
+	text, err := r.input.AvroSchema(ctx)
+	if err != nil {
+		return err
+	}
+	own, err := avro.Parse(text)
+	if err != nil {
+		return err
+	}
+	registry, err := connect.Registry(ctx, c)
+	if err != nil {
+		return err
+	}
+	catalog, err := avro.NewCatalog(registry, c.SchemaFileFor(o.Topic))
+	if err != nil {
+		return err
+	}
+	output := avro.Output{Topic: o.Topic, Strategy: c.Kafka.Registry.SubjectStrategy, AutoRegister: c.Kafka.Registry.AutoRegister}
+
+	var frame []byte
+	r.frame = func(context.Context) ([]byte, error) { return frame, nil }
+	switch r.schema = catalog.File(); {
+	case r.schema != nil && o.NewSchema:
+		return &table.UsageError{Problem: fmt.Sprintf("--new-schema cannot apply, as topic %s has a schema_file", o.Topic)}
+	case r.schema != nil:
+		r.cure = "correct the file, or the schema_file"
+	case registry == nil:
+		return c.Errorf("kafka.schema_registry", "is needed for topic %s, which has no schema_file", o.Topic)
+	case !o.NewSchema:
+		r.cure = "correct the file, or give --new-schema to register the file's own as a new version"
+		if r.schema, frame, err = catalog.Latest(ctx, output.Subject(own)); err != nil {
+			return err
+		}
+	}
+	if r.schema == nil {
+		r.schema, r.cure = own, "spell the column's values alike"
+		r.frame = func(ctx context.Context) ([]byte, error) { return catalog.Frame(ctx, own, output) }
+	} else if r.schema.JSON() != own.JSON() {
+		times := codec.TimeOptions{Unit: c.Event.TimeUnit, Format: c.Event.TimeFormat, Zone: c.Event.TimeZone}
+		if r.converter, err = avro.NewConverter(own, r.schema, times); err != nil {
+			return err
+		}
+	}
+	if r.plan, err = r.schema.Plan(r.fields); err == nil && len(r.plan.Missing) > 0 {
+		err = fmt.Errorf("%v has no field %q; %s", r.schema, r.plan.Missing[0], r.cure)
+	}
+	return err
+}
+
+// each gives every row's key and Avro body to do. They last only for the call.
+func (r *rows) each(ctx context.Context, do func(b *table.Batch, i int, key, body []byte) error) error {
+	var converted, scratch, before, after, key []byte
+	values := make([]codec.Value, len(r.fields))
+	return r.input.EachAvro(ctx, func(b *table.Batch, i int, body []byte) (err error) {
+		if r.converter != nil {
+			converted, err = r.converter.Append(converted[:0], body)
+			body = converted
+		}
+		if err == nil {
+			scratch, err = r.plan.Scan(body, values, scratch[:0])
+		}
+		if fault, ok := errors.AsType[*codec.FieldError](err); ok {
+			return b.Fault(i, fault.Field, fmt.Sprintf("%s, in %v; %s", fault.Problem, r.schema, r.cure))
+		} else if err != nil {
+			return b.Fault(i, "", err.Error())
+		}
+		// 1.50 fits a double, but would be another category live than in a backfill.
+		for j, inFile := range b.Values(i)[:r.exact] {
+			if before, after = inFile.AppendText(before[:0]), values[j].AppendText(after[:0]); !bytes.Equal(before, after) {
+				return b.Fault(i, r.fields[j], fmt.Sprintf("%.64q would become %.64q, another category or id, in %v; %s", before, after, r.schema, r.cure))
+			}
+		}
+		if r.keyAt >= 0 {
+			key = values[r.keyAt].AppendText(key[:0])
+		}
+		if len(key) == 0 {
+			return do(b, i, nil, body)
+		}
+		return do(b, i, key, body)
+	})
+}
