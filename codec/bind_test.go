@@ -64,7 +64,7 @@ func TestCategoryIsTheValuesText(t *testing.T) {
 		"4611686018427387904":    {integer(1 << 62), float(1 << 62)},
 		"1e+300":                 {float(1e300)},
 		"-Infinity":              {float(math.Inf(-1))},
-		" NA ":                   {text(" NA ")},
+		"NA":                     {text("NA")},
 		"true":                   {{Kind: codec.Bool, Int: 1}},
 		"1970-01-01T00:00:01.5Z": {{Kind: codec.Time, Int: 1_500_000}},
 		"1970-01-01T00:00:01":    {{Kind: codec.Time, Int: 1_000_000, Local: true}},
@@ -75,6 +75,14 @@ func TestCategoryIsTheValuesText(t *testing.T) {
 				t.Errorf("text of %+v = %q, want %q", v, got, want)
 			}
 		}
+	}
+}
+
+func TestCategoriesAreNeverTrimmedOrMissing(t *testing.T) {
+	var ev encoder.Event
+	_, err := newBinder(t, payments, codec.TimeOptions{}).Bind([]codec.Value{{Kind: codec.Time}, {}, text(" a "), text("NULL"), {}}, &ev, nil)
+	if got := fmt.Sprintf("%q", ev.Fields); err != nil || got != `[" a " "NULL"]` {
+		t.Errorf("got %s, %v", got, err)
 	}
 }
 

@@ -270,8 +270,8 @@ func fromWallClock(wall int64, zone *time.Location) int64 {
 // fromAbbreviation looks a day either way, because in the hour that repeats
 // when summer time ends, only the abbreviation tells which instant is meant.
 func fromAbbreviation(wall int64, name string, zone *time.Location) (int64, error) {
-	for _, hours := range [...]time.Duration{0, -24, 24} {
-		if used, offset := time.UnixMicro(wall).Add(hours * time.Hour).In(zone).Zone(); used == name {
+	for _, away := range [...]time.Duration{0, -24 * time.Hour, 24 * time.Hour} {
+		if used, offset := time.UnixMicro(wall).Add(away).In(zone).Zone(); used == name {
 			return wall - int64(offset)*1e6, nil
 		}
 	}
@@ -282,10 +282,11 @@ var zones sync.Map // name to *time.Location; loading one reads and parses a fil
 
 func loadZone(name string) (*time.Location, error) {
 	if zone, ok := zones.Load(name); ok {
-		return zone.(*time.Location), nil //nolint:forcetypeassert // nothing else is stored
+		return zone.(*time.Location), nil
 	}
 	zone, err := time.LoadLocation(name)
-	// Local is refused because the result would depend on the machine.
+	// Local would depend on the machine. Other paths to a zone's file would let
+	// records grow the cache without bound.
 	if err != nil || zone == time.Local || strings.Contains(name, "//") || strings.Contains(name, ".") {
 		return nil, fmt.Errorf("%q is not an IANA zone name, such as Europe/Paris", name)
 	}

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"time"
 	"unicode/utf8"
 
 	"github.com/google/uuid"
@@ -18,11 +19,11 @@ import (
 
 // convertLeaf returns a scalar as goavro encodes it for a type stripped of its
 // logical type. Errors read on from the value's text.
-func convertLeaf(l leaf, to *node, times codec.TimeOptions) (any, error) {
+func (c *Converter) convertLeaf(l leaf, to *node) (any, error) {
 	text := l.AppendText(nil)
 	switch to.logical {
 	case date, millis, micros, nanos:
-		return toTime(l, text, to, times)
+		return c.toTime(l, text, to)
 	case decimal:
 		return toDecimal(text, to)
 	case uuidBytes:
@@ -107,13 +108,11 @@ func toDecimal(text []byte, to *node) (any, error) {
 	return n.FillBytes(make([]byte, size)), nil
 }
 
-func toTime(l leaf, text []byte, to *node, times codec.TimeOptions) (any, error) {
+func (c *Converter) toTime(l leaf, text []byte, to *node) (any, error) {
 	if l.node.logical == to.logical && l.node.local == to.local {
 		return (&scanner{data: l.raw}).long(), nil
 	}
-	if to.local || to.logical == date {
-		times.Zone = "" // the type holds a reading of the clock, not an instant
-	}
+	times := c.times
 	if l.Kind == codec.Time || l.Kind == codec.Date {
 		times.Format = ""
 	}
@@ -125,6 +124,10 @@ func toTime(l leaf, text []byte, to *node, times codec.TimeOptions) (any, error)
 	t, err := codec.ParseTime(string(text), times)
 	if err != nil {
 		return nil, fmt.Errorf("is not a time: %w", err)
+	}
+	if to.local || to.logical == date { // these hold a reading of the zone's clocks
+		_, offset := time.UnixMicro(t).In(c.zone).Zone()
+		t += int64(offset) * 1e6
 	}
 	unit := map[logical]int64{date: microsPerDay, millis: 1000, micros: 1}[to.logical]
 	switch {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/linkedin/goavro/v2"
 
@@ -22,6 +23,7 @@ import (
 type Converter struct {
 	from, to *Schema
 	times    codec.TimeOptions
+	zone     *time.Location
 	// encoder has the canonical schema, without logical types or defaults:
 	// goavro would cut decimals short, and round long defaults, without a word.
 	encoder *goavro.Codec
@@ -33,7 +35,8 @@ func NewConverter(from, to *Schema, times codec.TimeOptions) (*Converter, error)
 	if err != nil {
 		return nil, fmt.Errorf("records of %v cannot be built: %w", to, err)
 	}
-	return &Converter{from, to, times, encoder}, nil
+	zone, err := time.LoadLocation(times.Zone)
+	return &Converter{from, to, times, zone, encoder}, err
 }
 
 // Append appends the converted record. An error names the field at fault.
@@ -122,7 +125,7 @@ func (c *Converter) convert(tree any, to *node, path string) (any, error) {
 		if to.kind >= kindRecord {
 			break
 		}
-		native, err := convertLeaf(tree, to, c.times)
+		native, err := c.convertLeaf(tree, to)
 		if err != nil {
 			return nil, problem(path, "%.64q %v", tree.AppendText(nil), err)
 		}

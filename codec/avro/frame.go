@@ -70,11 +70,11 @@ func cutFrame(value []byte) (k key, body []byte, ok bool) {
 
 // headerKey reads the last header that names the value's schema, as Confluent's readers do.
 func headerKey(headers []Header) (k key, ok bool, err error) {
-	for i := len(headers) - 1; i >= 0; i-- {
-		if !isSchemaHeader(headers[i]) {
+	for _, header := range slices.Backward(headers) {
+		if !isSchemaHeader(header) {
 			continue
 		}
-		v := headers[i].Value
+		v := header.Value
 		if len(v) == guidSize && v[0] == byGUID || len(v) == idSize && v[0] == byID {
 			copy(k[:], v)
 			return k, true, nil

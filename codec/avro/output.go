@@ -79,16 +79,17 @@ func (s *Schema) Enriched(o Output) (*Schema, error) {
 		}
 	}
 
-	root := s.parsed.Root()
+	root := *s.parsed.Root() // a copy: references to the record must still find the original
 	suffix := "Encoded"
 	for strings.Contains(string(s.parsed.Canonical()), `"name":"`+s.root.name+suffix+`"`) {
 		suffix += "_"
 	}
 	root.Name += suffix
+	root.Aliases = slices.Clone(root.Aliases)
 	for i := range root.Aliases {
 		root.Aliases[i] += suffix // so that a renamed record's versions stay compatible
 	}
-	root.Fields = append(root.Fields, added...)
+	root.Fields = slices.Concat(root.Fields, added)
 	parsed, err := root.Schema(laxNames)
 	if err != nil {
 		return nil, fmt.Errorf("add features to %v: %w", s, err)
