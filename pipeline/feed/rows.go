@@ -11,6 +11,7 @@ import (
 	"github.com/streamenc/streamenc/codec/avro"
 	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/config"
+	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/pipeline/connect"
 )
 
@@ -31,16 +32,15 @@ type rows struct {
 }
 
 func openRows(ctx context.Context, c *config.Config, o PublishOptions) (*rows, error) {
-	exact, loose := fieldsRead(c, o.Topic)
-	if o.Key != "" {
-		exact = append(exact, o.Key)
-	}
-	exact = slices.Compact(slices.Sorted(slices.Values(exact)))
-	loose = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(loose))), func(name string) bool { return slices.Contains(exact, name) })
-	r := &rows{fields: slices.Concat(exact, loose), exact: len(exact), keyAt: slices.Index(exact, o.Key)}
+	exact, times, numbers := fieldsRead(c, o.Topic)
+	r := &rows{}
+	r.need(append(exact, o.Key))
+	r.exact, r.keyAt = len(r.fields), slices.Index(r.fields, o.Key)
+	r.need(times)
+	numbers = r.need(numbers)
 
 	var err error
-	if r.input, err = table.Open(ctx, o.Input, table.Options{Format: o.Format, Stdin: o.Stdin, Fields: r.fields, Numbers: loose}); err != nil {
+	if r.input, err = table.Open(ctx, o.Input, table.Options{Format: o.Format, Stdin: o.Stdin, Fields: r.fields, Numbers: numbers}); err != nil {
 		return nil, err
 	}
 	if err := r.chooseSchema(ctx, c, o); err != nil {
@@ -49,32 +49,42 @@ func openRows(ctx context.Context, c *config.Config, o PublishOptions) (*rows, e
 	return r, nil
 }
 
-// fieldsRead lists the fields that the pipeline needs in a topic's records:
-// those compared as text, and the times and numbers.
-func fieldsRead(c *config.Config, topic string) (exact, loose []string) {
-	if c.Kafka.OnMissingField == "missing" || c.Kafka.OnMissingField == "reject" {
-		return nil, nil // none is needed
+// need adds the fields that are named and new, and returns them.
+func (r *rows) need(names []string) []string {
+	start := len(r.fields)
+	for _, name := range names {
+		if name != "" && !slices.Contains(r.fields, name) {
+			r.fields = append(r.fields, name)
+		}
 	}
-	spec := c.Spec()
-	if topic == c.Kafka.Input {
-		exact, loose = append(spec.Fields(), spec.ID, c.Kafka.OutputKey), []string{spec.Time}
+	return r.fields[start:]
+}
+
+// fieldsRead lists the fields that the pipeline needs in a topic's records, with
+// "" for each that is not set. The exact ones are compared as text.
+func fieldsRead(c *config.Config, topic string) (exact, times, numbers []string) {
+	if c.Kafka.OnMissingField == "missing" || c.Kafka.OnMissingField == "reject" {
+		return nil, nil, nil
+	}
+	spec, isInput := c.Spec(), topic == c.Kafka.Input
+	if isInput {
+		exact, times = append(spec.Fields(), spec.ID, c.Kafka.OutputKey), []string{spec.Time}
 	}
 	for _, t := range spec.Targets {
-		if topic == c.Kafka.Input {
-			loose = append(loose, t.Weight, t.KnownAt)
+		if isInput {
+			times, numbers = append(times, t.KnownAt), append(numbers, t.Weight)
 		}
-		switch {
-		case t.Stream == nil && topic == c.Kafka.Input:
-			loose = append(loose, t.Field)
-		case t.Stream != nil && topic == c.LabelTopic(t.Name):
-			exact, loose = append(exact, t.Stream.ID), append(loose, t.Stream.Time)
-			if t.Stream.Value == nil {
-				loose = append(loose, t.Field)
-			}
+		hasLabel := isInput && t.Stream == nil
+		if t.Stream != nil && topic == c.LabelTopic(t.Name) {
+			exact, times, hasLabel = append(exact, t.Stream.ID), append(times, t.Stream.Time), t.Stream.Value == nil
+		}
+		if hasLabel && t.Type == encoder.Multiclass {
+			exact = append(exact, t.Field)
+		} else if hasLabel {
+			numbers = append(numbers, t.Field)
 		}
 	}
-	unset := func(name string) bool { return name == "" }
-	return slices.DeleteFunc(exact, unset), slices.DeleteFunc(loose, unset)
+	return exact, times, numbers
 }
 
 // chooseSchema takes the topic's schema file, or else its subject's newest
