@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+
+	"github.com/streamenc/streamenc/codec/avro"
 )
 
 var errBadAvro = errors.New("its bytes do not fit the Avro schema; the file is damaged")
@@ -97,6 +99,9 @@ func (a *avroDecoder) decode(t *typ, d *datum, depth int) {
 	case kindArray, kindMap:
 		a.items(t, d, depth)
 	case kindNull, kindUnion:
+	}
+	if t.logical == "decimal" && len(d.bytes) > avro.MaxDecimalBytes {
+		a.fail(fmt.Errorf("a decimal is longer than %d bytes, which is the limit", avro.MaxDecimalBytes))
 	}
 }
 

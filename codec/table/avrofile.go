@@ -234,9 +234,10 @@ func (s *avroScanner) scan(b *Batch) (err error) {
 		for j, path := range s.source.paths {
 			d := &s.row
 			for _, at := range path {
-				if d.typ.kind != kindNull {
-					d = &d.items[at]
+				if d.typ.kind != kindRecord {
+					d = nullDatum
 				}
+				d = d.field(at.name, at.index)
 			}
 			b.pick(i, j, s.fields[j], d)
 		}

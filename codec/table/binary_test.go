@@ -14,6 +14,8 @@ import (
 	"github.com/linkedin/goavro/v2"
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/streamenc/streamenc/codec"
+	"github.com/streamenc/streamenc/codec/avro"
 	"github.com/streamenc/streamenc/codec/table"
 )
 
@@ -22,8 +24,8 @@ const payments = `{"id":"00000000-0000-0000-0000-000000000001","at":"2024-03-01T
 `
 
 func TestAvroCodecs(t *testing.T) {
-	for _, codec := range []string{"null", "deflate", "snappy", "zstandard", "bzip2", "xz"} {
-		equal(t, asJSONL(t, "testdata/codec-"+codec+".avro"), payments)
+	for _, name := range []string{"null", "deflate", "snappy", "zstandard", "bzip2", "xz"} {
+		equal(t, asJSONL(t, "testdata/codec-"+name+".avro"), payments)
 	}
 	equal(t, asJSONL(t, plain.run(t, "testdata/polars.avro", "out.avro")), `{"c":"a","n":1}`+"\n"+`{"c":null,"n":2}`+"\n")
 }
@@ -214,6 +216,41 @@ func TestDamagedParquetGivesErrorsNotPanics(t *testing.T) {
 	}
 }
 
+// sameAsOnATopic checks that each field of a container is the category that it would be in Kafka.
+func sameAsOnATopic(t *testing.T, path string) {
+	t.Helper()
+	in, err := table.Open(t.Context(), path, table.Options{})
+	must(t, err)
+	text, err := in.AvroSchema(t.Context())
+	must(t, err)
+	schema, err := avro.Parse(text)
+	must(t, err)
+	plan, err := schema.Plan(schema.FieldNames())
+	must(t, err)
+	in, err = table.Open(t.Context(), path, table.Options{Fields: schema.FieldNames()})
+	must(t, err)
+	must(t, in.EachAvro(t.Context(), func(b *table.Batch, i int, body []byte) error {
+		live := make([]codec.Value, len(b.Values(i)))
+		_, err := plan.Scan(body, live, nil)
+		for j, v := range b.Values(i) {
+			equal(t, string(v.AppendText(nil)), string(live[j].AppendText(nil)))
+		}
+		return err
+	}))
+}
+
+func TestFilesAndTopicsGiveTheSameCategories(t *testing.T) {
+	sameAsOnATopic(t, "testdata/codec-null.avro")
+	sameAsOnATopic(t, plain.run(t, "testdata/pyarrow.parquet", "out.avro"))
+	schema := record(`{"name":"by","type":["string",{"type":"record","name":"Card","fields":[{"name":"id","type":"int"}]},` +
+		`{"type":"record","name":"Bank","fields":[{"name":"bic","type":"int"},{"name":"id","type":"string"}]}]}`)
+	path, err := writeRecords(t, "out.avro", schema, "\x00\x02x", schema, "\x02\x0e", schema, "\x04\x02\x02b")
+	must(t, err)
+	got, err := pick(t, path, "by.id", "by.bic")
+	must(t, err)
+	equal(t, got, "|/7|/b|1/")
+}
+
 func TestPublicAvroFilesComeThrough(t *testing.T) {
 	const data = "../../../shared/data/avro"
 	if _, err := os.Stat(data); errors.Is(err, os.ErrNotExist) {
@@ -226,6 +263,7 @@ func TestPublicAvroFilesComeThrough(t *testing.T) {
 	}
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
+			sameAsOnATopic(t, path)
 			want := asJSONL(t, path)
 			equal(t, asJSONL(t, plain.run(t, path, "out.avro")), want)
 			if filepath.Base(path) != "withUnion.avro" { // Parquet has no unions

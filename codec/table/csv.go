@@ -260,7 +260,7 @@ func (s *csvScanner) scan(b *Batch) error {
 		}
 		values := b.Values(i)
 		for j, path := range s.file.paths {
-			values[j] = codec.Value{Kind: codec.Text, Text: s.cells.cells[path[0]]}
+			values[j] = codec.Value{Kind: codec.Text, Text: s.cells.cells[path[0].index]}
 		}
 	}
 	return nil

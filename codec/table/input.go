@@ -49,7 +49,7 @@ type file struct {
 	// inferred is the row type of a text file, once rowType has read it.
 	inferred *typ
 	// paths leads to each of Options.Fields in declared.
-	paths [][]int
+	paths [][]step
 
 	csv     *dialect
 	avro    string // the schema as its writer spelled it

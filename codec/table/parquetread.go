@@ -121,7 +121,7 @@ func scanParquet(f *file) (scanner, error) {
 	for _, path := range f.paths {
 		leaf := f.parquet.root
 		for _, at := range path {
-			leaf = leaf.inner[at]
+			leaf = leaf.inner[at.index]
 		}
 		s.shapes = append(s.shapes, leaf)
 	}

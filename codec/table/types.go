@@ -218,9 +218,20 @@ func (t *typ) matches(name string) (found []int) {
 	return found
 }
 
-// locate returns the positions that lead from a record to the named field, or
-// nil. A dotted name reaches into nested records, unless a field has that name.
-func (t *typ) locate(name string) ([]int, error) {
+// step is one field on the way from a row to a value.
+type step struct {
+	index int
+	name  string
+}
+
+// locate returns the way from a record to the named field, or nil. A dotted name
+// reaches into nested records, through unions too, unless a field has that name.
+func (t *typ) locate(name string) ([]step, error) {
+	for _, branch := range t.branches {
+		if path, err := branch.locate(name); path != nil || err != nil {
+			return path, err
+		}
+	}
 	switch found := t.matches(name); {
 	case len(found) > 1:
 		return nil, fmt.Errorf("columns %d and %d are both named %q; rename one", found[0]+1, found[1]+1, name)
@@ -228,15 +239,15 @@ func (t *typ) locate(name string) ([]int, error) {
 		if k := t.fields[found[0]].typ.bare().kind; k == kindRecord || k == kindArray || k == kindMap {
 			return nil, fmt.Errorf("column %q is of type %s, not a single value; name a field such as merchant.id", name, kindNames[k])
 		}
-		return found, nil
+		return []step{{found[0], t.fields[found[0]].name}}, nil
 	}
 	for dot, c := range name {
 		if c != '.' {
 			continue
 		}
 		for _, i := range t.matches(name[:dot]) {
-			if rest, err := t.fields[i].typ.bare().locate(name[dot+1:]); rest != nil || err != nil {
-				return append([]int{i}, rest...), err
+			if rest, err := t.fields[i].typ.locate(name[dot+1:]); rest != nil || err != nil {
+				return append([]step{{i, t.fields[i].name}}, rest...), err
 			}
 		}
 	}

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/streamenc/streamenc/config"
+	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/pipeline/batch"
+	"github.com/streamenc/streamenc/pipeline/history"
+)
+
+func init() { register(groupLive, newExportCommand) }
+
+func newExportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "export -c CONFIG --model FILE",
+		Short: "Freeze the checkpoint's totals as a model",
+		Long: "Reads the pipeline's checkpoint from Redis, without disturbing the run, and saves a JSON model\n" +
+			"for transform. It gives what an event just after the checkpoint's clock would get.",
+		Example: "  streamenc export -c risk.yaml --model model.json",
+		Args:    cobra.NoArgs,
+	}
+	path := configFlag(cmd)
+	output := cmd.Flags().String("model", "", "the JSON `file` to write, or - for standard output")
+	cobra.CheckErr(cmd.MarkFlagRequired("model"))
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if batch.SameFile(*output, *path) {
+			return usage(fmt.Errorf("%s is the config, and would be overwritten; write somewhere else", *output))
+		}
+		cfg, err := config.Load(*path)
+		if err != nil {
+			return err
+		}
+		shards, err := history.LoadEncoders(cmd.Context(), cfg)
+		if err != nil {
+			return err
+		}
+		model, err := encoder.Freeze(shards...)
+		if err != nil {
+			return err
+		}
+		if err := batch.SaveModel(model, *output, cmd.OutOrStdout()); err != nil {
+			return err
+		}
+		summary := fmt.Sprintf("Exported %s of %s", countOf(int64(model.Categories()), "total"), cfg.Name)
+		if at, ok := model.AsOf(); ok {
+			summary += ", as of " + time.UnixMicro(at).UTC().Format(time.RFC3339Nano)
+		}
+		cmd.PrintErrln(summary)
+		return nil
+	}
+	return cmd
+}
