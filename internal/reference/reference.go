@@ -1,0 +1,204 @@
+// Package reference is the encoder's semantics as a slow program, for tests to
+// compare against. It keeps no totals: each value is worked out from the whole
+// history, with exact sums. It takes only types from the encoder, and assumes a
+// valid spec and valid records.
+package reference
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/streamenc/streamenc/encoder"
+)
+
+// Event is an event whose parts are named, so that it suits several specs.
+type Event struct {
+	Time int64
+	ID   string
+	// Fields is by field name, and Labels by target name.
+	Fields map[string]string
+	Labels map[string]encoder.Label
+}
+
+// For returns the event as an encoder with this spec takes it.
+func (e *Event) For(spec encoder.Spec) *encoder.Event {
+	ev := &encoder.Event{Time: e.Time, ID: []byte(e.ID)}
+	for _, name := range spec.Fields() {
+		ev.Fields = append(ev.Fields, []byte(e.Fields[name]))
+	}
+	for _, target := range spec.Targets {
+		ev.Labels = append(ev.Labels, e.Labels[target.Name])
+	}
+	return ev
+}
+
+// Label is a record of a label stream. Its Value is NaN if missing.
+type Label struct {
+	Target string
+	Time   int64
+	ID     string
+	Value  float64
+}
+
+// Record is an event or a label.
+type Record struct {
+	Event *Event
+	Label *Label
+	// RejectLate refuses the event if it is late.
+	RejectLate bool
+}
+
+// Time is the time that the record says it has.
+func (r Record) Time() int64 {
+	if r.Event != nil {
+		return r.Event.Time
+	}
+	return r.Label.Time
+}
+
+// Outcome is what became of a record.
+type Outcome struct {
+	// AsOf is the time used: the record's own, or the clock if it is Late.
+	AsOf int64
+	Late bool
+	// Rejected is "late", "duplicate", "unmatched" or empty. An unmatched label
+	// is reported only once the clock is more than its stream's Early past AsOf.
+	Rejected string
+}
+
+// History is all that a sequence of records teaches.
+type History struct {
+	// Outcomes has one entry per record.
+	Outcomes []Outcome
+	// Clock is the time of the last event encoded.
+	Clock int64
+
+	spec    encoder.Spec
+	records []Record
+	// accepted lists the events that were encoded, and so is in order of time.
+	accepted []int
+	// lessons is by target name, and "" has the events. Each is in order of known time.
+	lessons map[string][]lesson
+}
+
+// lesson is a label that events see if their time is in (known, replaced].
+type lesson struct {
+	event           *Event
+	known, replaced int64
+	value, weight   float64
+}
+
+// New works out what the records teach, given the order in which they are released.
+func New(spec encoder.Spec, records []Record) *History {
+	h := &History{Outcomes: make([]Outcome, len(records)), Clock: math.MinInt64, spec: spec, records: records, lessons: map[string][]lesson{}}
+	lastAccepted := map[string]int64{}
+	for i, r := range records {
+		o := &h.Outcomes[i]
+		o.AsOf, o.Late = max(r.Time(), h.Clock), r.Time() < h.Clock
+		if r.Event == nil {
+			continue
+		}
+		switch last, seen := lastAccepted[r.Event.ID]; {
+		case o.Late && r.RejectLate:
+			o.Rejected = "late"
+		case spec.Dedupe > 0 && r.Event.ID != "" && seen && o.AsOf-last <= spec.Dedupe.Microseconds():
+			o.Rejected = "duplicate"
+		default:
+			h.Clock, lastAccepted[r.Event.ID], h.accepted = o.AsOf, o.AsOf, append(h.accepted, i)
+			h.lessons[""] = append(h.lessons[""], lesson{r.Event, o.AsOf, encoder.Never, 1, 1})
+		}
+	}
+	for _, target := range spec.Targets {
+		find := h.inEvents
+		if target.Stream != nil {
+			find = h.inStream
+		}
+		lessons := find(target)
+		slices.SortStableFunc(lessons, func(a, b lesson) int { return cmp.Compare(a.known, b.known) })
+		h.lessons[target.Name] = lessons
+	}
+	return h
+}
+
+func lessonOf(target encoder.Target, e *Event, known int64, value float64) lesson {
+	l := lesson{event: e, known: known, replaced: encoder.Never, value: value, weight: 1}
+	if target.Weight != "" {
+		l.weight = e.Labels[target.Name].Weight
+	}
+	return l
+}
+
+func (h *History) inEvents(target encoder.Target) (lessons []lesson) {
+	for _, i := range h.accepted {
+		e := h.records[i].Event
+		label, known := e.Labels[target.Name], h.Outcomes[i].AsOf+target.Delay.Microseconds()
+		if target.KnownAt != "" {
+			known = max(known, label.KnownAt)
+		}
+		if !math.IsNaN(label.Value) {
+			lessons = append(lessons, lessonOf(target, e, known, label.Value))
+		}
+	}
+	return lessons
+}
+
+// opening is an event that was open to labels, with those that joined it.
+type opening struct {
+	event  *Event
+	time   int64
+	joined []lesson
+}
+
+func (h *History) inStream(target encoder.Target) (lessons []lesson) {
+	for _, o := range h.join(target) {
+		told := o.joined
+		due := o.time + target.Stream.DefaultAfter.Microseconds()
+		if target.Stream.Default != nil && (len(told) == 0 || told[0].known > due) {
+			told = slices.Insert(told, 0, lessonOf(target, o.event, due, *target.Stream.Default))
+		}
+		told = slices.CompactFunc(told, func(a, b lesson) bool { return a.value == b.value })
+		for i := 1; i < len(told); i++ {
+			told[i-1].replaced = told[i].known
+		}
+		lessons = append(lessons, told...)
+	}
+	return lessons
+}
+
+// join gives each of the target's labels to its event, or marks it unmatched.
+func (h *History) join(target encoder.Target) (openings []*opening) {
+	horizon, early := target.Stream.Horizon.Microseconds(), target.Stream.Early.Microseconds()
+	byID := map[string][]*opening{}
+	for _, i := range h.accepted {
+		o := &opening{event: h.records[i].Event, time: h.Outcomes[i].AsOf}
+		before := byID[o.event.ID]
+		if o.event.ID != "" && (len(before) == 0 || before[len(before)-1].time+horizon < o.time) {
+			byID[o.event.ID], openings = append(before, o), append(openings, o)
+		}
+	}
+	var labels []int
+	for i, r := range h.records {
+		if r.Label != nil && r.Label.Target == target.Name {
+			labels = append(labels, i)
+		}
+	}
+	slices.SortStableFunc(labels, func(a, b int) int { return cmp.Compare(h.Outcomes[a].AsOf, h.Outcomes[b].AsOf) })
+	for _, i := range labels {
+		label, at := h.records[i].Label, h.Outcomes[i].AsOf
+		// The first that has not closed is the one open now, or else the next to open.
+		first := slices.IndexFunc(byID[label.ID], func(o *opening) bool { return at <= o.time+horizon })
+		if first < 0 || byID[label.ID][first].time-at > early {
+			h.Outcomes[i].Rejected = "unmatched"
+		} else if o := byID[label.ID][first]; !math.IsNaN(label.Value) {
+			o.joined = append(o.joined, lessonOf(target, o.event, max(at, o.time), label.Value))
+		}
+	}
+	return openings
+}
+
+// Agree reports whether two rows of values are within 1e-9 of each other:
+// relative, or absolute below 1.
+func Agree(got, want []float64) bool {
+	return slices.EqualFunc(got, want, func(g, w float64) bool { return math.Abs(g-w) <= 1e-9*max(1, math.Abs(w)) })
+}
