@@ -19,8 +19,8 @@ lint:
 	go vet ./...
 	golangci-lint run
 
-# Tests on real Kafka and Redis. Needs Java 17, Maven and redis-server.
-e2e: kafka
+# Tests on real Kafka and Redis. Needs Java 17, Maven, redis-server and Python.
+e2e: kafka .cache/peer/installed
 	STREAMENC_E2E=real go test -count=1 -p 1 -timeout 30m $(TESTFLAGS) $(E2E_PACKAGES)
 
 # Keeps real Kafka and Redis running, and prints the variables that point tests at them.
@@ -33,4 +33,10 @@ kafka: $(KAFKA_JARS)/fetched
 $(KAFKA_JARS)/fetched: $(KAFKA_POM)
 	rm -rf $(KAFKA_JARS)
 	mvn --batch-mode --quiet --file $< dependency:copy-dependencies -DoutputDirectory='$(CURDIR)/$(KAFKA_JARS)'
+	touch $@
+
+# The Kafka client that shows that others can write the input and read the output.
+.cache/peer/installed: e2e/peer/requirements.txt
+	python3 -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@
