@@ -153,24 +153,35 @@ func (s Spec) TargetOf(f Feature) int {
 	return slices.IndexFunc(s.Targets, func(t Target) bool { return f.Of != "" && t.Name == f.Of })
 }
 
-// normalized returns a copy that shares no slice with s, with zero values spelled out.
+// normalized returns a copy that shares no memory with s. Specs that mean the
+// same come out deeply equal, also after a trip through JSON.
 func (s Spec) normalized() Spec {
-	s.Targets, s.Features = slices.Clone(s.Targets), slices.Clone(s.Features)
+	s.Targets, s.Features = append([]Target(nil), s.Targets...), slices.Clone(s.Features)
 	for i := range s.Targets {
 		t := &s.Targets[i]
-		t.Classes = slices.Clone(t.Classes)
+		t.Classes, t.Start = append([]string(nil), t.Classes...), copyOf(t.Start)
+		if t.Stream = copyOf(t.Stream); t.Stream != nil {
+			t.Stream.Value, t.Stream.Default = copyOf(t.Stream.Value), copyOf(t.Stream.Default)
+		}
 		if t.Type == "" {
 			t.Type = Binary
 		}
 	}
 	for i := range s.Features {
 		f := &s.Features[i]
-		f.By = append([]string{}, f.By...)
+		f.By, f.Prior = append([]string{}, f.By...), copyOf(f.Prior)
 		if f.Kind == "" {
 			f.Kind = Mean
 		}
 	}
 	return s
+}
+
+func copyOf[T any](p *T) *T {
+	if p == nil {
+		return nil
+	}
+	return new(*p)
 }
 
 func (t Target) start() float64 {

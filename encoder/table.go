@@ -14,7 +14,8 @@ const negligible = 1e-100
 // aging is how a table's labels lose their weight, in microseconds; 0 is never.
 type aging struct{ window, halfLife, forgetAfter int64 }
 
-func micros(d time.Duration) int64 { return int64((d + time.Microsecond - 1) / time.Microsecond) }
+// micros rounds a duration that is not negative up, so that only 0 means never.
+func micros(d time.Duration) int64 { return d.Microseconds() + int64(min(d%time.Microsecond, 1)) }
 
 func agingOf(f Feature) aging {
 	return aging{micros(f.Window), micros(f.HalfLife), micros(f.ForgetAfter)}
@@ -153,7 +154,7 @@ func (t *table) scaleToRow(r row, known int64, weight float64) float64 {
 	}
 	if ahead != 0 {
 		for at := 0; at < t.epochAt; at += 8 {
-			r.setFloat(at, halve(r.float(at), max(ahead, 0)))
+			r.setFloat(at, halve(r.float(at), ahead))
 		}
 		r.setInt(t.epochAt, epoch)
 	}
@@ -267,34 +268,40 @@ func (d *decay) at(t int64) (epoch int64, growth float64) {
 	return d.epoch, d.growth
 }
 
-// halve returns x / 2^times.
+// halve returns x / 2^times. It never doubles: only an empty row, whose epoch
+// is still 0, can be ahead of the time, and zero times infinity would be NaN.
 func halve(x float64, times int64) float64 {
-	if times == 0 {
+	if times <= 0 {
 		return x
 	}
 	return math.Ldexp(x, -int(min(times, 4096)))
 }
 
-// A spread row is a running variance (West, 1979) of the labels less the first
-// one. The shift keeps its precision when labels are large and close together,
-// and makes it exactly 0 when they are all equal.
+// A spread row is a running variance (West, 1979). Its mean is two doubles,
+// which keeps its precision when labels are large and close together, and makes
+// the variance exactly 0 when they are all equal.
 const (
-	spreadShift    = 0
-	spreadWeight   = 8
-	spreadMean     = 16
+	spreadMean     = 0
+	spreadMeanRest = 8
+	spreadWeight   = 16
 	spreadVariance = 24
 	spreadWidth    = 32
 )
 
 func addToSpread(r row, value, weight float64) {
 	before := r.float(spreadWeight)
-	if before == 0 {
-		r.setFloat(spreadShift, value)
-	}
 	after := before + weight
 	old, added := before/after, weight/after
-	off := (value - r.float(spreadShift)) - r.float(spreadMean)
+	mean, rest := r.float(spreadMean), r.float(spreadMeanRest)
+	off := (value - mean) - rest
+	// Moving from the heavier side leaves no error from a huge label of tiny weight.
+	if weight > before {
+		mean, rest = twoSum(value, -float64(old*off))
+	} else {
+		mean, rest = twoSum(mean, rest+float64(added*off))
+	}
+	r.setFloat(spreadMean, mean)
+	r.setFloat(spreadMeanRest, rest)
 	r.setFloat(spreadWeight, after)
-	r.setFloat(spreadMean, r.float(spreadMean)+float64(added*off))
 	r.setFloat(spreadVariance, old*(r.float(spreadVariance)+float64(added*off*off)))
 }

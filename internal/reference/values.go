@@ -24,7 +24,9 @@ func (h *History) Values(i int) (values []float64) {
 				own = append(own, l)
 			}
 		}
-		own = sinceSilence(own, now, f)
+		if own = sinceSilence(own, now, f); !usesAll(f) {
+			known = nil
+		}
 
 		classes := []int{-1}
 		if target.Type == encoder.Multiclass && f.Kind != encoder.Count {
@@ -49,6 +51,10 @@ func (h *History) Values(i int) (values []float64) {
 		values = append(values, earlier[f.Name]...)
 	}
 	return values
+}
+
+func usesAll(f encoder.Feature) bool {
+	return f.Kind != encoder.Count && f.Kind != encoder.Sum && (f.Auto || (f.Prior == nil && f.Parent == ""))
 }
 
 // targetOf returns a target with no name for a feature that counts events.
@@ -103,7 +109,8 @@ func rounded(x *big.Float) float64 {
 // taken against the rest.
 func add(lessons []lesson, now int64, f encoder.Feature, class int) totals {
 	n, s, squares := exact(), exact(), exact()
-	w, y, term := exact(), exact(), exact()
+	// Adding in place would allocate each time, so sums take turns with a spare.
+	w, y, term, spare := exact(), exact(), exact(), exact()
 	for _, l := range lessons {
 		age := now - l.known
 		if now > l.replaced || (f.Window > 0 && age > f.Window.Microseconds()) {
@@ -117,10 +124,10 @@ func add(lessons []lesson, now int64, f encoder.Feature, class int) totals {
 		} else if class >= 0 {
 			l.value = 0
 		}
-		n.Add(n, w.SetFloat64(l.weight))
-		s.Add(s, term.Mul(w, y.SetFloat64(l.value)))
+		n, spare = spare.Add(n, w.SetFloat64(l.weight)), n
+		s, spare = spare.Add(s, term.Mul(w, y.SetFloat64(l.value))), s
 		if f.Auto {
-			squares.Add(squares, w.Mul(term, y))
+			squares, spare = spare.Add(squares, w.Mul(term, y)), squares
 		}
 	}
 	if rounded(n) < 1e-100 {
