@@ -161,7 +161,7 @@ func (e *Encoder) Encode(ev *Event) (Result, error) {
 	for _, t := range e.tables {
 		t.read(t.dictionary.current, now)
 	}
-	e.evaluate()
+	e.evaluate(e.values, e.support)
 
 	if identified && e.spec.Dedupe > 0 {
 		e.accepted.add(&id, now)
@@ -176,11 +176,11 @@ func (e *Encoder) Encode(ev *Event) (Result, error) {
 	return result, nil
 }
 
-// evaluate fills e.values and e.support from the totals that the tables last read.
-func (e *Encoder) evaluate() {
+// evaluate fills values and support from the totals that the tables last read.
+func (e *Encoder) evaluate(values, support []float64) {
 	for i := range e.columns {
 		c := &e.columns[i]
-		e.values[i], e.support[i] = c.value(&c.table.own, &c.table.all, e.values), c.table.own.n
+		values[i], support[i] = c.value(&c.table.own, &c.table.all, values), c.table.own.n
 	}
 }
 

@@ -1,8 +1,13 @@
 package encoder
 
+import "slices"
+
 // Peek returns what an event with these fields would get just after the clock,
 // and changes nothing. Streamed labels and defaults that the clock has not
 // passed are left out. Fields must have one entry for each of [Spec.Fields].
+//
+// The result's slices are the caller's. One Peek at a time may run beside
+// [Encoder.Checkpoint], [Encoder.Stats] and [Encoder.Clock], which write nothing that it reads.
 func (e *Encoder) Peek(fields [][]byte) Result {
 	now := e.clock + 1
 	for _, d := range e.dictionaries {
@@ -15,8 +20,14 @@ func (e *Encoder) Peek(fields [][]byte) Result {
 			s.readAhead(t, due, now)
 		}
 	}
-	e.evaluate()
-	return Result{AsOf: now, Values: e.values, Support: e.support}
+	result := Result{AsOf: now, Values: make([]float64, len(e.columns)), Support: make([]float64, len(e.columns))}
+	e.evaluate(result.Values, result.Support)
+	return result
+}
+
+// Seen reports whether any of the values has totals of the event's category behind it.
+func (r Result) Seen() bool {
+	return slices.ContainsFunc(r.Support, func(n float64) bool { return n > 0 })
 }
 
 // The categories of a trial table: the one asked about, and all the others.
@@ -54,7 +65,9 @@ func (s *source) readAhead(t *table, due []row, now int64) {
 func (t *table) trial(id uint32) *table {
 	trial := *t
 	trial.dictionary = new(dictionary)
-	trial.tableStore = tableStore{rows: rows{width: t.rows.width}}
+	// A whole page for three rows would be most of a lookup's cost.
+	short := &page{data: make([]byte, (other+1)*t.rows.width)}
+	trial.tableStore = tableStore{rows: rows{width: t.rows.width, spare: short}}
 	if t.spill != nil {
 		trial.spill = newBlobs()
 	}

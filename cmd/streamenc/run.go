@@ -31,10 +31,14 @@ func newRunCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&options.UntilEnd, "until-end", false, "stop at the end offsets seen at the start")
 	cmd.Flags().StringArrayVar(&options.Seeds, "seed", nil, "take the state from this snapshot `file`, unless the pipeline already has")
 	cmd.Flags().BoolVar(&options.AcceptStateLoss, "accept-state-loss", false, "go on although totals or unread input are gone for good")
+	cmd.Flags().BoolVar(&options.Profiling, "pprof", false, "serve Go's profiles on http.listen, under /debug/pprof/")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		c, err := config.Load(*path)
 		if err != nil {
 			return err
+		}
+		if options.Profiling && c.HTTP.Listen == "" {
+			return c.Errorf("http.listen", "is missing, and --pprof needs it; give an address, such as 127.0.0.1:9464")
 		}
 		if limit := int64(c.Limits.Memory); limit > 0 {
 			debug.SetMemoryLimit(limit - limit/10)

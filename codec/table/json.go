@@ -14,27 +14,34 @@ type jsonParser struct {
 	text   []byte
 	at     int
 	values int
+	// most bounds the values, and cure ends the message about text that is not JSON.
+	most int
+	cure string
 }
 
 func parseJSON(text []byte, d *datum) error {
-	p := jsonParser{text: text}
+	p := jsonParser{text: text, most: MaxValues, cure: "write one object on each line"}
+	return p.document(d)
+}
+
+func (p *jsonParser) document(d *datum) error {
 	if err := p.value(d, 0); err != nil {
 		return err
 	}
-	if p.peek(); p.at < len(text) {
-		return p.expected("the end of the line")
+	if p.peek(); p.at < len(p.text) {
+		return p.expected("nothing more")
 	}
 	return nil
 }
 
 func (p *jsonParser) expected(what string) error {
-	return fmt.Errorf("it is not JSON: expected %s at byte %d; write one object on each line", what, p.at+1)
+	return fmt.Errorf("it is not JSON: expected %s at byte %d; %s", what, p.at+1, p.cure)
 }
 
 // peek returns the next byte that is not white space, or 0 at the end.
 func (p *jsonParser) peek() byte {
 	for ; p.at < len(p.text); p.at++ {
-		if c := p.text[p.at]; c != ' ' && c != '\t' && c != '\r' {
+		if c := p.text[p.at]; c != ' ' && c != '\t' && c != '\r' && c != '\n' {
 			return c
 		}
 	}
@@ -50,8 +57,8 @@ func (p *jsonParser) take(c byte) bool {
 }
 
 func (p *jsonParser) value(d *datum, depth int) (err error) {
-	if p.values++; p.values > MaxValues {
-		return errTooMany
+	if p.values++; p.values > p.most {
+		return fmt.Errorf("it holds more than %d values, which is the limit", p.most)
 	}
 	switch p.peek() {
 	case '{':

@@ -41,6 +41,10 @@ type Entry struct {
 	// or after OutputFrom, and this shard's earlier ones are before it.
 	Outputs    int     `json:"outputs,omitempty"`
 	OutputFrom []int64 `json:"output_from,omitempty"`
+	// Late counts the outputs that were late, and DeadLetters the rejections by
+	// reason. They are for people: no step is taken again from them.
+	Late        int            `json:"late,omitempty"`
+	DeadLetters map[string]int `json:"dead_letters,omitempty"`
 }
 
 // Span is a source, and the first and last of a run of its offsets.

@@ -1,13 +1,21 @@
 package live
 
 import (
+	"crypto/sha256"
+	"crypto/subtle"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
+	"net/http/pprof"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
+
+// ioTimeout bounds the reading of a request, and the writing of its answer.
+const ioTimeout = 10 * time.Second
 
 // serve starts the HTTP server, if the config asks for one.
 func (in *instance) serve() (stop func(), err error) {
@@ -19,19 +27,9 @@ func (in *instance) serve() (stop func(), err error) {
 	if err != nil {
 		return nil, fmt.Errorf("http.listen: %w; choose a free address", err)
 	}
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(in.metrics.registry, promhttp.HandlerOpts{}))
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		state, ready := in.readiness()
-		if !ready {
-			w.WriteHeader(http.StatusServiceUnavailable)
-		}
-		_, _ = fmt.Fprintln(w, state)
-	})
 	server := &http.Server{
-		Handler: mux, ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second,
-		WriteTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler: in.routes(listener.Addr().(*net.TCPAddr).IP.IsLoopback()), ErrorLog: slog.NewLogLogger(in.Logger.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: ioTimeout / 2, ReadTimeout: ioTimeout, WriteTimeout: ioTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 	}
 	go func() { _ = server.Serve(listener) }()
 	in.Logger.Info("serving HTTP", "address", listener.Addr().String())
@@ -39,6 +37,58 @@ func (in *instance) serve() (stop func(), err error) {
 		in.options.Listening(listener.Addr())
 	}
 	return func() { _ = server.Close() }, nil
+}
+
+func (in *instance) routes(loopback bool) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(in.metrics.registry, promhttp.HandlerOpts{}))
+	mux.Handle("GET /healthz", probe(func() (string, bool) { return "ok", true }))
+	mux.Handle("GET /readyz", probe(in.readiness))
+	mux.Handle("GET /ownerz", probe(func() (string, bool) {
+		running := len(in.running(anyShard))
+		return fmt.Sprintf("running %d of %d shards", running, in.Config.Shards), running > 0
+	}))
+
+	if !loopback && !in.Config.HTTP.Token.IsSet() {
+		in.Logger.Info("lookups are off: on an address that is not loopback they need http.token")
+	}
+	encode := in.private(loopback, in.newEncodeAPI())
+	mux.Handle("/v1/encode", promhttp.InstrumentHandlerCounter(in.metrics.lookups, promhttp.InstrumentHandlerDuration(in.metrics.lookupSeconds, encode)))
+	if in.options.Profiling {
+		for name, handler := range map[string]http.HandlerFunc{"": pprof.Index, "profile": pprof.Profile, "trace": pprof.Trace} {
+			mux.Handle("GET /debug/pprof/"+name, in.private(loopback, handler))
+		}
+	}
+	return mux
+}
+
+func probe(check func() (state string, ok bool)) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		state, ok := check()
+		if !ok {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		_, _ = fmt.Fprintln(w, state)
+	}
+}
+
+// private lets through those who have the token or, if there is none, are on this machine.
+func (in *instance) private(loopback bool, next http.Handler) http.HandlerFunc {
+	token := in.Config.HTTP.Token
+	// Comparing digests hides the token's length too.
+	want := sha256.Sum256([]byte(token.Reveal()))
+	return func(w http.ResponseWriter, r *http.Request) {
+		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		switch got := sha256.Sum256([]byte(given)); {
+		case !token.IsSet() && !loopback:
+			refuse(http.StatusForbidden, "no_token", "http.listen is not a loopback address, so this is served only once http.token is set").send(w)
+		case token.IsSet() && (subtle.ConstantTimeCompare(got[:], want[:]) != 1 || !strings.EqualFold(scheme, "Bearer")):
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			refuse(http.StatusUnauthorized, "unauthorized", "send http.token in a header: Authorization: Bearer TOKEN").send(w)
+		default:
+			next.ServeHTTP(w, r)
+		}
+	}
 }
 
 // readiness counts a standby as ready: it is doing its job, and a rolling

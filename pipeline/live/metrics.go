@@ -19,14 +19,16 @@ type metrics struct {
 
 	eventsIn, labelsIn, eventsOut, late, ahead, skipped, forced, steps, recoveries prometheus.Counter
 	rejected, labels                                                               *prometheus.CounterVec
+	lookups                                                                        *prometheus.CounterVec
+	lookupSeconds                                                                  *prometheus.HistogramVec
 	stepSeconds, endToEnd                                                          prometheus.Histogram
 
-	lag, clock, categories, stateBytes, held, pending *prometheus.GaugeVec
-	checkpointAge, checkpointBytes, open, newestLabel *prometheus.GaugeVec
-	perShard                                          []*prometheus.GaugeVec
+	heartbeat, lag, clock, categories, stateBytes, held, pending *prometheus.GaugeVec
+	checkpointAge, checkpointBytes, open, newestLabel            *prometheus.GaugeVec
+	perShard                                                     []*prometheus.GaugeVec
 }
 
-func newMetrics() *metrics {
+func newMetrics(shards int, running func() int) *metrics {
 	m := &metrics{registry: prometheus.NewRegistry()}
 	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(m.registry)
@@ -60,6 +62,17 @@ func newMetrics() *metrics {
 	m.labels = counters("labels_total", "Streamed labels, and defaults, by what became of them.", "target", "outcome")
 	m.stepSeconds = histogram("step_seconds", "Time from the start of a step to its commit.")
 	m.endToEnd = histogram("end_to_end_seconds", "Time from an event's Kafka timestamp to the commit of its output, sampled.")
+	m.lookups = counters("lookups_total", "Requests to /v1/encode, by HTTP status.", "code")
+	m.lookupSeconds = with.NewHistogramVec(prometheus.HistogramOpts{
+		Namespace: "streamenc", Name: "lookup_seconds", Help: "Time to answer a request to /v1/encode.",
+		Buckets: []float64{.0001, .00025, .0005, .001, .0025, .005, .01, .025, .1, 1},
+	}, nil)
+	m.lookups.WithLabelValues("200")
+	m.lookupSeconds.WithLabelValues()
+	with.NewGauge(prometheus.GaugeOpts{Namespace: "streamenc", Name: "shards", Help: "Shards that the pipeline has."}).Set(float64(shards))
+	with.NewGaugeFunc(prometheus.GaugeOpts{Namespace: "streamenc", Name: "shards_running", Help: "Shards that this instance owns and has recovered."},
+		func() float64 { return float64(running()) })
+	m.heartbeat = gauge("heartbeat_timestamp_seconds", "When the shard's gauges were last set. They stand still while a step waits for the registry.")
 	m.lag = gauge("lag_offsets", "Offsets of a partition not yet read.", "topic", "partition")
 	m.clock = gauge("clock_timestamp_seconds", "The time of the last event encoded.")
 	m.categories = gauge("categories", "Distinct categories held.")
@@ -93,6 +106,7 @@ type gauges struct {
 
 func (m *metrics) forShard(shard int, stats encoder.Stats) *gauges {
 	g := &gauges{m, strconv.Itoa(shard), map[string]encoder.LabelOutcomes{}}
+	m.heartbeat.WithLabelValues(g.shard).SetToCurrentTime()
 	for _, stream := range stats.Streams {
 		g.outcomes[stream.Target] = stream.LabelOutcomes
 	}
@@ -122,6 +136,7 @@ func (g *gauges) measure(s *session, stats encoder.Stats) {
 	set := func(vec *prometheus.GaugeVec, value float64, labels ...string) {
 		vec.WithLabelValues(append([]string{g.shard}, labels...)...).Set(value)
 	}
+	g.heartbeat.WithLabelValues(g.shard).SetToCurrentTime()
 	for i, p := range s.intake.sources {
 		set(g.lag, float64(s.intake.Lag(i)), p.Topic, strconv.Itoa(int(p.Index)))
 	}

@@ -26,6 +26,8 @@ type Options struct {
 	Seeds []string
 	// AcceptStateLoss goes on even though state or input is gone.
 	AcceptStateLoss bool
+	// Profiling serves Go's profiles under /debug/pprof/, to those who may use /v1/.
+	Profiling bool
 	// Logger defaults to slog's.
 	Logger *slog.Logger
 	// Listening, if set, is told the address of the HTTP server.
@@ -88,7 +90,7 @@ func (in *instance) run(c *config.Config) (err error) {
 	if _, err := in.Store(in.ctx, 0); err != nil {
 		return err
 	}
-	in.metrics = newMetrics()
+	in.metrics = newMetrics(c.Shards, func() int { return len(in.running(anyShard)) })
 	stopServing, err := in.serve()
 	if err != nil {
 		return err

@@ -31,8 +31,8 @@ const (
 // save for it, so that one step is encoded while the last is being committed.
 type session struct {
 	*shard
-	// state guards machine against lookups, which come from other goroutines.
-	state   sync.Mutex
+	// state is the machine's guard, which lookups take from other goroutines.
+	state   turns
 	machine *step.Machine
 	intake  *intake
 	maker   *step.Maker
@@ -62,6 +62,7 @@ func (s *shard) newSession(m *step.Machine, sources []kafka.Partition, maker *st
 		toCommit: make(chan *commit, 1), commits: make(chan *commit, 2),
 	}
 	n.last.Store(first)
+	n.shareState()
 	return n
 }
 
@@ -171,12 +172,11 @@ func (s *session) stepDue() bool {
 
 func (s *session) step(ctx context.Context) (err error) {
 	job := &commit{batch: s.maker.NewBatch(), began: time.Now()}
-	s.state.Lock()
 	job.entry, job.tally, err = s.machine.Step(ctx, s.intake.Inbox, job.began.UnixMicro(), s.limits, job.batch)
-	s.state.Unlock()
 	if s.stuck = job.entry == nil; s.stuck {
 		return err
 	}
+	job.entry.Late, job.entry.DeadLetters = job.tally.Late, job.tally.ByReason()
 	s.lastStep = job.began
 	s.backlog = job.tally.Fill >= 0.5
 	s.inFlight++
@@ -215,9 +215,7 @@ func (s *session) committed(ctx context.Context, job *commit) error {
 }
 
 func (s *session) checkpoint(ctx context.Context) {
-	s.state.Lock()
 	s.saver.begin(ctx, s.machine)
-	s.state.Unlock()
 	last := s.last.Load()
 	s.saver.committed(ctx, last.entry.Number, last.nextAt)
 }

@@ -11,6 +11,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -45,7 +46,11 @@ type Override struct {
 type Machine struct {
 	// Override, if set, takes effect at the next [Machine.Configure].
 	Override *Override
+	// Guard is held while [Machine.Step] changes the encoder, for a [Turn] at a
+	// time. Another goroutine that holds it may ask [Machine.Failed], and Peek.
+	Guard sync.Locker
 
+	failed  bool
 	catalog Catalog
 	encoder *encoder.Encoder
 	// number is the last entry applied.
@@ -70,11 +75,14 @@ type Machine struct {
 // New returns a machine that goes on from an encoder's state, or from nothing
 // if that is nil. It needs [Machine.Configure] before its first step.
 func New(catalog Catalog, enc *encoder.Encoder) *Machine {
-	return &Machine{catalog: catalog, encoder: enc, merge: merge.New[*item](0, nil)}
+	return &Machine{Guard: new(sync.Mutex), catalog: catalog, encoder: enc, merge: merge.New[*item](0, nil)}
 }
 
 // Encoder returns the statistics. Only reading them is safe.
 func (m *Machine) Encoder() *encoder.Encoder { return m.encoder }
+
+// Failed reports whether a step broke off, leaving the encoder in no journalled state.
+func (m *Machine) Failed() bool { return m.failed }
 
 // Number is that of the last entry applied, or 0.
 func (m *Machine) Number() int64 { return m.number }

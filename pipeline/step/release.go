@@ -102,6 +102,17 @@ func (t *Tally) AllRejected() (n int) {
 	return n
 }
 
+// ByReason counts the rejections of each reason that has any.
+func (t *Tally) ByReason() map[string]int {
+	counts := map[string]int{}
+	for reason, n := range t.Rejected {
+		if n > 0 {
+			counts[Reason(reason).String()] = n
+		}
+	}
+	return counts
+}
+
 func (m *Machine) begin(sink Sink) { m.sink, m.tally = sink, new(Tally) }
 
 func (m *Machine) release(mark merge.Mark, it *item) error {

@@ -21,6 +21,9 @@ type Limits struct {
 	Held int64
 }
 
+// Turn is the most records that a step releases without letting go of [Machine.Guard].
+const Turn = 128
+
 // budget is what is left of a step's limits.
 type budget struct{ records, bytes int }
 
@@ -48,6 +51,7 @@ func (m *Machine) Step(ctx context.Context, in *merge.Inbox, now int64, limits L
 	var err error
 	gate, left := m.merge.Gate(in), budget{limits.Records, limits.Bytes}
 	var last merge.Mark
+	m.Guard.Lock()
 	m.merge.Release(func(mark merge.Mark, it *item) bool {
 		passes := gate.Passes(mark, it.seen)
 		if !left.left() || err != nil || (!passes && m.heldBytes <= limits.Held) {
@@ -56,11 +60,16 @@ func (m *Machine) Step(ctx context.Context, in *merge.Inbox, now int64, limits L
 		if !passes {
 			m.tally.Forced++
 		}
-		left.spend(it.record)
+		if left.spend(it.record); left.records%Turn == 0 {
+			m.Guard.Unlock()
+			m.Guard.Lock() //nolint:gocritic // lets a lookup in
+		}
 		last, e.Released = mark, &last
 		err = m.release(mark, it)
 		return true
 	})
+	m.failed = err != nil
+	m.Guard.Unlock()
 	if err != nil {
 		return nil, Tally{}, err
 	}

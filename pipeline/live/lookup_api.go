@@ -1,0 +1,159 @@
+package live
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/streamenc/streamenc/codec/table"
+	"github.com/streamenc/streamenc/config"
+	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/suggest"
+)
+
+// The limits of one request, as api/openapi.yaml states them.
+const (
+	maxBody   = 1 << 20
+	maxBatch  = 1000
+	maxValues = 100_000
+)
+
+// refusal is the body of an answer that is not 200.
+type refusal struct {
+	status  int
+	Code    string `json:"code"`
+	Message string `json:"error"`
+}
+
+func refuse(status int, code, format string, args ...any) *refusal {
+	return &refusal{status, code, fmt.Sprintf(format, args...)}
+}
+
+func (r *refusal) send(w http.ResponseWriter) {
+	if r.status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "1")
+	}
+	sendJSON(w, r.status, r)
+}
+
+func sendJSON(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // fails only if the client has gone
+}
+
+// answer is one event's features. It has no time before the pipeline's first event.
+type answer struct {
+	Features map[string]float64 `json:"features"`
+	AsOf     *time.Time         `json:"as_of"`
+}
+
+// encodeAPI serves POST /v1/encode.
+type encodeAPI struct {
+	*instance
+	fields, columns []string
+	// parsing bounds the bodies that are parsed at once, which take many times their size.
+	parsing turns
+}
+
+func (in *instance) newEncodeAPI() *encodeAPI {
+	spec := in.Config.Spec()
+	return &encodeAPI{in, spec.Fields(), spec.Columns(), make(turns, 4)}
+}
+
+func (a *encodeAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if body, refused := a.answer(w, r); refused != nil {
+		refused.send(w)
+	} else {
+		sendJSON(w, http.StatusOK, body)
+	}
+}
+
+func (a *encodeAPI) answer(w http.ResponseWriter, r *http.Request) (any, *refusal) {
+	if r.Method != http.MethodPost {
+		w.Header().Set("Allow", http.MethodPost)
+		return nil, refuse(http.StatusMethodNotAllowed, "bad_request", "send the event with POST")
+	}
+	shard := anyShard
+	if query := r.URL.Query(); query.Has("partition") {
+		partition, err := strconv.ParseUint(query.Get("partition"), 10, 31)
+		if err != nil {
+			return nil, refuse(http.StatusBadRequest, "bad_request", "partition must be the number of a partition of %s, such as 0", a.Config.Kafka.Input)
+		}
+		shard = int(partition) % a.Config.Shards
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
+	if errors.As(err, new(*http.MaxBytesError)) {
+		return nil, refuse(http.StatusRequestEntityTooLarge, "too_large", "the body is over the limit of %v; send fewer events, or only the fields that features group by", config.Bytes(maxBody))
+	} else if err != nil {
+		return nil, refuse(http.StatusBadRequest, "bad_request", "the body did not arrive whole within %v; send it again", ioTimeout)
+	}
+	events, list, refused := a.parse(body)
+	if refused != nil {
+		return nil, refused
+	}
+	results, refused := a.lookUp(shard, events)
+	if refused != nil {
+		return nil, refused
+	}
+	answers := make([]answer, len(results))
+	for i, result := range results {
+		answers[i].Features = make(map[string]float64, len(a.columns))
+		for at, name := range a.columns {
+			answers[i].Features[name] = result.Values[at]
+		}
+		if result.AsOf > encoder.MinTime {
+			answers[i].AsOf = new(time.UnixMicro(min(result.AsOf, encoder.MaxTime)).UTC())
+		}
+	}
+	if list {
+		return answers, nil
+	}
+	return answers[0], nil
+}
+
+// parse returns each event's categories, and whether the body was an array.
+func (a *encodeAPI) parse(body []byte) (events [][][]byte, list bool, refused *refusal) {
+	a.parsing.Lock()
+	defer a.parsing.Unlock()
+	objects, list, err := table.ParseJSONEvents(body, maxValues)
+	if err != nil {
+		return nil, false, refuse(http.StatusBadRequest, "bad_request", "the body cannot be read: %v", err)
+	}
+	if len(objects) > maxBatch {
+		return nil, false, refuse(http.StatusRequestEntityTooLarge, "too_large", "the batch has %d events, and the limit is %d; split it", len(objects), maxBatch)
+	}
+	events = make([][][]byte, len(objects))
+	for i, object := range objects {
+		if events[i], err = a.categories(object); err != nil {
+			return nil, false, refuse(http.StatusBadRequest, "bad_field", "event %d: %v", i, err)
+		}
+	}
+	return events, list, nil
+}
+
+func (a *encodeAPI) categories(event table.JSONEvent) ([][]byte, error) {
+	categories := make([][]byte, len(a.fields))
+	for i, name := range a.fields {
+		value, found, err := event.Field(name)
+		if err != nil {
+			return nil, err
+		}
+		// As on the topic, a misspelt or renamed field must not pass for a missing value.
+		if !found && a.Config.Kafka.OnMissingField != "missing" {
+			hint := ""
+			if near := suggest.Near(name, event.FieldNames()); len(near) > 0 {
+				hint = " (it has " + strings.Join(near, ", ") + ")"
+			}
+			return nil, fmt.Errorf("it has no field %s%s; give it, as null if it has no value", name, hint)
+		}
+		categories[i] = value.AppendText(nil)
+	}
+	return categories, nil
+}
