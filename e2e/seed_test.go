@@ -172,6 +172,22 @@ func TestANewLabelStreamStartsWarmFromASeed(t *testing.T) {
 	s.MustRun("verify", "-c", after, "--seed", seed)
 }
 
+func TestASeedWithTheSameFeaturesReplacesTheCheckpointWhole(t *testing.T) {
+	t.Parallel()
+	s, config := newLabelScene(t)
+	all := makePast(27, 8000)
+	s.Publish(all.between(-1, 20))
+	s.MustRun("run", "-c", config, "--until-end")
+	s.MustRun("snapshot", "-c", config, "-o", "backup.snap")
+	s.MustRun("run", "-c", config, "--until-end")
+	adopting := s.MustRun("run", "-c", config, "--seed", "backup.snap", "--until-end")
+	s.Publish(all.between(20, 99))
+	if said := adopting.Stderr() + s.MustRun("run", "-c", config, "--until-end").Stderr(); strings.Contains(said, "WARN") {
+		t.Errorf("the checkpoint did not survive the seed:\n%s", said)
+	}
+	s.WantValues(s.Read(s.Output), s.Backfill(config, all.payments, all.chargebacks), tolerance)
+}
+
 func TestASeedAheadOfThePipelineIsRefused(t *testing.T) {
 	t.Parallel()
 	s, config := newLabelScene(t)

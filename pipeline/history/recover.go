@@ -207,7 +207,9 @@ func (r *recovery) resume(ctx context.Context, last entry) error {
 func (r *recovery) redoTail(ctx context.Context, last entry) (err error) {
 	var w *walk
 	if r.saved != nil && r.saved.Meta.Entry >= r.next.Setup.Origin.Entry {
-		w, err = r.startFrom(ctx, r.saved, nil)
+		if w, err = r.startFrom(ctx, r.saved, nil); err == nil {
+			w.machine.ExtendCheckpoint()
+		}
 	} else {
 		r.shard.Logger.Warn("there is no usable checkpoint; rebuilding the totals from the journal and the input")
 		var origin entry

@@ -64,6 +64,8 @@ type Machine struct {
 	merge     *merge.Merge[*item]
 	heldBytes int64
 	free      []*item
+	// chained means that the next capture may be a change to the last one.
+	chained bool
 
 	// What the current step is writing to.
 	sink   Sink

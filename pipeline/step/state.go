@@ -24,12 +24,18 @@ type Capture struct {
 	segment  encoder.Segment
 }
 
+// ExtendCheckpoint says that the machine was restored from the very checkpoint
+// that its captures will be saved to. Otherwise its first capture is of all the
+// state: a change to a seed, saved on top of another chain, would ruin that.
+func (m *Machine) ExtendCheckpoint() { m.chained = true }
+
 // Capture takes what has changed since the last capture, or with full all of the state.
 func (m *Machine) Capture(full bool) *Capture {
 	c := &Capture{
 		progress: seed.Progress{Entry: m.number, Setup: m.setup, Read: slices.Clone(m.read)},
-		segment:  m.encoder.Checkpoint(full),
+		segment:  m.encoder.Checkpoint(full || !m.chained),
 	}
+	m.chained = true
 	c.progress.Setup.Rules = m.rules
 	for source := range m.read {
 		c.progress.Frontiers = append(c.progress.Frontiers, m.merge.Frontier(source))
