@@ -27,6 +27,21 @@ func ParseLabels(text string, spec encoder.Spec) Labels {
 	return Labels{Path: text}
 }
 
+// TargetIn returns the index of the target that the labels are for.
+func (l Labels) TargetIn(spec encoder.Spec) (int, error) {
+	streams := streamsOf(spec)
+	at := slices.IndexFunc(streams, func(i int) bool { return l.Target == spec.Targets[i].Name })
+	switch {
+	case len(streams) == 0:
+		return 0, usagef("--labels %s: no target has labels: in the config; add that, or leave out --labels", l.Path)
+	case l.Target == "" && len(streams) == 1:
+		at = 0
+	case at < 0:
+		return 0, usagef("--labels %s: name a target that has labels:, as in --labels %s=FILE", l.Path, spec.Targets[streams[0]].Name)
+	}
+	return streams[at], nil
+}
+
 type labelSource struct {
 	target int
 	path   string
@@ -47,27 +62,21 @@ func streamsOf(spec encoder.Spec) (streams []int) {
 // labelSources gives each file its target, and checks that every stream has one.
 func (b *Backfill) labelSources() ([]labelSource, error) {
 	var sources []labelSource
-	streams := streamsOf(b.Spec)
 	for _, l := range b.Labels {
-		at := slices.IndexFunc(streams, func(i int) bool { return l.Target == b.Spec.Targets[i].Name })
-		switch {
-		case len(streams) == 0:
-			return nil, usagef("--labels %s: no target has labels: in the config; add that, or leave out --labels", l.Path)
-		case l.Target == "" && len(streams) == 1:
-			at = 0
-		case at < 0:
-			return nil, usagef("--labels %s: name a target that has labels:, as in --labels %s=FILE", l.Path, b.Spec.Targets[streams[0]].Name)
+		target, err := l.TargetIn(b.Spec)
+		if err != nil {
+			return nil, err
 		}
 		if l.Path == table.Stdio && (b.Input == l.Path || slices.ContainsFunc(sources, func(s labelSource) bool { return s.path == l.Path })) {
 			return nil, usagef("only one of the inputs can be standard input")
 		}
-		binder, err := codec.NewLabelBinder(b.Spec.Targets[streams[at]], b.Times)
+		binder, err := codec.NewLabelBinder(b.Spec.Targets[target], b.Times)
 		if err != nil {
 			return nil, err
 		}
-		sources = append(sources, labelSource{target: streams[at], path: l.Path, binder: binder})
+		sources = append(sources, labelSource{target: target, path: l.Path, binder: binder})
 	}
-	for _, i := range streams {
+	for _, i := range streamsOf(b.Spec) {
 		if name := b.Spec.Targets[i].Name; !slices.ContainsFunc(sources, func(s labelSource) bool { return s.target == i }) {
 			return nil, usagef("the labels of target %s come apart from the events; give their file with --labels %s=FILE", name, name)
 		}

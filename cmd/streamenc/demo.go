@@ -1,0 +1,52 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/streamenc/streamenc/config"
+	"github.com/streamenc/streamenc/pipeline/batch"
+	"github.com/streamenc/streamenc/pipeline/demo"
+	"github.com/streamenc/streamenc/pipeline/feed"
+)
+
+func init() { register(groupTry, newDemoCommand) }
+
+func newDemoCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "demo [-c CONFIG -i FILE]",
+		Short: "Watch the live pipeline at work, with nothing to install",
+		Long: "Demo runs the real pipeline on an embedded Kafka, Schema Registry and Redis, verifies the result,\n" +
+			"and ends. It uses generated payments, or your config and file; never the servers that a config names.",
+		Example: "  streamenc demo\n" +
+			"  streamenc demo -c risk.yaml -i payments.csv --labels chargebacks.csv",
+		Args: cobra.NoArgs,
+	}
+	var events feed.PublishOptions
+	flags := cmd.Flags()
+	path := flags.StringP("config", "c", "", "the YAML config `file`")
+	flags.StringVarP(&events.Input, "input", "i", "", "the `path` of the events: a file, a folder, a glob, or - for standard input")
+	flags.Var(&events.Format, "input-format", "csv, tsv, jsonl, avro or parquet, if the extension does not say")
+	labelFiles := flags.StringArray("labels", nil, "a label stream's records, as `[TARGET=]FILE`; may be repeated")
+	cmd.MarkFlagsRequiredTogether("config", "input")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *path == "" && len(*labelFiles) > 0 {
+			return usage(errors.New("--labels needs -c and -i"))
+		}
+		if *path == "" {
+			return demo.Story(cmd.Context(), cmd.OutOrStdout())
+		}
+		c, err := config.Load(*path)
+		if err != nil {
+			return err
+		}
+		var labels []batch.Labels
+		for _, text := range *labelFiles {
+			labels = append(labels, batch.ParseLabels(text, c.Spec()))
+		}
+		events.Stdin = cmd.InOrStdin()
+		return demo.File(cmd.Context(), cmd.OutOrStdout(), c, events, labels)
+	}
+	return cmd
+}
