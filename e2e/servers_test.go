@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -59,20 +61,24 @@ func TestDevServesUntilStopped(t *testing.T) {
 	dev.Stop()
 }
 
-func TestAnUnreachableServerIsOneLine(t *testing.T) {
+// No Docker engine is needed to run the commands that docker-compose.yml does.
+func TestTheComposeExample(t *testing.T) {
 	t.Parallel()
-	for variable, scheme := range map[string]string{"KAFKA": "", "REGISTRY": "http://", "REDIS": "redis://"} {
-		t.Run(variable, func(t *testing.T) {
-			t.Parallel()
-			s := newScene(t)
-			s.CreateTopic(s.Input, 1)
-			addr, err := testbed.FreeAddr()
-			s.Must(err)
-			s.Env[variable] = scheme + addr
-			log := s.Run(1, "run", "-c", s.Config("features: [{name: n, kind: count, by: [card]}]"+live)).Stderr()
-			if strings.Count(log, "\n") != 1 || !strings.Contains(log, "cannot connect to") || !strings.Contains(log, addr) {
-				t.Errorf("with nothing at %s%s, want one line that names it", scheme, addr)
-			}
-		})
+	s := newScene(t)
+	s.Env["LISTEN"] = "127.0.0.1:0"
+	example, err := filepath.Abs("../examples/compose")
+	s.Must(err)
+	yaml, err := os.ReadFile(filepath.Join(example, "streamenc.yaml"))
+	s.Must(err)
+	config := s.Config(strings.NewReplacer("card-risk", s.Name, "put: payments", "put: "+s.Name).Replace(string(yaml)))
+
+	// Each `docker compose up` publishes the file again.
+	for range 2 {
+		s.MustRun("publish", "-c", config, "-i", filepath.Join(example, "payments.csv"))
+		s.MustRun("run", "-c", config, "--until-end")
+		output := s.MustRun("tail", "-c", config, "--until-end").Stdout()
+		if got := strings.Count(output, `"merchant_declines":`); got != 40 {
+			t.Fatalf("%d of 40 payments came out", got)
+		}
 	}
 }

@@ -1,0 +1,87 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/streamenc/streamenc/internal/testbed"
+)
+
+// grantLeastRights gives the pipeline's user the ACLs of docs/security.md.
+func grantLeastRights(s *scene, labels string) {
+	admin := kadm.NewClient(s.Client())
+	count := 0
+	named := func() *kadm.ACLBuilder { return kadm.NewACLs().ResourcePatternType(kadm.ACLPatternLiteral) }
+	for _, acl := range []*kadm.ACLBuilder{
+		named().Topics(s.Input, labels).Operations(kadm.OpRead),
+		named().Topics(s.Output, s.Rejected).Operations(kadm.OpWrite, kadm.OpDescribeConfigs, kadm.OpCreate),
+		named().Topics(s.Journal).Operations(kadm.OpRead, kadm.OpWrite, kadm.OpDescribeConfigs, kadm.OpCreate),
+		kadm.NewACLs().TransactionalIDs(s.Name + "-shard-").ResourcePatternType(kadm.ACLPatternPrefixed).Operations(kadm.OpWrite),
+		named().Groups(s.Name+"-owners", s.Name).Operations(kadm.OpRead),
+	} {
+		results, err := admin.CreateACLs(s.Context(), acl.Allow("User:"+testbed.User))
+		s.Must(err)
+		for _, result := range results {
+			s.Must(result.Err)
+			count++
+		}
+	}
+	s.Eventually("the ACLs to reach the broker", func() bool {
+		all := kadm.NewACLs().AnyResource().ResourcePatternType(kadm.ACLPatternAny).Operations(kadm.OpAny).Allow().AllowHosts()
+		results, err := admin.DescribeACLs(s.Context(), all)
+		return err == nil && len(results[0].Described) == count
+	})
+}
+
+func TestTheDocumentedACLsAreEnough(t *testing.T) {
+	testbed.RequireReal(t)
+	t.Parallel()
+	pki, err := testbed.NewPKI(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The test itself comes in through the plaintext listener, with every right.
+	broker, err := testbed.StartKafka(testbed.KafkaOptions{PKI: pki, Properties: []string{
+		"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users=User:ANONYMOUS",
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer broker.Close()
+	s := newSceneOn(t, &testbed.Servers{Kafka: broker.Addr, Registry: shared.Registry, Redis: shared.Redis})
+	s.Env["KAFKA"], s.Env["PASSWORD"] = broker.SASL, testbed.Password
+	labels := s.Name + "-labels"
+	config := s.Config(`
+event: {id: card}
+targets: {fraud: {labels: {topic: "${NAME}-labels", value: 1, horizon: 1d}}}
+features: [{name: risk, by: [card]}]` + live + fmt.Sprintf(`
+  tls: {ca_file: %q}
+  sasl: {mechanism: scram-sha-512, username: %s, password: "${PASSWORD}"}`, pki.CAFile, testbed.User))
+	s.CreateTopic(s.Input, 2)
+	s.CreateTopic(labels, 1)
+	cards := s.Schema(s.Input, cardSchema)
+	good, tombstone := cards.Record("a", map[string]any{"card": "a"}), cards.Record("b", map[string]any{"card": "b"})
+	tombstone.Value = nil
+	s.Produce(good, tombstone)
+
+	s.Run(1, "run", "-c", config, "--until-end").WantLog("AUTHORIZATION_FAILED")
+
+	grantLeastRights(s, labels)
+	// The second run recovers, which reads the journal.
+	for runs := 1; runs <= 2; runs++ {
+		log := s.MustRun("run", "-c", config, "--until-end", "--log-level", "debug").Stderr()
+		if strings.Contains(log, "AUTHORIZATION_FAILED") || strings.Contains(log, testbed.Password) {
+			t.Error("the log shows a refusal or the password")
+		}
+		if encoded, rejected := len(s.Read(s.Output)), len(s.Read(s.Rejected)); encoded != runs || rejected != 1 {
+			t.Fatalf("%d encoded and %d rejected after run %d", encoded, rejected, runs)
+		}
+		s.Produce(cards.Record("a", map[string]any{"card": "c"}))
+	}
+	if offsets, err := kadm.NewClient(s.Client()).FetchOffsets(s.Context(), s.Name); err != nil || len(offsets[s.Input]) == 0 {
+		t.Errorf("offsets for lag tools: %v, %v", offsets, err)
+	}
+}
