@@ -299,10 +299,21 @@ var yearLast = regexp.MustCompile(`^\d\d?([-/.])\d\d?[-/.](\d{4}|\d\d)(?:(,? |T)
 // explainForm names the cure for a time that was not understood. 25/04/2024 is
 // refused with 03/04/2024: a column must not be read on some days only.
 func explainForm(text []byte) error {
-	m := yearLast.FindStringSubmatch(string(text))
-	if m == nil {
+	formats := AmbiguousFormats(string(text))
+	if formats == nil {
 		return fmt.Errorf("%s is not a time in a known form, such as 2024-03-04T10:15:00Z; "+
 			`describe it with event.time_format, such as "%%d/%%m/%%Y %%H:%%M"`, quote(text))
+	}
+	return fmt.Errorf("%s is in a form that can put the day or the month first; set event.time_format to %q or %q",
+		quote(text), formats[0], formats[1])
+}
+
+// AmbiguousFormats returns the two patterns for a time shaped like 03/04/2024 10:15:
+// day first, then month first. For text of any other shape it returns nil.
+func AmbiguousFormats(text string) []string {
+	m := yearLast.FindStringSubmatch(text)
+	if m == nil {
+		return nil
 	}
 	separator, year, beforeClock, seconds, fraction, half := m[1], m[2], m[3], m[4], m[5], m[6]
 	rest := separator + "%Y"
@@ -324,6 +335,5 @@ func explainForm(text []byte) error {
 	if half != "" {
 		rest += half[:len(half)-len("PM")] + "%p"
 	}
-	return fmt.Errorf("%s is in a form that can put the day or the month first; set event.time_format to %q or %q",
-		quote(text), "%d"+separator+"%m"+rest, "%m"+separator+"%d"+rest)
+	return []string{"%d" + separator + "%m" + rest, "%m" + separator + "%d" + rest}
 }

@@ -35,16 +35,20 @@ func (c *column) value(own, all *totals, earlier []float64) float64 {
 		}
 		return math.Log(((s + 1) / (all.sums[1] + 2)) / ((own.sums[0] + 1) / (all.sums[0] + 2)))
 	default:
-		prior, m := c.prior(all, earlier), c.smoothing(own, all)
-		// The margin lets 0.1 ten times over count as 1.
-		if n == 0 || n < c.feature.MinCount*(1-1e-9) {
-			return prior
-		}
-		if pull := float64(m * prior); math.Abs(pull) <= math.MaxFloat64/2 {
-			return (s + pull) / (n + m)
-		}
+		return Shrink(n, s, c.prior(all, earlier), c.smoothing(own, all), c.feature.MinCount)
+	}
+}
+
+// Shrink is the value of a [Mean] whose category has labels of weight n and weighted sum s.
+func Shrink(n, s, prior, smoothing, minCount float64) float64 {
+	// The margin lets 0.1 ten times over count as 1.
+	if n == 0 || n < minCount*(1-1e-9) {
 		return prior
 	}
+	if pull := float64(smoothing * prior); math.Abs(pull) <= math.MaxFloat64/2 {
+		return (s + pull) / (n + smoothing)
+	}
+	return prior
 }
 
 func (c *column) prior(all *totals, earlier []float64) float64 {

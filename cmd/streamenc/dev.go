@@ -12,6 +12,13 @@ import (
 
 func init() { register(groupTry, newDevCommand) }
 
+// Where dev listens unless told otherwise, and so where init's configs point.
+const (
+	devKafka    = "127.0.0.1:9092"
+	devRegistry = "127.0.0.1:8081"
+	devRedis    = "127.0.0.1:6379"
+)
+
 func newDevCommand() *cobra.Command {
 	var options embedded.Options
 	cmd := &cobra.Command{
@@ -45,8 +52,8 @@ func newDevCommand() *cobra.Command {
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&options.Kafka, "kafka", "127.0.0.1:9092", "the broker's loopback `address`")
-	cmd.Flags().StringVar(&options.Registry, "registry", "127.0.0.1:8081", "the Schema Registry's loopback `address`")
-	cmd.Flags().StringVar(&options.Redis, "redis", "127.0.0.1:6379", "Redis's loopback `address`")
+	cmd.Flags().StringVar(&options.Kafka, "kafka", devKafka, "the broker's loopback `address`")
+	cmd.Flags().StringVar(&options.Registry, "registry", devRegistry, "the Schema Registry's loopback `address`")
+	cmd.Flags().StringVar(&options.Redis, "redis", devRedis, "Redis's loopback `address`")
 	return cmd
 }

@@ -20,16 +20,22 @@ import (
 	"github.com/streamenc/streamenc/pipeline/batch"
 )
 
-// fileFlags adds the flags of a command that reads a table and writes it back with features.
-func fileFlags(cmd *cobra.Command, files *batch.Files) {
+// inputFlags adds the flags of a command that reads a table.
+func inputFlags(cmd *cobra.Command, files *batch.Files) {
 	flags := cmd.Flags()
 	flags.StringVarP(&files.Input, "input", "i", "", "the `path` to read: a file, a folder, a glob, or - for standard input")
-	flags.StringVarP(&files.Output.Path, "output", "o", "", "the `file` to write, or - for standard output")
 	flags.Var(&files.InputFormat, "input-format", "csv, tsv, jsonl, avro or parquet, if the extension does not say")
+	cobra.CheckErr(cmd.MarkFlagRequired("input"))
+}
+
+// fileFlags adds the flags of a command that reads a table and writes it back with features.
+func fileFlags(cmd *cobra.Command, files *batch.Files) {
+	inputFlags(cmd, files)
+	flags := cmd.Flags()
+	flags.StringVarP(&files.Output.Path, "output", "o", "", "the `file` to write, or - for standard output")
 	flags.Var(&files.Output.Format, "output-format", "the same for the output; add .gz or .zst to compress text")
 	flags.StringVar(&files.Rejects, "rejects", "", "put invalid rows in this `file` and go on")
 	flags.BoolVar(&files.Output.ForSpreadsheet, "for-spreadsheet", false, "keep CSV cells that would run as formulas as text")
-	cobra.CheckErr(cmd.MarkFlagRequired("input"))
 }
 
 // startFileJob connects a job to the terminal. The function that it returns takes

@@ -29,6 +29,8 @@ type Files struct {
 	Rejects string
 	// Keep lists other files that no output may replace, such as the config.
 	Keep []string
+	// Reserve lists files that the caller will write. They are checked as outputs are.
+	Reserve []string
 	// Progress, if set, is told how far each stage has got. Calls never overlap.
 	Progress func(stage string, done, total int64)
 }
@@ -96,7 +98,7 @@ func openJob(ctx context.Context, files Files, spec encoder.Spec, times codec.Ti
 
 // checkOutputs refuses outputs that would replace an input or each other.
 func (j *job) checkOutputs(inputs []*table.Input, others ...string) error {
-	outputs := slices.DeleteFunc(append(others, j.Output.Path, j.Rejects), func(path string) bool { return path == "" })
+	outputs := slices.DeleteFunc(slices.Concat(others, j.Reserve, []string{j.Output.Path, j.Rejects}), func(path string) bool { return path == "" })
 	for i, path := range outputs {
 		same := func(other string) bool { return SameFile(path, other) }
 		holds := func(in *table.Input) bool { return path != table.Stdio && in.Contains(path) }
