@@ -33,6 +33,12 @@ type RecoverOptions struct {
 // Recover rebuilds the state after the last committed step. The caller must
 // have fenced all earlier owners.
 func (s *Shard) Recover(ctx context.Context, o RecoverOptions) (*Takeover, error) {
+	// The checkpoint comes first. Read after the journal, it could be that of an
+	// owner that has replaced us meanwhile, and would make the journal look lost.
+	saved, err := s.checkpoint(ctx)
+	if err != nil {
+		return nil, err
+	}
 	b, err := s.openBook(ctx, true)
 	if err != nil {
 		return nil, err
@@ -43,10 +49,6 @@ func (s *Shard) Recover(ctx context.Context, o RecoverOptions) (*Takeover, error
 	}
 	next.Setup.Output = o.Output
 	last, err := b.last(ctx, b.end)
-	if err != nil {
-		return nil, err
-	}
-	saved, err := s.checkpoint(ctx)
 	if err != nil {
 		return nil, err
 	}
