@@ -120,9 +120,14 @@ type commit struct {
 	err    error
 }
 
+// transactor is a transactional [kafka.Writer], or a simulation of one.
+type transactor interface {
+	Write(ctx context.Context, groups ...[]*kgo.Record) error
+}
+
 // committer writes entries with their output, one at a time and in order.
 type committer struct {
-	writer  *kafka.Writer
+	writer  transactor
 	journal kafka.Partition
 	setupAt int64
 	// outputEnds is past all that this shard has written to each output partition.
