@@ -6,7 +6,8 @@ import (
 )
 
 // A key row starts with the key's length and holds the key itself, if that
-// fits. Otherwise it starts with keyIsBlob and holds a blob at keyBlobAt.
+// fits. Otherwise it holds keyIsBlob, the key's first bytes, and at keyBlobAt a
+// blob with the rest.
 const (
 	keyWidth  = 16
 	keyIsBlob = 0xFF
@@ -21,8 +22,8 @@ type dictionary struct {
 	fields []int
 	keyStore
 	// current is the number of the category being encoded or looked up.
-	current        uint32
-	tuple, scratch []byte
+	current                uint32
+	tuple, scratch, joined []byte
 }
 
 // keyStore is the part of a dictionary that outlives a change of spec.
@@ -57,7 +58,8 @@ func (d *dictionary) keyOf(fields [][]byte) []byte {
 // key returns the key in a row of d.keys, valid until the next call.
 func (d *dictionary) key(r row) []byte {
 	if r[0] == keyIsBlob {
-		return d.long.get(blob(r.int(keyBlobAt)), &d.scratch)
+		d.joined = append(append(d.joined[:0], r[1:keyBlobAt]...), d.long.get(blob(r.int(keyBlobAt)), &d.scratch)...)
+		return d.joined
 	}
 	return r[1 : 1+r[0]]
 }
@@ -79,7 +81,8 @@ func (d *dictionary) intern(key []byte) uint32 {
 		r[0] = byte(copy(r[1:], key))
 	} else {
 		r[0] = keyIsBlob
-		r.setInt(keyBlobAt, int64(d.long.put(key)))
+		rest := key[copy(r[1:keyBlobAt], key):]
+		r.setInt(keyBlobAt, int64(d.long.put(rest)))
 	}
 	d.index.insert(hash, id)
 	d.churn++

@@ -163,7 +163,7 @@ func (g *Generator) weight() float64 {
 // text returns the nth of some distinct texts. They have every length at which
 // the encoder stores one differently.
 func text(n int) string {
-	return fmt.Sprintf("%0*d", []int{1, 8, 15, 16, 36, 1, 256, 1, 257, 8, 600}[n%11], n)
+	return fmt.Sprintf("%0*d", []int{1, 8, 15, 16, 36, 1, 263, 1, 264, 8, 600}[n%11], n)
 }
 
 // Input returns some events, and the labels of the spec's streams.
