@@ -1,0 +1,64 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/streamenc/streamenc/codec"
+	"github.com/streamenc/streamenc/codec/table"
+	"github.com/streamenc/streamenc/config"
+	"github.com/streamenc/streamenc/pipeline/batch"
+	"github.com/streamenc/streamenc/pipeline/report"
+)
+
+func init() { register(groupFiles, newReportCommand) }
+
+func newReportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "report -c CONFIG -i FILE -o HTML",
+		Short: "Show what each feature is worth, and how much naive encoding would leak",
+		Long: "Scores each feature as backfill computes it, beside naive encoding over the whole table.\n" +
+			"Prints the scores, and writes one self-contained page with calibration, unseen and\n" +
+			"riskiest categories, and the best smoothing. The page shows values from the data.",
+		Example: "  streamenc report -c risk.yaml -i payments.csv -o report.html\n" +
+			"  streamenc report -c risk.yaml -i payments/ --labels chargebacks.csv --target fraud -o report.html",
+		Args: cobra.NoArgs,
+	}
+	var job report.Job
+	path := configFlag(cmd)
+	inputFlags(cmd, &job.Files)
+	flags := cmd.Flags()
+	flags.StringVarP(&job.Output.Path, "output", "o", "", "the HTML `file` to write, or - for standard output")
+	labels := flags.StringArray("labels", nil, "a label stream's records, as `[TARGET=]FILE`; may be repeated")
+	flags.StringVar(&job.Target, "target", "", "the `name` of the target to score against (default the config's first)")
+	flags.StringVar(&job.Rejects, "rejects", "", "put invalid rows in this `file` and go on")
+	cobra.CheckErr(cmd.MarkFlagRequired("output"))
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if job.Output.Path == "" {
+			return &table.UsageError{Problem: "-o is empty; name the page's file, such as report.html"}
+		}
+		cfg, err := config.Load(*path)
+		if err != nil {
+			return err
+		}
+		if err := cfg.RequireFiles(); err != nil {
+			return err
+		}
+		job.Spec, job.Keep = cfg.Spec(), []string{*path}
+		job.Times = codec.TimeOptions{Unit: cfg.Event.TimeUnit, Format: cfg.Event.TimeFormat, Zone: cfg.Event.TimeZone}
+		for _, text := range *labels {
+			job.Labels = append(job.Labels, batch.ParseLabels(text, job.Spec))
+		}
+		finish := startFileJob(cmd, &job.Files, "Reported on")
+		r, summary, err := job.Run(cmd.Context())
+		if err := finish(summary, err); err != nil {
+			return err
+		}
+		printWarnings(cmd, r.Warnings)
+		if job.Output.Path == table.Stdio || job.Rejects == table.Stdio {
+			return nil
+		}
+		return r.WriteSummary(cmd.OutOrStdout())
+	}
+	return cmd
+}

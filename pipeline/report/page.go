@@ -1,0 +1,218 @@
+package report
+
+import (
+	"cmp"
+	_ "embed"
+	"fmt"
+	"html/template"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/streamenc/streamenc/encoder"
+)
+
+var (
+	//go:embed page.html
+	pageHTML string
+	//go:embed page.css
+	pageCSS string
+
+	pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
+		"fixed": fixed, "number": number, "percent": percent, "count": count, "shown": shown, "compact": compact, "finite": finite,
+		"signed": func(v float64) string { return strings.Replace(format("%+.3f", v), "-0.000", "+0.000", 1) },
+		"style":  func() template.CSS { return template.CSS(pageCSS) },
+	}).Parse(pageHTML))
+)
+
+const (
+	// notableLeak is the gap in rank that gets pointed out.
+	notableLeak = 0.02
+	// notableGain is the share of the loss that makes another smoothing worth having.
+	notableGain = 0.001
+)
+
+// page is a report, laid out.
+type page struct {
+	*Report
+	// Ranks is the scale that the overview's rows share, and Chance the rank of a useless feature.
+	Ranks  axis
+	Chance float64
+	// Cards are in order of strictly prior rank. Leakiest is nil if no leak is notable.
+	Cards    []card
+	Leakiest *Feature
+}
+
+type card struct {
+	Feature
+	Leaks                                 bool
+	CalibrationPlot, UnseenPlot, LossPlot *plot
+	// Bars is the scale of the riskiest categories.
+	Bars   axis
+	Advice string
+}
+
+func (r *Report) writePage(w io.Writer) error {
+	p := page{Report: r, Ranks: axis{from: 14, to: 246}, Chance: 0.5}
+	if r.Continuous() {
+		p.Chance = 0
+	}
+	ranks := []float64{p.Chance, p.Chance + 0.1}
+	for _, f := range r.Features {
+		ranks = append(ranks, f.Prior.Rank, f.Naive.Rank)
+		p.Cards = append(p.Cards, r.card(f))
+		if f.Leak() >= notableLeak && (p.Leakiest == nil || f.Leak() > p.Leakiest.Leak()) {
+			p.Leakiest = &f
+		}
+	}
+	p.Ranks.cover(false, ranks...)
+	slices.SortStableFunc(p.Cards, func(a, b card) int { return cmp.Compare(b.Prior.Rank, a.Prior.Rank) })
+	return pageTemplate.Execute(w, &p)
+}
+
+// Continuous says whether the outcome is an amount, not a share.
+func (r *Report) Continuous() bool { return r.Target.Type == encoder.Continuous }
+
+// Outcome spells a mean of the outcome.
+func (p *page) Outcome(v float64) string {
+	if p.Continuous() {
+		return number(v)
+	}
+	return percent(v)
+}
+
+// Span says which times the rows cover.
+func (p *page) Span() string {
+	layout := time.DateOnly
+	if p.To-p.From < (48 * time.Hour).Microseconds() {
+		layout = "2006-01-02 15:04 UTC"
+	}
+	return time.UnixMicro(p.From).UTC().Format(layout) + " to " + time.UnixMicro(p.To).UTC().Format(layout)
+}
+
+// Known says when a label becomes known.
+func (p *page) Known() string {
+	switch t := p.Target; {
+	case t.Stream != nil:
+		return "as they arrive, up to " + duration(t.Stream.Horizon) + " later"
+	case t.KnownAt != "":
+		return "at " + t.KnownAt
+	case t.Delay > 0:
+		return duration(t.Delay) + " after their event"
+	}
+	return "at once"
+}
+
+// Gain is the share of the baseline's loss that a loss saves.
+func (p *page) Gain(loss float64) string { return format("%+.1f%%", 100*(1-loss/p.Baseline)) }
+
+// Recipe describes the feature in a config's words.
+func (c card) Recipe() string {
+	f := c.Spec
+	text := string(cmp.Or(f.Kind, encoder.Mean))
+	if f.Of != "" {
+		text += " of " + f.Of
+	}
+	text += " by " + cmp.Or(strings.Join(f.By, ", "), "nothing")
+	for _, option := range [][2]string{{"window", duration(f.Window)}, {"half-life", duration(f.HalfLife)}, {"prior", f.Parent}} {
+		if option[1] != "" {
+			text += " · " + option[0] + " " + option[1]
+		}
+	}
+	return text
+}
+
+// Smoothing is the one in the config.
+func (c card) Smoothing() string {
+	if c.Spec.Auto {
+		return "auto"
+	}
+	return format("%g", c.Spec.Smoothing)
+}
+
+func (r *Report) card(f Feature) card {
+	c := card{Feature: f, Leaks: f.Leak() >= notableLeak, CalibrationPlot: r.calibrationPlot(f), UnseenPlot: r.unseenPlot(f)}
+	c.Bars = axis{low: min(0, r.Mean), high: r.Mean, to: 100}
+	for _, category := range f.Riskiest {
+		c.Bars.low, c.Bars.high = min(c.Bars.low, category.Shrunk), max(c.Bars.high, category.Shrunk)
+	}
+	if c.Bars.low == c.Bars.high {
+		c.Bars.high += max(1, math.Abs(c.Bars.high))
+	}
+	if !f.Predicts {
+		return c
+	}
+	c.LossPlot = r.lossPlot(f)
+	switch gain := 1 - f.Best.Y/f.Prior.Loss; {
+	case f.Best.X == slices.Max(smoothings) && gain >= notableGain:
+		c.Advice = "The most smoothing does best: the categories add little to the prior."
+	case gain >= notableGain:
+		c.Advice = fmt.Sprintf("Smoothing %s would lower the loss by %s.", f.BestSmoothing(), percent(gain))
+	default:
+		c.Advice = fmt.Sprintf("Keep it: no other smoothing lowers the loss by %s.", percent(notableGain))
+	}
+	if f.Best.Y > r.Baseline && f.Spec.Window > 0 && f.Spec.Prior == nil && f.Spec.Parent == "" {
+		c.Advice += " The window applies to the running prior too; try a steadier prior."
+	}
+	return c
+}
+
+func (r *Report) calibrationPlot(f Feature) *plot {
+	shares := !r.Continuous()
+	// Other features are on another scale when naive: a count over the whole table is larger.
+	if !f.Predicts {
+		p := newPlot("Outcome by value", "feature", "observed")
+		xs, ys := split(f.Prior.Calibration...)
+		p.X.cover(false, xs...)
+		p.Y.cover(shares, append(ys, r.Mean)...)
+		p.line("guide", Point{p.X.low, r.Mean}, Point{p.X.high, r.Mean})
+		p.line("prior", f.Prior.Calibration...)
+		p.dots("prior", f.Prior.Calibration...)
+		return p
+	}
+	p := newPlot("Calibration", "predicted", "observed")
+	values := slices.Concat(split(slices.Concat(f.Prior.Calibration, f.Naive.Calibration)...))
+	p.X.cover(shares, values...)
+	p.Y.cover(shares, values...)
+	p.line("guide", Point{p.X.low, p.X.low}, Point{p.X.high, p.X.high})
+	p.line("naive", f.Naive.Calibration...)
+	p.dots("naive", f.Naive.Calibration...)
+	p.line("prior", f.Prior.Calibration...)
+	p.dots("prior", f.Prior.Calibration...)
+	return p
+}
+
+func (r *Report) unseenPlot(f Feature) *plot {
+	p := newPlot("Unseen categories", "row", "share of rows")
+	if r.Timed {
+		p.X.Title = "event time"
+		p.X.coverTimes(r.From, r.To)
+	} else {
+		p.X.cover(false, float64(r.From), float64(r.To))
+	}
+	points := f.UnseenOverTime
+	_, ys := split(points...)
+	p.Y.cover(true, append(ys, 0, 0.01)...)
+	p.line("area", slices.Concat([]Point{{points[0].X, 0}}, points, []Point{{points[len(points)-1].X, 0}})...)
+	p.line("prior", points...)
+	return p
+}
+
+func (r *Report) lossPlot(f Feature) *plot {
+	p := newPlot("Loss by smoothing", "smoothing", r.LossName())
+	p.X.low, p.X.high, p.X.logarithmic = slices.Min(smoothings), slices.Max(smoothings), true
+	for i := 0; i < len(smoothings); i += 3 { // the powers of ten
+		p.X.mark(smoothings[i], compact(smoothings[i]))
+	}
+	_, ys := split(f.Smoothings...)
+	p.Y.cover(false, append(ys, f.Prior.Loss, r.Baseline)...)
+	p.line("guide", Point{p.X.low, r.Baseline}, Point{p.X.high, r.Baseline})
+	p.line("prior", f.Smoothings...)
+	if m := f.Spec.Smoothing; m >= p.X.low && m <= p.X.high {
+		p.dots("set", Point{m, f.Prior.Loss})
+	}
+	p.dots("best", f.Best)
+	return p
+}

@@ -1,0 +1,142 @@
+// Package report measures what features are worth on a file, and draws that as
+// one HTML page.
+//
+// Each feature is scored alone, twice: as a backfill computes it, from strictly
+// prior labels, and as naive encoding does, from the whole table. The gap is the leak.
+package report
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/streamenc/streamenc/codec"
+	"github.com/streamenc/streamenc/codec/table"
+	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/pipeline/batch"
+)
+
+// Job makes a report. Its Output gets the page.
+type Job struct {
+	batch.Files
+	Spec   encoder.Spec
+	Times  codec.TimeOptions
+	Labels []batch.Labels
+	// Target names the target that all features are scored against. The default is the first.
+	Target string
+}
+
+// Report is the figures on the page. One that the data leaves undefined is NaN.
+type Report struct {
+	Input  string
+	Target encoder.Target
+	// Timed is false if From, To and other times are row numbers.
+	Timed    bool
+	From, To int64
+	// Scored counts the rows whose label is used, and Immature those left out as theirs may yet change.
+	Rows, Scored, Immature int
+	// Class is the rarest class of a multiclass target. Where the page has room for
+	// only one outcome, it is that class; for other targets, the label.
+	Class string
+	// Mean is the outcome's mean.
+	Mean float64
+	// Baseline is the loss of the running mean of all labels, which knows no category.
+	Baseline float64
+	Features []Feature
+	Warnings []string
+}
+
+// Feature is the figures of one feature, or of one column of a feature that does not predict.
+type Feature struct {
+	Name string
+	Spec encoder.Feature
+	// Predicts is true for a mean of the report's target. Other features have no loss and no smoothings.
+	Predicts     bool
+	Prior, Naive Score
+	Categories   int
+	// Unseen is the share of rows that had nothing in their category to go on.
+	Unseen         float64
+	UnseenOverTime []Point
+	// Riskiest is ordered by the outcome's mean, shrunk by RiskSmoothing.
+	Riskiest      []Category
+	RiskSmoothing float64
+	// Smoothings has the strictly prior loss at each smoothing, and Best the lowest.
+	Smoothings []Point
+	Best       Point
+}
+
+// Score is how well one way of computing a feature does.
+type Score struct {
+	// Rank is the AUC: one against the rest and averaged for a multiclass target.
+	// For a continuous one it is Spearman's correlation.
+	Rank float64
+	// Inverse is true if low values go with high outcomes, and Rank is that of the negated feature.
+	Inverse bool
+	// Loss is the log loss, or for a continuous target the RMSE.
+	Loss float64
+	// Calibration has the feature's and the outcome's means, in bins of the feature.
+	Calibration []Point
+}
+
+// Point is a place on a plot.
+type Point struct{ X, Y float64 }
+
+// Category is one value of a feature's fields, over all scored rows.
+type Category struct {
+	Values       []string
+	Rows         int
+	Mean, Shrunk float64
+}
+
+// Leak is how much naive encoding overstates the feature's Rank.
+func (f Feature) Leak() float64 { return f.Naive.Rank - f.Prior.Rank }
+
+// Run computes the report, and writes its page whole or not at all.
+func (j Job) Run(ctx context.Context) (*Report, batch.Summary, error) {
+	target, err := j.targetIndex()
+	if err != nil {
+		return nil, batch.Summary{}, err
+	}
+	c, err := newCollector(j.Spec, target)
+	if err != nil {
+		return nil, batch.Summary{}, err
+	}
+	page, err := table.CreateFile(j.Output)
+	if err != nil {
+		return nil, batch.Summary{}, err
+	}
+	defer page.Abort()
+	files := j.Files
+	files.Reserve, files.Output.Path = []string{j.Output.Path}, ""
+	summary, err := batch.Backfill{Files: files, Spec: c.extended, Times: j.Times, Labels: j.Labels, Visit: c.visit}.Run(ctx)
+	if err != nil {
+		return nil, summary, err
+	}
+	r, err := c.analyse(ctx, j.Progress)
+	if err != nil {
+		return nil, summary, err
+	}
+	if r.Input = filepath.Base(j.Input); j.Input == table.Stdio {
+		r.Input = "standard input"
+	}
+	if err := r.writePage(page); err != nil {
+		return nil, summary, err
+	}
+	return r, summary, page.Commit()
+}
+
+func (j *Job) targetIndex() (int, error) {
+	var names []string
+	for _, t := range j.Spec.Targets {
+		names = append(names, t.Name)
+	}
+	switch at := slices.Index(names, j.Target); {
+	case len(names) == 0:
+		return 0, &table.UsageError{Problem: "a report scores features against a target, and the config has none; add one under targets"}
+	case at < 0 && j.Target != "":
+		return 0, &table.UsageError{Problem: fmt.Sprintf("--target: the config has no target %q; choose from %q", j.Target, names)}
+	default:
+		return max(at, 0), nil
+	}
+}

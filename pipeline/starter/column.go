@@ -1,0 +1,125 @@
+package starter
+
+import (
+	"bytes"
+	"hash/maphash"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/streamenc/streamenc/codec"
+	"github.com/streamenc/streamenc/codec/table"
+)
+
+// Distinct values are counted up to a limit, lower in a wide table, to bound memory.
+const (
+	distinctPerColumn = 100_000
+	distinctPerTable  = 5_000_000
+)
+
+var hashSeed = maphash.MakeSeed()
+
+// column is what has been seen of one field.
+type column struct {
+	table.Field
+	words []string
+
+	// filled counts the values that are not a spelling of null, and holes the
+	// rows that have a label but no value here.
+	filled, holes int64
+	// distinct has the values among the first counted.
+	distinct       map[uint64]struct{}
+	counted, limit int
+	// hasText and hasFractions are false for a column of whole numbers.
+	hasText, hasFractions bool
+	example               string
+	// readings are the ways in which the values can be times.
+	readings []*reading
+	text     []byte
+}
+
+func newColumn(f table.Field, columns int) *column {
+	return &column{
+		Field: f, words: wordsOf(f.Name),
+		distinct: map[uint64]struct{}{}, limit: min(distinctPerColumn, distinctPerTable/columns),
+	}
+}
+
+// add takes one value, in a slice as a [codec.Binder] wants it.
+func (c *column) add(value []codec.Value, labelled bool) {
+	c.text = value[0].AppendText(c.text[:0])
+	text := bytes.TrimSpace(c.text)
+	if codec.IsMissing(text) {
+		if labelled {
+			c.holes++
+		}
+		return
+	}
+	if c.filled++; c.filled == 1 {
+		c.example, c.readings = string(text), c.readingsOf(&value[0], string(text))
+	}
+	if len(c.distinct) < c.limit {
+		c.counted++
+		c.distinct[maphash.Bytes(hashSeed, c.text)] = struct{}{}
+	}
+	if !c.hasText {
+		number, err := value[0].Number()
+		c.hasText, c.hasFractions = err != nil, c.hasFractions || number != math.Trunc(number)
+	}
+	for _, r := range c.readings {
+		r.add(value)
+	}
+	c.readings = slices.DeleteFunc(c.readings, (*reading).hopeless)
+}
+
+// assumeFromType stands in for add where there is only a schema.
+func (c *column) assumeFromType() {
+	c.hasFractions = c.Type == "float" || c.Type == "double" || c.Logical == "decimal"
+	c.hasText = !c.hasFractions && c.Type != "int" && c.Type != "long"
+	switch {
+	case c.Logical == "date" || strings.Contains(c.Logical, "timestamp"):
+		c.readings = []*reading{{}}
+	case c.Logical != "" || !c.named(timeWords):
+	case c.Type == "string":
+		c.readings = []*reading{{}}
+	case c.Type == "long":
+		unit := c.words[len(c.words)-1]
+		if !slices.Contains(units, unit) {
+			unit = "ms"
+		}
+		c.readings = []*reading{{options: codec.TimeOptions{Unit: unit}}}
+	}
+}
+
+// mostlyUnique is true of a column that would leave a category no earlier labels.
+// In a few rows, anything can be.
+func (c *column) mostlyUnique() bool { return c.counted >= 50 && len(c.distinct) > c.counted*95/100 }
+
+// The words in a name that hint at what a field is.
+var (
+	idWords      = strings.Fields("id uuid guid key")
+	entityWords  = strings.Fields("card account merchant customer client user store shop seller product item device session")
+	codeWords    = slices.Concat(idWords, entityWords, strings.Fields("code zip zipcode postcode mcc bin sku type category class group no number"))
+	measureWords = strings.Fields("amount price total count cost value sales revenue quantity qty units score age duration")
+	timeWords    = strings.Fields("time timestamp datetime date ts dt at epoch created")
+	eventWords   = strings.Fields("event created timestamp occurred transaction")
+	outcomeWords = strings.Fields("label labelled labeled known reported resolved closed outcome settled confirmed")
+	// asideWords name times that are not the event's.
+	asideWords = strings.Fields("birth birthday birthdate born dob expiry expires expiration due updated modified end ended last since")
+)
+
+var word = regexp.MustCompile(`\p{Lu}?\p{Ll}+|\p{Lu}+`)
+
+// wordsOf splits created_at, createdAt and "Created At" alike.
+func wordsOf(name string) []string {
+	words := word.FindAllString(name, -1)
+	for i := range words {
+		words[i] = strings.ToLower(words[i])
+	}
+	return words
+}
+
+func (c *column) named(words []string) bool {
+	return slices.ContainsFunc(c.words, func(w string) bool { return slices.Contains(words, w) })
+}

@@ -1,0 +1,105 @@
+package starter
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/streamenc/streamenc/codec"
+	"github.com/streamenc/streamenc/encoder"
+)
+
+const (
+	maxClasses = 100
+	// maxNumberedClasses is the most whole numbers that are taken for classes, not amounts.
+	maxNumberedClasses = 5
+)
+
+// labelSet is what has been seen of the target's values.
+type labelSet struct {
+	// classes stops growing past maxClasses.
+	classes       []string
+	numbers, ones int64
+	beyondBinary  bool
+	low, high     float64
+	// notNumber says what is wrong with the first value that is no number.
+	notNumber error
+	text      []byte
+}
+
+// add reports whether the value is a label, and not a missing one.
+func (l *labelSet) add(v *codec.Value) bool {
+	if l.text = v.AppendText(l.text[:0]); codec.IsMissing(bytes.TrimSpace(l.text)) {
+		return false
+	}
+	if len(l.classes) <= maxClasses && !slices.Contains(l.classes, string(l.text)) {
+		l.classes = append(l.classes, string(l.text))
+	}
+	number, err := v.Number()
+	if err == nil {
+		err = encoder.Target{Type: encoder.Continuous}.CheckLabel(number)
+	}
+	if err != nil {
+		if l.notNumber == nil {
+			l.notNumber = err
+		}
+		return true
+	}
+	if l.numbers++; l.numbers == 1 {
+		l.low, l.high = number, number
+	}
+	if number == 1 {
+		l.ones++
+	}
+	l.low, l.high = math.Min(l.low, number), math.Max(l.high, number)
+	l.beyondBinary = l.beyondBinary || number != 0 && number != 1
+	return true
+}
+
+// targetGuess is a type of target, with the reason for it.
+type targetGuess struct {
+	kind    encoder.TargetType
+	classes []string
+	reason  string
+}
+
+func (l *labelSet) guess() (targetGuess, error) {
+	few, classes := len(l.classes) <= maxClasses, slices.Sorted(slices.Values(l.classes))
+	switch {
+	case len(classes) == 0:
+		return targetGuess{}, errors.New("it is empty in every row; name the field that holds the label")
+	case l.notNumber == nil && !l.beyondBinary:
+		return targetGuess{encoder.Binary, nil, fmt.Sprintf("%.3g%% of %d labels are 1", 100*float64(l.ones)/float64(l.numbers), l.numbers)}, nil
+	case l.notNumber == nil && len(classes) > 1 && len(classes) <= maxNumberedClasses && canEndNames(classes):
+		return targetGuess{encoder.Multiclass, classes, "a few whole numbers; if they are amounts, use continuous and no classes"}, nil
+	case l.notNumber == nil:
+		return targetGuess{encoder.Continuous, nil, fmt.Sprintf("numbers from %g to %g", l.low, l.high)}, nil
+	case !few:
+		return targetGuess{}, fmt.Errorf("it has more than %d values, too many for classes, and they are not all numbers: %w", maxClasses, l.notNumber)
+	case len(classes) == 1:
+		return targetGuess{}, fmt.Errorf("its only value is %.64q, so there is nothing to learn; fill in the other rows, as an empty label is a missing one", classes[0])
+	case slices.ContainsFunc(classes, func(class string) bool { return !writable(class) }):
+		return targetGuess{}, fmt.Errorf("its values cannot be listed as classes; each must be UTF-8 of at most %d bytes", maxName)
+	}
+	return targetGuess{encoder.Multiclass, classes, "each feature gives one column for each class"}, nil
+}
+
+// guessFromType guesses a target from a schema alone.
+func (c *column) guessFromType() targetGuess {
+	switch reason := "its type is " + c.Type; {
+	case c.Type == "boolean":
+		return targetGuess{encoder.Binary, nil, reason}
+	case len(c.Symbols) > 1:
+		return targetGuess{encoder.Multiclass, c.Symbols, reason}
+	case c.hasFractions || !c.hasText && c.named(measureWords):
+		return targetGuess{encoder.Continuous, nil, reason}
+	default:
+		return targetGuess{encoder.Binary, nil, "a guess, as " + reason + "; or continuous, or multiclass with classes: [...]"}
+	}
+}
+
+// canEndNames says whether NAME_CLASS is an Avro name for every class.
+func canEndNames(classes []string) bool { return !notInName.MatchString(strings.Join(classes, "_")) }

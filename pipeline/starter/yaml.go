@@ -1,0 +1,102 @@
+package starter
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+const (
+	// maxName bounds the bytes of a field's name or a class, so that the config stays within its own limit.
+	maxName = 500
+	// Comments start at commentColumn, and warnings wrap at lineWidth.
+	commentColumn, lineWidth = 48, 100
+)
+
+func (d *draft) line(format string, args ...any) { fmt.Fprintf(&d.text, format+"\n", args...) }
+
+func (d *draft) setting(text, comment string) { d.line("%-*s # %s", commentColumn, text, comment) }
+
+// warn writes a comment that the command also prints. Like any comment, it must
+// have the user's text in quotes, or a line break there would end it.
+func (d *draft) warn(indent, format string, args ...any) {
+	warning := fmt.Sprintf(format, args...)
+	d.warnings = append(d.warnings, warning)
+	line := indent + "# WARNING:"
+	for word := range strings.SplitSeq(warning, " ") {
+		if len(line)+len(word) >= lineWidth {
+			d.line("%s", line)
+			line = indent + "#"
+		}
+		line += " " + word
+	}
+	d.line("%s", line)
+}
+
+func writable(text string) bool { return utf8.ValidString(text) && len(text) <= maxName }
+
+var (
+	plain = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
+	// reserved are the words that some YAML reader takes for a null or a boolean.
+	reserved = strings.Fields("null true false yes no on off y n")
+)
+
+// scalar spells text so that a config reads it back unchanged. Go's escapes are also YAML's.
+func scalar(text string) string {
+	if plain.MatchString(text) && !slices.Contains(reserved, strings.ToLower(text)) {
+		return text
+	}
+	return strconv.Quote(strings.ReplaceAll(text, "${", "$${"))
+}
+
+func list(items ...string) string {
+	spelled := make([]string, len(items))
+	for i, item := range items {
+		spelled[i] = scalar(item)
+	}
+	return "[" + strings.Join(spelled, ", ") + "]"
+}
+
+var notInName = regexp.MustCompile(`\W+`)
+
+// identifier keeps what an Avro name or a topic's can hold, which may be nothing.
+func identifier(text string) string {
+	const longest = 60
+	name := strings.ToLower(notInName.ReplaceAllString(text, "_"))
+	return strings.Trim(name[:min(len(name), longest)], "_")
+}
+
+// namer names features so that none of their columns is in the input or the output already.
+type namer struct {
+	taken    map[string]bool
+	suffixes []string
+}
+
+func newNamer(columns []*column, classes []string) namer {
+	n := namer{taken: map[string]bool{"streamenc_as_of": true, "streamenc_late": true}, suffixes: []string{""}}
+	for _, c := range columns {
+		// Publishing gives a column with an awkward name one like the second.
+		n.taken[c.Name], n.taken[identifier(c.Name)] = true, true
+	}
+	for _, class := range classes {
+		n.suffixes = append(n.suffixes, "_"+class)
+	}
+	return n
+}
+
+func (n namer) take(base string) string {
+	if base[0] <= '9' {
+		base = "by_" + base
+	}
+	name := base
+	for i := 2; slices.ContainsFunc(n.suffixes, func(suffix string) bool { return n.taken[name+suffix] }); i++ {
+		name = fmt.Sprintf("%s_%d", base, i)
+	}
+	for _, suffix := range n.suffixes {
+		n.taken[name+suffix] = true
+	}
+	return name
+}
