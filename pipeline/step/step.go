@@ -24,6 +24,10 @@ type Limits struct {
 // Turn is the most records that a step releases without letting go of [Machine.Guard].
 const Turn = 128
 
+// mostSpans ends a step's reading before its list of rejections outgrows a Kafka
+// record. Such an entry could never be committed, however often it was tried.
+const mostSpans = 5000
+
 // budget is what is left of a step's limits.
 type budget struct{ records, bytes int }
 
@@ -129,7 +133,9 @@ func (m *Machine) admitFrom(ctx context.Context, in *merge.Inbox, e *journal.Ent
 				m.hold(source, it, e.Now)
 				continue
 			}
-			e.Reject(source, record.Offset)
+			if e.Reject(source, record.Offset); len(e.Rejected) == mostSpans {
+				left.records = 0
+			}
 			m.discard(m.readers[source], it)
 			m.recycle(it)
 		}
