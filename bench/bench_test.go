@@ -1,0 +1,125 @@
+package main
+
+import (
+	"encoding/binary"
+	"encoding/xml"
+	"io"
+	"log/slog"
+	"math"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/streamenc/streamenc/internal/testbed"
+)
+
+func TestEveryRowRunsAndResultsAreGathered(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("the benchmark runs on Linux")
+	}
+	out := t.TempDir()
+	o, err := parseOptions([]string{"-events=5000", "-rounds=1", "-window=100ms", "-checkpoint-every=50ms", "-peers=", "-out", out}, io.Discard)
+	if err != nil {
+		t.Fatal(err)
+	}
+	o.startServers = func() (*testbed.Servers, error) { return testbed.Start(false) }
+	earlier := results{resultsFormat, map[string]section{"memory": {Note: "stale"}}}
+	if err := earlier.save(filepath.Join(out, "results.json")); err != nil {
+		t.Fatal(err)
+	}
+	var printed strings.Builder
+	if err := run(t.Context(), o, &printed, slog.New(slog.NewTextHandler(t.Output(), nil))); err != nil {
+		t.Fatal(err)
+	}
+	all, err := loadResults(filepath.Join(out, "results.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, r := range rows {
+		if len(all.Sections[r.name].Lines) == 0 {
+			t.Errorf("row %s has no result", r.name)
+		}
+	}
+	if printed.String() != all.markdown() {
+		t.Errorf("printed\n%s\nbut saved\n%s", &printed, all.markdown())
+	}
+	plot, err := os.ReadFile(filepath.Join(out, "performance.svg"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var drawn struct {
+		Bars []struct{} `xml:"rect"`
+	}
+	if err := xml.Unmarshal(plot, &drawn); err != nil || len(drawn.Bars) < 3 {
+		t.Errorf("the plot has %d bars, error %v", len(drawn.Bars), err)
+	}
+}
+
+func TestTheCheckRefusesWrongOutput(t *testing.T) {
+	const events = 100
+	d := newDataset(5000, 1000)
+	for name, tc := range map[string]struct {
+		spoil func(records [][]byte) [][]byte
+		want  string
+	}{
+		"right":     {func(r [][]byte) [][]byte { return r }, ""},
+		"lost":      {func(r [][]byte) [][]byte { return r[1:] }, "lacks"},
+		"repeated":  {func(r [][]byte) [][]byte { return append(r, r[7]) }, "payment 7 twice"},
+		"new field": {func(r [][]byte) [][]byte { r[7][frameSize+1]++; return r }, "payment 7 is not its input"},
+		"new value": {func(r [][]byte) [][]byte {
+			value := r[7][len(d.payment(7).appendAvro(nil))+frameSize:]
+			binary.LittleEndian.PutUint64(value, math.Float64bits(math.Float64frombits(binary.LittleEndian.Uint64(value))+1e-8))
+			return r
+		}, "card_risk of payment 7"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			transcode, err := newMapTranscoder()
+			records := make([][]byte, events)
+			for i := 0; i < events && err == nil; i++ {
+				records[i], err = transcode(nil, d.payment(i).appendAvro(make([]byte, frameSize)))
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			out, records := newOutput(d, events, means), tc.spoil(records)
+			for i := 0; i < len(records) && err == nil; i++ {
+				err = out.addAvro(records[i])
+			}
+			if err == nil {
+				err = out.checkMeans()
+			}
+			if (err == nil) != (tc.want == "") || (err != nil && !strings.Contains(err.Error(), tc.want)) {
+				t.Errorf("got %v, want %q", err, tc.want)
+			}
+		})
+	}
+}
+
+func TestSteadyRateLeavesOutWarmUpAndWhatFollowsTheBacklog(t *testing.T) {
+	c := newCommits()
+	for i, second := range []int64{0, 10, 11, 12, 13, 14, 60} {
+		c.all[transaction{number: i}] = commit{time.Unix(second, 0), 100}
+	}
+	if got, err := c.steadyRate(600); got != 400/4 || err != nil {
+		t.Errorf("got %v, %v; want 400 events in 4 s", got, err)
+	}
+}
+
+func TestGoalsJudgeTheRatioOfMedians(t *testing.T) {
+	ours, peer := series{"ours", []figures{{rate: 900}, {rate: 60}, {rate: 50}}}, series{"peer", []figures{{rate: 100}}}
+	var s section
+	for _, g := range []goal{atLeast(0.6), atLeast(0.7), atMost(0.6), atMost(0.5), {}} {
+		s.compare("speed", rate, ours, peer, g)
+	}
+	var met []string
+	for _, l := range s.Lines {
+		met = append(met, l.Met)
+	}
+	if want := []string{"yes", "no", "yes", "no", ""}; s.Lines[0].Ratio != "0.6×" || !slices.Equal(met, want) {
+		t.Errorf("ratio %s and met %q, want 0.6× and %q", s.Lines[0].Ratio, met, want)
+	}
+}

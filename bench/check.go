@@ -1,0 +1,155 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+)
+
+// output is what a contender gave each of a dataset's first payments.
+type output struct {
+	dataset
+	width int
+	// values has width features for each payment. AsOf has the time that each
+	// was encoded at, or 0 until it has been seen.
+	values []float64
+	asOf   []int64
+	count  int
+	// late counts the payments encoded at a time other than their own.
+	late    int
+	scratch []byte
+}
+
+func newOutput(d dataset, events, width int) *output {
+	return &output{dataset: d, width: width, values: make([]float64, events*width), asOf: make([]int64, events)}
+}
+
+func (o *output) complete() bool { return o.count == len(o.asOf) }
+
+func (o *output) row(index int) []float64 { return o.values[index*o.width:][:o.width] }
+
+// claim notes that a payment has come, and returns the place for its features.
+func (o *output) claim(index int, asOf int64) ([]float64, error) {
+	switch {
+	case index < 0 || index >= len(o.asOf):
+		return nil, fmt.Errorf("the output has payment %d, which was not in the input", index)
+	case o.asOf[index] != 0:
+		return nil, fmt.Errorf("the output has payment %d twice", index)
+	case asOf < o.timeOf(index):
+		return nil, fmt.Errorf("payment %d was encoded as of a time before its own", index)
+	case asOf > o.timeOf(index):
+		o.late++
+	}
+	o.asOf[index] = asOf
+	o.count++
+	return o.row(index), nil
+}
+
+// indexIn returns the index of the payment that a framed record starts with, or -1.
+func (d dataset) indexIn(record []byte) int {
+	time, size := binary.Varint(record[min(len(record), frameSize+1+idSize):])
+	if size <= 0 {
+		return -1
+	}
+	return d.indexOf(time)
+}
+
+// addAvro takes a framed record: the payment's own bytes, features, a time and a flag.
+func (o *output) addAvro(record []byte) error {
+	index := o.indexIn(record)
+	if index < 0 {
+		return fmt.Errorf("the output has a record that is no payment: %x", record)
+	}
+	o.scratch = o.payment(index).appendAvro(o.scratch[:0])
+	added, intact := bytes.CutPrefix(record[frameSize:], o.scratch)
+	asOf, size := binary.Varint(added[min(len(added), 8*o.width):])
+	if !intact || size <= 0 || len(added) != 8*o.width+size+1 {
+		return fmt.Errorf("the output of payment %d is not its input followed by %d features", index, o.width)
+	}
+	row, err := o.claim(index, asOf)
+	for i := range row {
+		row[i] = math.Float64frombits(binary.LittleEndian.Uint64(added[8*i:]))
+	}
+	return err
+}
+
+// agree applies the tolerance that the product promises. NaN agrees with nothing.
+func agree(got, want float64) bool { return math.Abs(got-want) <= 1e-9*max(1, math.Abs(want)) }
+
+var errIncomplete = errors.New("the output lacks some payments")
+
+// checkAgainst compares with another output of the same payments.
+func (o *output) checkAgainst(want *output) error {
+	if !o.complete() {
+		return errIncomplete
+	}
+	for i, value := range o.values {
+		if !agree(value, want.values[i]) {
+			return fmt.Errorf("feature %d of payment %d is %v, and should be %v", i%o.width, i/o.width, value, want.values[i])
+		}
+	}
+	return nil
+}
+
+type total struct{ n, sum float64 }
+
+// checkMeans works the four means out afresh, with no code of the product's.
+// A late payment counts as if its time were the one that it was encoded at.
+func (o *output) checkMeans() error { return o.checkMeansToward(runningPrior) }
+
+func runningPrior(n, sum float64) float64 {
+	if n == 0 {
+		return 0.5
+	}
+	return sum / n
+}
+
+// checkMeansToward takes the prior as a function of the totals of all labels known.
+func (o *output) checkMeansToward(prior func(n, sum float64) float64) error {
+	if !o.complete() {
+		return errIncomplete
+	}
+	var n, sum float64
+	var totals [means][]total
+	for field, size := range o.sizes {
+		totals[field] = make([]total, size)
+	}
+	learn := func(p payment) {
+		n, sum = n+1, sum+p.label()
+		for field, category := range p.categories {
+			totals[field][category].n++
+			totals[field][category].sum += p.label()
+		}
+	}
+	for i := -o.history; i < 0; i++ {
+		learn(o.payment(i))
+	}
+	order := make([]int, len(o.asOf))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(o.asOf[a], o.asOf[b]) })
+
+	var sameInstant []payment
+	for at, index := range order {
+		if at > 0 && o.asOf[index] > o.asOf[order[at-1]] {
+			for _, p := range sameInstant {
+				learn(p)
+			}
+			sameInstant = sameInstant[:0]
+		}
+		p := o.payment(index)
+		for field, got := range o.row(index) {
+			own := totals[field][p.categories[field]]
+			if want := (own.sum + smoothing*prior(n, sum)) / (own.n + smoothing); !agree(got, want) {
+				return fmt.Errorf("%s of payment %d is %v, and should be %v", columns[field], index, got, want)
+			}
+		}
+		sameInstant = append(sameInstant, p)
+	}
+	return nil
+}

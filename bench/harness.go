@@ -1,0 +1,216 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/streamenc/streamenc/internal/testbed"
+)
+
+// patience bounds every wait, so that a stuck contender fails the row.
+const patience = 10 * time.Minute
+
+// harness holds what rows share. Servers and data sets are made when a row
+// first needs them.
+type harness struct {
+	options
+	ctx context.Context
+	log *slog.Logger
+	// dir holds binaries, configs and data files, and is removed at the end.
+	dir string
+	// row is the one that is running, and serial counts the names given out.
+	row    string
+	serial int
+
+	servers *servers
+	inputs  map[inputKey]*input
+	seed    string
+}
+
+func newHarness(ctx context.Context, o options, log *slog.Logger) (_ *harness, err error) {
+	h := &harness{options: o, ctx: ctx, log: log, inputs: map[inputKey]*input{}}
+	if h.dir, err = os.MkdirTemp("", "bench-"); err != nil {
+		return nil, err
+	}
+	args := []string{"build", "-buildvcs=false", "-ldflags=-w", "-o", h.dir}
+	if h.profiles != "" {
+		args, err = append(args, "-tags", "profile"), os.MkdirAll(h.profiles, 0o755)
+	}
+	for _, pkg := range []string{"cmd/streamenc", "bench/txcopy", "bench/meter"} {
+		args = append(args, "github.com/streamenc/streamenc/"+pkg)
+	}
+	build := exec.CommandContext(ctx, "go", args...)
+	build.Stderr = os.Stderr
+	if err := errors.Join(err, build.Run()); err != nil {
+		h.close()
+		return nil, fmt.Errorf("build the programs: %w", err)
+	}
+	return h, nil
+}
+
+func (h *harness) close() {
+	if h.servers != nil {
+		h.remove(filepath.Base(h.dir))
+		h.servers.close()
+	}
+	_ = os.RemoveAll(h.dir) // a leftover temporary folder spoils no result
+}
+
+// payments is the data set of most rows.
+func (h *harness) payments() dataset { return newDataset(h.events, h.categories) }
+
+func (h *harness) path(name string) string { return filepath.Join(h.dir, name) }
+
+// newName returns a name that no other run on the same servers has.
+func (h *harness) newName() string {
+	h.serial++
+	return fmt.Sprintf("%s-%d", filepath.Base(h.dir), h.serial)
+}
+
+// write puts text in a new file, and returns its path.
+func (h *harness) write(extension, text string) (string, error) {
+	path := h.path(h.newName() + extension)
+	return path, os.WriteFile(path, []byte(text), 0o600)
+}
+
+// newProfile returns the start of the names of one more run's profiles.
+func (h *harness) newProfile() string {
+	h.serial++
+	return filepath.Join(h.profiles, fmt.Sprintf("%s-%03d", h.row, h.serial))
+}
+
+// child is a contender's process, under the meter.
+type child struct {
+	*testbed.Process
+	name string
+}
+
+// usage is what a child took.
+type usage struct {
+	seconds, peakBytes float64
+	stdout             string
+}
+
+func (h *harness) start(command ...string) (*child, error) {
+	cmd := exec.CommandContext(h.ctx, h.path("meter"), command...)
+	if h.profiles != "" {
+		cmd.Env = append(os.Environ(), "STREAMENC_PROFILE="+h.newProfile())
+	}
+	process, err := testbed.StartProcess(cmd)
+	return &child{process, filepath.Base(command[0])}, err
+}
+
+// run runs a command that ends by itself.
+func (h *harness) run(command ...string) (usage, error) {
+	c, err := h.start(command...)
+	if err != nil {
+		return usage{}, err
+	}
+	return c.wait()
+}
+
+// runUnprofiled runs the product to prepare for a row, and so leaves no profile.
+func (h *harness) runUnprofiled(command ...string) error {
+	_, err := h.run(append([]string{"env", "STREAMENC_PROFILE="}, command...)...)
+	return err
+}
+
+func (c *child) stop() (usage, error) {
+	c.Signal(syscall.SIGTERM)
+	return c.wait()
+}
+
+func (c *child) wait() (u usage, err error) {
+	status, err := c.Wait(patience)
+	if err != nil || status != 0 {
+		return u, errors.Join(err, fmt.Errorf("%s ended with status %d:\n%s", c.name, status, c.Tail()))
+	}
+	printed := strings.TrimSuffix(c.Stdout(), "\n")
+	last := strings.LastIndexByte(printed, '\n') + 1
+	u.stdout = printed[:last]
+	_, err = fmt.Sscan(printed[last:], &u.seconds, &u.peakBytes)
+	return u, err
+}
+
+// await polls until a condition holds. It gives up if the child ends.
+func (c *child) await(ctx context.Context, every time.Duration, holds func() (bool, error)) error {
+	for ; ctx.Err() == nil; time.Sleep(every) {
+		if done, err := holds(); done || err != nil {
+			return err
+		}
+		if c.Exited() {
+			return fmt.Errorf("%s ended early", c.name)
+		}
+	}
+	return ctx.Err()
+}
+
+// figures is what one turn of a contender measured.
+type figures struct {
+	// rate is in events or categories a second.
+	rate, seconds, peakBytes, p50, p99, allocations float64
+}
+
+// contender is one side of a comparison. A turn fails if its output is wrong.
+type contender struct {
+	name string
+	turn func() (figures, error)
+	// once is for a slow peer that is only reported: it runs in the first round alone.
+	once bool
+}
+
+// series is a contender's figures, round by round.
+type series struct {
+	name   string
+	rounds []figures
+}
+
+// interleave gives each contender a turn in each round, so that a slow spell
+// of the machine falls on all. The order is reversed in every other round.
+func (h *harness) interleave(contenders ...contender) ([]series, error) {
+	all := make([]series, len(contenders))
+	for round := range h.rounds {
+		order := slices.All(contenders)
+		if round%2 == 1 {
+			order = slices.Backward(contenders)
+		}
+		for i, c := range order {
+			if c.once && round > 0 {
+				continue
+			}
+			began := time.Now()
+			f, err := c.turn()
+			if err != nil {
+				return nil, fmt.Errorf("%s, round %d: %w", c.name, round+1, err)
+			}
+			h.log.Info(c.name, "row", h.row, "round", round+1, "figures", f.String(), "took", time.Since(began).Round(time.Second/10))
+			all[i] = series{c.name, append(all[i].rounds, f)}
+		}
+	}
+	return all, nil
+}
+
+func (f figures) String() string {
+	var parts []string
+	for _, m := range []metric{rate, seconds, peakMemory, p50, p99} {
+		if value := m.of(f); value > 0 {
+			parts = append(parts, m.name+" "+m.format(value))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// quantile sorts its samples, and gives the nearest rank.
+func quantile(samples []float64, q float64) float64 {
+	slices.Sort(samples)
+	return samples[int(q*float64(len(samples)-1)+0.5)]
+}

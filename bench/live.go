@@ -1,0 +1,202 @@
+package main
+
+import (
+	"fmt"
+	"os"
+)
+
+const (
+	ours       = "streamenc"
+	copyName   = "transactional copy"
+	singleName = "Kafka Streams, one partition"
+)
+
+func (h *harness) plain(name string, in *input, measure plan) contender {
+	return h.fresh(name, measure, func() (*pipeline, error) { return h.newOurs(in, plainWorkload, h.checkpointEvery) })
+}
+
+func (h *harness) copier(in *input, features int) contender {
+	return h.fresh(copyName, plan{steady: true}, func() (*pipeline, error) { return h.newCopy(in, features) })
+}
+
+func (h *harness) streams(name string, in *input, settings string, measure plan) contender {
+	return h.fresh(name, measure, func() (*pipeline, error) { return h.newStreams(in, settings) })
+}
+
+func describe(d dataset, events int) string {
+	return fmt.Sprintf("%s events, %s categories", count(float64(events)), count(float64(d.categoriesIn(events))))
+}
+
+func liveRow(h *harness) (section, error) {
+	d, steady := h.payments(), plan{steady: true}
+	in, err := h.sharedInput(d, partitions, h.events)
+	if err != nil {
+		return section{}, err
+	}
+	contenders := []contender{h.plain(ours, in, steady), h.copier(in, means)}
+	if h.peers != "" {
+		single, err := h.sharedInput(d, 1, h.events/4)
+		if err != nil {
+			return section{}, err
+		}
+		spread, err := h.sharedInput(d, partitions, h.events/10)
+		if err != nil {
+			return section{}, err
+		}
+		repartitioning := h.streams("Kafka Streams, repartitioning", spread, "tuned", steady)
+		repartitioning.once = true
+		contenders = append(contenders, h.streams(singleName, single, "tuned", steady), repartitioning)
+	}
+	all, err := h.interleave(contenders...)
+	if err != nil {
+		return section{}, err
+	}
+	s := section{Note: describe(d, h.events) + "."}
+	s.compare("Live events/s", rate, all[0], all[1], atLeast(0.6))
+	if h.peers != "" {
+		better, worse := all[2], all[3]
+		if rate.median(worse) > rate.median(better) {
+			better, worse = worse, better
+		}
+		s.compare("Live events/s", rate, all[0], better, atLeast(5))
+		s.Note += fmt.Sprintf(" Kafka Streams gets the first %s events on one partition, and the first %s, for one round, when it repartitions. "+
+			"The slower layout (%s) gave %s. When it repartitions, its values are not strictly prior and are not checked.",
+			count(float64(h.events/4)), count(float64(h.events/10)), worse.name, rate.format(rate.median(worse)))
+	}
+	s.report("Live, peak memory", peakMemory, all[0], goal{})
+	return s, nil
+}
+
+func richRow(h *harness) (section, error) {
+	// The same day's payments as in other rows, but only its first half.
+	d, events := h.payments(), h.events/2
+	in, err := h.sharedInput(d, partitions, events)
+	if err != nil {
+		return section{}, err
+	}
+	labels, err := h.newChargebacks(in)
+	if err != nil {
+		return section{}, err
+	}
+	workload := fmt.Sprintf(richWorkload, labels)
+	want, err := h.backfillRich(d, events, workload)
+	if err != nil {
+		return section{}, err
+	}
+	all, err := h.interleave(h.fresh(ours, plan{steady: true}, func() (*pipeline, error) {
+		p, err := h.newOurs(in, workload, h.checkpointEvery)
+		if err == nil {
+			p.features, p.check = richFeatures, func(o *output) error { return o.checkAgainst(want) }
+		}
+		return p, err
+	}), h.copier(in, richFeatures))
+	if err != nil {
+		return section{}, err
+	}
+	s := section{Note: fmt.Sprintf("%s events; checked against backfill.", count(float64(events)))}
+	s.compare("Live events/s, 12 features", rate, all[0], all[1], goal{})
+	s.report("Live, 12 features, peak memory", peakMemory, all[0], goal{})
+	return s, nil
+}
+
+// backfillRich returns what the live run of the second workload must give.
+func (h *harness) backfillRich(d dataset, events int, workload string) (*output, error) {
+	labels := []byte("id,reported_at\n")
+	d.chargebacks(events, func(id []byte, reportedAt int64) { labels = fmt.Appendf(labels, "%s,%d\n", id, reportedAt) })
+	labelFile, err := h.write(".csv", string(labels))
+	if err != nil {
+		return nil, err
+	}
+	config, err := h.write(".yaml", workload)
+	if err != nil {
+		return nil, err
+	}
+	from, err := h.dataFile(d, events, csvFormat)
+	if err != nil {
+		return nil, err
+	}
+	to := h.path("rich.csv")
+	defer os.Remove(to)
+	if err := h.runUnprofiled(h.path("streamenc"), "backfill", "-c", config, "-i", from, "--labels", labelFile, "-o", to); err != nil {
+		return nil, err
+	}
+	want := newOutput(d, events, richFeatures)
+	return want, readCSV(to, want)
+}
+
+// warmBacklog is worked off before a latency is measured, to warm the JVM up.
+func (h *harness) warmBacklog() int { return h.events / 25 }
+
+func (h *harness) describeLoad() string {
+	return fmt.Sprintf("%s events/s for %v, after a backlog of at least %s events as warm-up.", count(eventsPerSecond), h.window, count(float64(h.warmBacklog())))
+}
+
+func latencyRow(h *harness) (section, error) {
+	paced := plan{paced: true}
+	in, err := h.newInput(h.payments(), partitions, h.warmBacklog())
+	if err != nil {
+		return section{}, err
+	}
+	defer h.remove(in.topic)
+	contenders := []contender{h.plain(ours, in, paced)}
+	if h.peers != "" {
+		single, err := h.newInput(h.payments(), 1, h.warmBacklog())
+		if err != nil {
+			return section{}, err
+		}
+		defer h.remove(single.topic)
+		contenders = append(contenders, h.streams(singleName, single, "default", paced))
+	}
+	all, err := h.interleave(contenders...)
+	if err != nil {
+		return section{}, err
+	}
+	s := section{Note: h.describeLoad()}
+	s.report("Latency, p99", p99, all[0], atMost(0.1))
+	for _, peer := range all[1:] {
+		s.compare("Latency, p99", p99, all[0], peer, atMost(0.5))
+		s.compare("Latency, p50", p50, all[0], peer, goal{})
+	}
+	return s, nil
+}
+
+func lookupRow(h *harness) (section, error) {
+	in, err := h.newInput(h.payments(), partitions, h.warmBacklog())
+	if err != nil {
+		return section{}, err
+	}
+	defer h.remove(in.topic)
+	all, err := h.interleave(h.plain(ours, in, plan{paced: true, lookups: true}))
+	if err != nil {
+		return section{}, err
+	}
+	s := section{Note: fmt.Sprintf("%s requests/s beside %s", count(lookupsPerSecond), h.describeLoad())}
+	s.report("POST /v1/encode, p99", p99, all[0], atMost(0.005))
+	s.report("POST /v1/encode, p50", p50, all[0], goal{})
+	return s, nil
+}
+
+func scaleRow(h *harness) (section, error) {
+	few := newDataset(h.events, h.categories/10)
+	var contenders []contender
+	for _, size := range []struct {
+		dataset
+		events int
+	}{{few, h.events / 10}, {few, h.events}, {h.payments(), h.events}} {
+		in, err := h.sharedInput(size.dataset, partitions, size.events)
+		if err != nil {
+			return section{}, err
+		}
+		contenders = append(contenders, h.plain(describe(size.dataset, size.events), in, plan{steady: true}))
+	}
+	all, err := h.interleave(contenders...)
+	if err != nil {
+		return section{}, err
+	}
+	s := section{Note: fmt.Sprintf("live runs; time is the events divided by the steady rate. The largest has %s.", all[2].name)}
+	for i, tenfold := range []string{"Ten times the events", "Ten times the categories"} {
+		s.compare(tenfold+", time", seconds, all[i+1], all[i], atMost(10))
+		s.compare(tenfold+", peak memory", peakMemory, all[i+1], all[i], atMost(10))
+	}
+	return s, nil
+}

@@ -1,0 +1,164 @@
+// Command bench measures streamenc against its limits and its peers, and checks
+// every output. `make bench` runs it; docs/performance.md describes the method.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/streamenc/streamenc/internal/testbed"
+)
+
+// row is a part of the benchmark that can be run alone.
+type row struct {
+	name string
+	run  func(*harness) (section, error)
+}
+
+var rows = []row{
+	{"live", liveRow},
+	{"rich", richRow},
+	{"latency", latencyRow},
+	{"lookup", lookupRow},
+	{"inprocess", inProcessRow},
+	{"csv", func(h *harness) (section, error) { return backfillRow(h, csvFormat) }},
+	{"parquet", func(h *harness) (section, error) { return backfillRow(h, parquetFormat) }},
+	{"memory", memoryRow},
+	{"checkpoint", checkpointRow},
+	{"restart", restartRow},
+	{"scale", scaleRow},
+}
+
+type options struct {
+	rows                       []string
+	events, categories, rounds int
+	window, checkpointEvery    time.Duration
+	// peers is the folder of the Java and Python peers, or empty to leave them out.
+	peers         string
+	out, profiles string
+	startServers  func() (*testbed.Servers, error)
+}
+
+func parseOptions(args []string, stderr io.Writer) (o options, err error) {
+	var names []string
+	for _, r := range rows {
+		names = append(names, r.name)
+	}
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	flags.SetOutput(stderr)
+	chosen := flags.String("rows", strings.Join(names, ","), "the `rows` to run; with none, only print the results so far")
+	flags.IntVar(&o.events, "events", 5_000_000, "the `number` of events; other sizes are shares of it")
+	flags.IntVar(&o.categories, "categories", 0, "the `number` of categories, and a tenth of those in the large state (default events/5)")
+	flags.IntVar(&o.rounds, "rounds", 3, "the `number` of turns that each contender gets")
+	flags.DurationVar(&o.window, "window", 10*time.Second, "how long a latency is measured for")
+	flags.DurationVar(&o.checkpointEvery, "checkpoint-every", 5*time.Second, "the product's redis.checkpoint_every")
+	flags.StringVar(&o.peers, "peers", ".cache/bench", "the `folder` that make bench installs the Java and Python peers in; empty leaves them out")
+	flags.StringVar(&o.out, "out", ".cache/bench/results", "the `folder` for results.json, results.md and performance.svg")
+	flags.StringVar(&o.profiles, "profile", "", "write CPU and allocation profiles of the product to this `folder`")
+	if err := flags.Parse(args); err != nil {
+		return o, err
+	}
+	if o.categories == 0 {
+		o.categories = o.events / 5
+	}
+	o.rows = strings.FieldsFunc(*chosen, func(r rune) bool { return r == ',' })
+	for _, name := range slices.Concat(o.rows, flags.Args()) {
+		if !slices.Contains(names, name) || flags.NArg() > 0 {
+			return o, fmt.Errorf("cannot run %q; give -rows some of %s", name, strings.Join(names, ","))
+		}
+	}
+	if o.events < 5000 || o.categories < 1000 || o.rounds < 1 || o.window < 100*time.Millisecond {
+		return o, errors.New("the least that can be measured is -events 5000 -categories 1000 -rounds 1 -window 100ms")
+	}
+	return o, nil
+}
+
+func main() {
+	o, err := parseOptions(os.Args[1:], os.Stderr)
+	if errors.Is(err, flag.ErrHelp) {
+		return
+	} else if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(2)
+	}
+	o.startServers = func() (*testbed.Servers, error) {
+		if err := os.Setenv(testbed.EnvMode, "real"); err != nil {
+			return nil, err
+		}
+		return testbed.FromEnvironment()
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if err := run(ctx, o, os.Stdout, slog.Default()); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+// run adds the chosen rows to the results so far, and prints all. A row that
+// fails loses its earlier result, and does not stop the others.
+func run(ctx context.Context, o options, stdout io.Writer, log *slog.Logger) (failures error) {
+	if err := os.MkdirAll(o.out, 0o755); err != nil {
+		return err
+	}
+	path := filepath.Join(o.out, "results.json")
+	all, err := loadResults(path)
+	if err != nil {
+		return err
+	}
+	h, err := newHarness(ctx, o, log)
+	if err != nil {
+		return err
+	}
+	defer h.close()
+	for _, r := range rows {
+		if !slices.Contains(o.rows, r.name) {
+			continue
+		}
+		began := time.Now()
+		h.row = r.name
+		s, err := r.run(h)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if s.Machine, s.Rounds = machine(), o.rounds; o.profiles != "" {
+			s.Note += " Run under the profiler."
+		}
+		if all.Sections[r.name] = s; err != nil {
+			delete(all.Sections, r.name)
+			failures = errors.Join(failures, fmt.Errorf("row %s: %w", r.name, err))
+		}
+		log.Info("row ended", "row", r.name, "took", time.Since(began).Round(time.Second), "error", err)
+		if err := all.save(path); err != nil {
+			return err
+		}
+		debug.FreeOSMemory()
+	}
+	_, err = io.WriteString(stdout, all.markdown())
+	return errors.Join(failures, err,
+		os.WriteFile(filepath.Join(o.out, "results.md"), []byte(all.markdown()), 0o644),
+		os.WriteFile(filepath.Join(o.out, "performance.svg"), []byte(all.svg()), 0o644))
+}
+
+func machine() string {
+	processor := runtime.GOARCH
+	info, _ := os.ReadFile("/proc/cpuinfo") // without it, the architecture must do
+	if found := regexp.MustCompile(`model name\s*: (.*)`).FindSubmatch(info); found != nil {
+		processor = string(found[1])
+	}
+	return fmt.Sprintf("%d cores of %s, %s, %s", runtime.NumCPU(), processor, runtime.GOOS, runtime.Version())
+}

@@ -1,0 +1,123 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	eventsPerSecond  = 10_000
+	lookupsPerSecond = 1_000
+	// producerLinger is the default of Kafka's Java producer. It counts toward every latency.
+	producerLinger = 5 * time.Millisecond
+)
+
+// turns returns how many turns of a steady load are timed, and how many come first as warm-up.
+func (h *harness) turns(perSecond int) (warmUp, timed int) {
+	timed = int(h.window.Seconds() * float64(perSecond))
+	return timed / 8, timed
+}
+
+// steadily calls do so many times a second. It waits for no answer, so a slow
+// contender does not lighten its own load.
+func steadily(ctx context.Context, perSecond, turns int, do func(turn int)) {
+	began := time.Now()
+	for turn := 0; turn < turns && ctx.Err() == nil; turn++ {
+		time.Sleep(time.Until(began.Add(time.Duration(turn) * time.Second / time.Duration(perSecond))))
+		do(turn)
+	}
+}
+
+// pace feeds a running pipeline steadily. It returns the seconds from each
+// event's produce call to its read_committed consumer, or those of each lookup.
+func (h *harness) pace(ctx context.Context, p *pipeline, ends kadm.ListedOffsets, lookups bool) (delays []float64, err error) {
+	warmUp, timed := h.turns(eventsPerSecond)
+	first, d := p.in.events, p.in.dataset
+	sent, came := make([]time.Time, warmUp+timed), make([]time.Time, warmUp+timed)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		return h.produce(p.in.topic, producerLinger, func(send func(key, value []byte)) {
+			steadily(ctx, eventsPerSecond, len(sent), func(turn int) {
+				sent[turn] = time.Now()
+				send(p.in.next())
+			})
+		})
+	})
+	group.Go(func() error {
+		count := 0
+		return h.consume(ctx, kgo.ConsumePartitions(ends.KOffsets()), func() bool { return count == len(came) }, func(r *kgo.Record) error {
+			if turn := d.indexIn(r.Value) - first; turn >= 0 && turn < len(came) && came[turn].IsZero() {
+				came[turn] = time.Now()
+				count++
+			}
+			return nil
+		})
+	})
+	if lookups {
+		group.Go(func() (err error) {
+			delays, err = h.timeLookups(ctx, p.url, d)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil || lookups {
+		return delays, err
+	}
+	for turn := warmUp; turn < len(sent); turn++ {
+		delays = append(delays, came[turn].Sub(sent[turn]).Seconds())
+	}
+	return delays, nil
+}
+
+func (h *harness) timeLookups(ctx context.Context, url string, d dataset) ([]float64, error) {
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256, MaxConnsPerHost: 256}}
+	defer client.CloseIdleConnections()
+	warmUp, timed := h.turns(lookupsPerSecond)
+	delays := make([]float64, warmUp+timed)
+	group, ctx := errgroup.WithContext(ctx)
+	steadily(ctx, lookupsPerSecond, len(delays), func(turn int) {
+		began := time.Now()
+		group.Go(func() error {
+			err := lookUp(ctx, client, url, d.payment(turn))
+			delays[turn] = time.Since(began).Seconds()
+			return err
+		})
+	})
+	return delays[warmUp:], group.Wait()
+}
+
+// lookUp checks only that the answer is four shares: their values depend on
+// the instant at which the request is served.
+func lookUp(ctx context.Context, client *http.Client, url string, p payment) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url+"/v1/encode", strings.NewReader(p.lookupJSON()))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return err
+	}
+	var answer struct{ Features map[string]float64 }
+	sound := response.StatusCode == http.StatusOK && json.Unmarshal(body, &answer) == nil
+	for _, column := range columns {
+		sound = sound && answer.Features[column] > 0 && answer.Features[column] < 1
+	}
+	if !sound {
+		return fmt.Errorf("POST /v1/encode gave %s: %s", response.Status, body)
+	}
+	return nil
+}

@@ -1,0 +1,181 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// metric is one of a turn's figures.
+type metric struct {
+	name   string
+	of     func(figures) float64
+	format func(float64) string
+}
+
+var (
+	rate        = metric{"rate", func(f figures) float64 { return f.rate }, func(v float64) string { return count(v) + "/s" }}
+	seconds     = metric{"time", func(f figures) float64 { return f.seconds }, func(v float64) string { return digits(v) + " s" }}
+	peakMemory  = metric{"peak", func(f figures) float64 { return f.peakBytes }, func(v float64) string { return digits(v/(1<<20)) + " MiB" }}
+	bytesEach   = metric{"bytes", peakMemory.of, func(v float64) string { return digits(v) + " bytes" }}
+	p50         = metric{"p50", func(f figures) float64 { return f.p50 }, milliseconds}
+	p99         = metric{"p99", func(f figures) float64 { return f.p99 }, milliseconds}
+	allocations = metric{"allocations", func(f figures) float64 { return f.allocations }, digits}
+)
+
+// digits rounds to three significant digits, and writes no exponent.
+func digits(v float64) string {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(v, 'g', 3, 64), 64)
+	return strconv.FormatFloat(rounded, 'f', -1, 64)
+}
+
+func milliseconds(seconds float64) string { return digits(seconds*1000) + " ms" }
+
+func times(ratio float64) string { return digits(ratio) + "×" }
+
+func count(v float64) string {
+	switch {
+	case v >= 999_500:
+		return digits(v/1e6) + "M"
+	case v >= 1000:
+		return digits(v/1e3) + "k"
+	}
+	return digits(v)
+}
+
+func (m metric) samples(s series) (samples []float64) {
+	for _, f := range s.rounds {
+		samples = append(samples, m.of(f))
+	}
+	return samples
+}
+
+func (m metric) median(s series) float64 {
+	sorted := slices.Sorted(slices.Values(m.samples(s)))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+// goal bounds a ratio or, in a line with no peer, the figure itself. The zero goal is none.
+type goal struct {
+	least, most float64
+	words       string
+	bound       float64
+}
+
+func atLeast(v float64) goal { return goal{v, math.Inf(1), " or more", v} }
+
+func atMost(v float64) goal { return goal{math.Inf(-1), v, " or less", v} }
+
+// side is a contender's part of a line.
+type side struct {
+	Name, Text string
+	Median     float64
+	Rounds     []float64
+}
+
+// line is a line of the table.
+type line struct {
+	Measure   string
+	Ours      side
+	Against   *side `json:",omitempty"`
+	Ratio     string
+	Goal, Met string
+}
+
+// section is what one row of the benchmark found, and under what conditions.
+type section struct {
+	Lines []line
+	Note  string
+	// Machine and Rounds are kept for each section, since sections may come from different runs.
+	Machine string
+	Rounds  int
+}
+
+func (m metric) side(s series) side {
+	return side{s.name, m.format(m.median(s)), m.median(s), m.samples(s)}
+}
+
+func (s *section) add(l line, g goal, value float64, format func(float64) string) {
+	if g.words != "" {
+		l.Goal, l.Met = format(g.bound)+g.words, "no"
+		if value >= g.least && value <= g.most {
+			l.Met = "yes"
+		}
+	}
+	s.Lines = append(s.Lines, l)
+}
+
+// report adds a line with a figure of the product's alone.
+func (s *section) report(measure string, m metric, ours series, g goal) {
+	s.add(line{Measure: measure, Ours: m.side(ours)}, g, m.median(ours), m.format)
+}
+
+// compare adds a line with the ratio of two medians.
+func (s *section) compare(measure string, m metric, ours, against series, g goal) {
+	ratio := m.median(ours) / m.median(against)
+	s.add(line{Measure: measure, Ours: m.side(ours), Against: new(m.side(against)), Ratio: times(ratio)}, g, ratio, times)
+}
+
+const resultsFormat = 1
+
+// results gathers the newest section of each row.
+type results struct {
+	Format   int
+	Sections map[string]section
+}
+
+func loadResults(path string) (*results, error) {
+	r := &results{resultsFormat, map[string]section{}}
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return r, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(text, r); err != nil || r.Format != resultsFormat {
+		return nil, fmt.Errorf("%s has no results of format %d; delete it, or choose another -out", path, resultsFormat)
+	}
+	return r, nil
+}
+
+func (r *results) save(path string) error {
+	text, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, text, 0o644)
+}
+
+// inOrder visits the sections in the order of the rows.
+func (r *results) inOrder(yield func(string, section) bool) {
+	for _, row := range rows {
+		if s, ok := r.Sections[row.name]; ok && !yield(row.name, s) {
+			return
+		}
+	}
+}
+
+func (r *results) markdown() string {
+	table := []string{"| Measure | streamenc | Against | Ratio | Goal | Met |", "|---|---|---|---|---|---|"}
+	var notes, machines []string
+	for name, s := range r.inOrder {
+		for _, l := range s.Lines {
+			var against string
+			if l.Against != nil {
+				against = l.Against.Name + ": " + l.Against.Text
+			}
+			table = append(table, "| "+strings.Join([]string{l.Measure, l.Ours.Text, against, l.Ratio, l.Goal, l.Met}, " | ")+" |")
+		}
+		notes = append(notes, fmt.Sprintf("- `%s` (rounds: %d): %s", name, s.Rounds, s.Note))
+		if !slices.Contains(machines, s.Machine) {
+			machines = append(machines, s.Machine)
+		}
+	}
+	return fmt.Sprintf("%s\n\n%s\n\nMeasured on: %s.\n", strings.Join(table, "\n"), strings.Join(notes, "\n"), strings.Join(machines, "; and on: "))
+}
