@@ -108,7 +108,7 @@ func (d *dictionary) retain(needed []bitmap) {
 // Marking and sweeping now and then keeps reference counts off the hot path;
 // it waits for enough churn to pay for the scan.
 func (e *Encoder) collect(d *dictionary) {
-	cost := d.keys.count
+	cost := d.keys.count + pageRows/4
 	if d.churn <= cost/2 {
 		return
 	}
@@ -119,7 +119,7 @@ func (e *Encoder) collect(d *dictionary) {
 			}
 		}
 	}
-	if d.churn <= cost/2+pageRows/8 {
+	if d.churn <= cost/2 {
 		return
 	}
 	needed := make([]bitmap, d.keys.first+int64(len(d.keys.pages)))

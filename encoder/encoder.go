@@ -41,6 +41,7 @@ type Encoder struct {
 	segment int64
 
 	values, support []float64
+	touched         byte
 }
 
 // New returns an encoder that has seen nothing, or the spec's first mistake.

@@ -184,6 +184,9 @@ func (b *Backfill) attempt(ctx context.Context, j *job, sources []labelSource, w
 func (r *backfillRun) stream(ctx context.Context) error {
 	encode := func(c *chunk) error {
 		for i := range c.events {
+			if i%encoder.PrefetchSize == 0 {
+				r.prefetch(c, i)
+			}
 			if !r.takes(c, i) {
 				continue
 			}
@@ -205,6 +208,17 @@ func (r *backfillRun) stream(ctx context.Context) error {
 	}
 	_, err := r.finish()
 	return err
+}
+
+// prefetch tells the encoder of the chunk's events from the first on.
+func (r *backfillRun) prefetch(c *chunk, first int) {
+	coming := make([]*encoder.Event, 0, encoder.PrefetchSize)
+	for i := first; i < len(c.events) && len(coming) < cap(coming); i++ {
+		if !c.Dropped(i) {
+			coming = append(coming, &c.events[i])
+		}
+	}
+	r.enc.Prefetch(coming)
 }
 
 // takes says whether a row is to be encoded, and drops it if it is too late.

@@ -70,6 +70,7 @@ type Machine struct {
 	// What the current step is writing to.
 	sink   Sink
 	tally  *Tally
+	turn   turn
 	output Output
 	packed []byte
 }

@@ -115,9 +115,50 @@ func (t *Tally) ByReason() map[string]int {
 
 func (m *Machine) begin(sink Sink) { m.sink, m.tally = sink, new(Tally) }
 
-func (m *Machine) release(mark merge.Mark, it *item) error {
-	m.heldBytes -= int64(merge.Size(it.record))
-	return m.handle(m.readers[mark.Source], it)
+// Turn is the most records that a step releases without letting go of [Machine.Guard].
+const Turn = encoder.PrefetchSize
+
+// turn is the records on their way from the merge to the encoder.
+type turn struct {
+	items   []*item
+	readers []*reader
+	events  []*encoder.Event
+}
+
+// release handles the held records in order, up to the first that is not due.
+func (m *Machine) release(due func(merge.Mark, *item) bool) (err error) {
+	t := &m.turn
+	m.merge.Release(func(mark merge.Mark, it *item) bool {
+		if err != nil || !due(mark, it) {
+			return false
+		}
+		m.heldBytes -= int64(merge.Size(it.record))
+		r := m.readers[mark.Source]
+		if t.items, t.readers = append(t.items, it), append(t.readers, r); r.events != nil {
+			t.events = append(t.events, &it.event)
+		}
+		if len(t.items) == Turn {
+			err = m.takeTurn()
+		}
+		return true
+	})
+	if err != nil {
+		return err
+	}
+	return m.takeTurn()
+}
+
+func (m *Machine) takeTurn() (err error) {
+	m.Guard.Lock()
+	defer m.Guard.Unlock()
+	t := &m.turn
+	m.encoder.Prefetch(t.events)
+	for i := 0; i < len(t.items) && err == nil; i++ {
+		err = m.handle(t.readers[i], t.items[i])
+	}
+	t.items, t.readers, t.events = t.items[:0], t.readers[:0], t.events[:0]
+	m.failed = err != nil
+	return err
 }
 
 // handle gives a record to the encoder, and the outcome to the sink.

@@ -21,9 +21,6 @@ type Limits struct {
 	Held int64
 }
 
-// Turn is the most records that a step releases without letting go of [Machine.Guard].
-const Turn = 128
-
 // mostSpans ends a step's reading before its list of rejections outgrows a Kafka
 // record. Such an entry could never be committed, however often it was tried.
 const mostSpans = 5000
@@ -52,28 +49,20 @@ func (m *Machine) Step(ctx context.Context, in *merge.Inbox, now int64, limits L
 	read := budget{limits.Records, limits.Bytes}
 	halt := m.admitFrom(ctx, in, e, limits, &read)
 
-	var err error
 	gate, left := m.merge.Gate(in), budget{limits.Records, limits.Bytes}
 	var last merge.Mark
-	m.Guard.Lock()
-	m.merge.Release(func(mark merge.Mark, it *item) bool {
+	err := m.release(func(mark merge.Mark, it *item) bool {
 		passes := gate.Passes(mark, it.seen)
-		if !left.left() || err != nil || (!passes && m.heldBytes <= limits.Held) {
+		if !left.left() || (!passes && m.heldBytes <= limits.Held) {
 			return false
 		}
 		if !passes {
 			m.tally.Forced++
 		}
-		if left.spend(it.record); left.records%Turn == 0 {
-			m.Guard.Unlock()
-			m.Guard.Lock() //nolint:gocritic // lets a lookup in
-		}
+		left.spend(it.record)
 		last, e.Released = mark, &last
-		err = m.release(mark, it)
 		return true
 	})
-	m.failed = err != nil
-	m.Guard.Unlock()
 	if err != nil {
 		return nil, Tally{}, err
 	}
@@ -202,14 +191,7 @@ func (m *Machine) Redo(ctx context.Context, e *journal.Entry, inputs []Input, le
 	if sum != e.Digest && !lenient && !slices.ContainsFunc(inputs, func(in Input) bool { return in.Partial }) {
 		return Tally{}, &DivergedError{e.Number, "its input records have changed since; a compacted input topic does that"}
 	}
-	var err error
-	m.merge.Release(func(mark merge.Mark, it *item) bool {
-		if err != nil || e.Released == nil || mark.Compare(*e.Released) > 0 {
-			return false
-		}
-		err = m.release(mark, it)
-		return true
-	})
+	err := m.release(func(mark merge.Mark, _ *item) bool { return e.Released != nil && mark.Compare(*e.Released) <= 0 })
 	m.number, m.read = e.Number, slices.Clone(e.Read)
 	return *m.tally, err
 }
