@@ -116,9 +116,10 @@ func (a *analysis) describeLabels() {
 			a.warn("The rarest label is in only %d of the scored rows, so the scores owe much to chance.", fewest)
 		}
 	}
-	if a.kind == encoder.Binary {
+	switch a.kind {
+	case encoder.Binary:
 		a.classes, a.focus = []float64{1}, 1
-	} else if a.kind == encoder.Multiclass {
+	case encoder.Multiclass:
 		a.report.Class = a.report.Target.Classes[int(a.focus)]
 	}
 	a.report.Mean = labels.bins(1, a.outcome)[0].Y

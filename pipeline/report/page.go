@@ -115,21 +115,13 @@ func (c card) Recipe() string {
 	if f.Of != "" {
 		text += " of " + f.Of
 	}
-	text += " by " + cmp.Or(strings.Join(f.By, ", "), "nothing")
+	parts := []string{text + " by " + cmp.Or(strings.Join(f.By, ", "), "nothing")}
 	for _, option := range [][2]string{{"window", duration(f.Window)}, {"half-life", duration(f.HalfLife)}, {"prior", f.Parent}} {
 		if option[1] != "" {
-			text += " · " + option[0] + " " + option[1]
+			parts = append(parts, option[0]+" "+option[1])
 		}
 	}
-	return text
-}
-
-// Smoothing is the one in the config.
-func (c card) Smoothing() string {
-	if c.Spec.Auto {
-		return "auto"
-	}
-	return format("%g", c.Spec.Smoothing)
+	return strings.Join(parts, " · ")
 }
 
 func (r *Report) card(f Feature) card {
@@ -210,9 +202,14 @@ func (r *Report) lossPlot(f Feature) *plot {
 	p.Y.cover(false, append(ys, f.Prior.Loss, r.Baseline)...)
 	p.line("guide", Point{p.X.low, r.Baseline}, Point{p.X.high, r.Baseline})
 	p.line("prior", f.Smoothings...)
-	if m := f.Spec.Smoothing; m >= p.X.low && m <= p.X.high {
-		p.dots("set", Point{m, f.Prior.Loss})
+	// A smoothing beyond the axis, such as 0, is drawn at its end. Auto has no place.
+	if set := (Point{f.Spec.Smoothing, f.Prior.Loss}); !f.Spec.Auto {
+		if p.dots("set", set); f.isAtBest() {
+			p.dots("best", set)
+		}
 	}
-	p.dots("best", f.Best)
+	if !f.isAtBest() {
+		p.dots("best", f.Best)
+	}
 	return p
 }

@@ -88,16 +88,16 @@ func (a *axis) coverTimes(from, to int64) {
 	}
 	for _, unit := range []struct {
 		size   time.Duration
-		counts []time.Duration
+		counts []int
 		layout string
 	}{
-		{time.Second, []time.Duration{1, 5, 15, 30}, time.TimeOnly},
-		{time.Minute, []time.Duration{1, 5, 15, 30, 60, 180, 360}, "15:04"},
-		{time.Hour, []time.Duration{12}, "Jan 2 15:04"},
-		{day, []time.Duration{1, 2, 7, 14, 21}, "Jan 2"},
+		{time.Second, []int{1, 5, 15, 30}, time.TimeOnly},
+		{time.Minute, []int{1, 5, 15, 30, 60, 180, 360}, "15:04"},
+		{time.Hour, []int{12}, "Jan 2 15:04"},
+		{day, []int{1, 2, 7, 14, 21}, "Jan 2"},
 	} {
 		for _, count := range unit.counts {
-			if step := unit.size * count; end.Sub(start) <= most*step {
+			if step := unit.size * time.Duration(count); end.Sub(start) <= most*step {
 				markAll(start.Truncate(step), func(t time.Time) time.Time { return t.Add(step) }, unit.layout)
 				return
 			}

@@ -61,7 +61,7 @@ type Feature struct {
 	// Riskiest is ordered by the outcome's mean, shrunk by RiskSmoothing.
 	Riskiest      []Category
 	RiskSmoothing float64
-	// Smoothings has the strictly prior loss at each smoothing, and Best the lowest.
+	// Smoothings has the strictly prior loss at each smoothing tried, and Best the lowest of these.
 	Smoothings []Point
 	Best       Point
 }

@@ -47,13 +47,27 @@ func (r *Report) LossName() string {
 	return "log loss"
 }
 
-// BestSmoothing names the smoothing with the lowest loss.
-func (f Feature) BestSmoothing() string {
-	if !f.Predicts {
+// Smoothing names the one in the config.
+func (f Feature) Smoothing() string {
+	switch {
+	case !f.Predicts:
 		return undefined
+	case f.Spec.Auto:
+		return "auto"
 	}
-	return strconv.FormatFloat(f.Best.X, 'f', -1, 64)
+	return format("%g", f.Spec.Smoothing)
 }
+
+// BestSmoothing names the smoothing with the lowest loss. The config's wins a tie.
+func (f Feature) BestSmoothing() string {
+	if !f.Predicts || f.isAtBest() {
+		return f.Smoothing()
+	}
+	return format("%g", f.Best.X)
+}
+
+// isAtBest allows for rounding, as the two losses are added up in different orders.
+func (f Feature) isAtBest() bool { return f.Prior.Loss <= f.Best.Y*(1+1e-9) }
 
 func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
 

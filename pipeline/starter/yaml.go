@@ -60,12 +60,15 @@ func list(items ...string) string {
 	return "[" + strings.Join(spelled, ", ") + "]"
 }
 
-var notInName = regexp.MustCompile(`\W+`)
+var (
+	notInName = regexp.MustCompile(`\W+`)
+	camelHump = regexp.MustCompile(`([a-z])([A-Z])`)
+)
 
 // identifier keeps what an Avro name or a topic's can hold, which may be nothing.
 func identifier(text string) string {
 	const longest = 60
-	name := strings.ToLower(notInName.ReplaceAllString(text, "_"))
+	name := strings.ToLower(notInName.ReplaceAllString(camelHump.ReplaceAllString(text, "${1}_$2"), "_"))
 	return strings.Trim(name[:min(len(name), longest)], "_")
 }
 

@@ -1,0 +1,68 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+)
+
+// A new user's first five commands, on a file as a spreadsheet would save it.
+func TestFromACSVToALivePipeline(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	const rows = 200
+	var csv strings.Builder
+	csv.WriteString("Order ID,Order Date,Shop: Name,zip,Price,Returned?\r\n")
+	for i := range rows {
+		at := time.Date(2024, 3, 1, 5*i, 0, 0, 0, time.UTC).Format("02/01/2006 15:04")
+		fmt.Fprintf(&csv, "%d,%s,\"Café, no. %d\",%05d,%d.50,%s\r\n", i, at, i%7, i%11, i, []string{"Yes", "No", "No"}[i*i%7%3])
+	}
+	orders := s.Write("My Orders.csv", csv.String())
+
+	yaml := s.MustRun("init", "-i", orders, "--target", "Returned?").Stdout()
+	scores := s.MustRun("report", "-c", s.Config(yaml), "-i", orders, "-o", "report.html").Stdout()
+	page, err := os.ReadFile(filepath.Join(s.Dir, "report.html"))
+	if s.Must(err); !strings.Contains(scores, "shop_name_returned") || !strings.Contains(string(page), "Café, no. 3") {
+		t.Errorf("the report lacks the shops:\n%s", scores)
+	}
+
+	// The config must name dev's default addresses, which are then swapped for free ones.
+	dev := s.Start("dev", "--kafka", "127.0.0.1:0", "--registry", "127.0.0.1:0", "--redis", "127.0.0.1:0")
+	s.Eventually("the addresses", func() bool { return strings.Contains(dev.Stdout(), "redis://") })
+	address := regexp.MustCompile(`127\.0\.0\.1:\d+`)
+	help, free := s.MustRun("dev", "--help").Stdout(), address.FindAllString(dev.Stdout(), -1)
+	var swaps []string
+	for i, flag := range []string{"kafka", "registry", "redis"} {
+		usual := address.FindString(regexp.MustCompile(`--` + flag + ` .*default.*`).FindString(help))
+		if usual == "" || strings.Count(yaml, usual) != 1 {
+			t.Fatalf("dev's --%s is %q by default, but the config is:\n%s", flag, usual, yaml)
+		}
+		swaps = append(swaps, usual, free[i])
+	}
+	config := s.Config(strings.NewReplacer(swaps...).Replace(yaml))
+	s.MustRun("publish", "-c", config, "-i", orders)
+	s.MustRun("run", "-c", config, "--until-end")
+
+	features := func(lines string) (values [][2]float64) {
+		for line := range strings.Lines(lines) {
+			var row struct {
+				Shop float64 `json:"shop_name_returned"`
+				Zip  float64 `json:"zip_returned"`
+			}
+			s.Must(json.Unmarshal([]byte(line), &row))
+			values = append(values, [2]float64{row.Shop, row.Zip})
+		}
+		return values
+	}
+	live := features(s.MustRun("tail", "-c", config, "--until-end").Stdout())
+	files := features(s.MustRun("backfill", "-c", config, "-i", orders, "-o", "-", "--output-format", "jsonl").Stdout())
+	if len(live) != rows || live[0] != [2]float64{0.5, 0.5} || fmt.Sprint(live) != fmt.Sprint(files) {
+		t.Errorf("live:\n%v\nbackfill:\n%v", live, files)
+	}
+	dev.Stop()
+}
