@@ -1,0 +1,5 @@
+targets:
+  churn: {field: churned}
+features:
+  - {name: plan_churn, by: [plan]}
+  - {name: town_churn, by: [town], smoothing: 20}
