@@ -161,6 +161,7 @@ func (o *simOwner) checkpoint(commands int) {
 	if commands >= 0 {
 		o.redis.cut, o.redis.left = cancel, commands
 	}
+	epoch := o.redis.epoch()
 	if o.saver.idle() {
 		o.saver.begin(ctx, o.machine)
 		o.untold = []*commit{o.last}
@@ -178,7 +179,9 @@ func (o *simOwner) checkpoint(commands int) {
 			o.die()
 		}
 	}
-	o.redis.cut = nil
+	if o.redis.cut = nil; o.redis.epoch() < epoch {
+		o.t.Fatalf("owner %d wrote over the checkpoint of epoch %s", o.writer.producer, epoch)
+	}
 }
 
 func (o *simOwner) countSave(outcome error) {

@@ -194,6 +194,9 @@ func (r *simRedis) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	}
 }
 
+// epoch is that of the last owner to write, as text of a fixed width.
+func (r *simRedis) epoch() string { return r.HGet("streamenc:{sim:0}:head", "epoch") }
+
 // backUp returns a function that puts the data back as it is now.
 func (r *simRedis) backUp() (restore func()) {
 	var writes []func()
