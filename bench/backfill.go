@@ -25,7 +25,7 @@ func (h *harness) fileJob(name string, format fileFormat, events int, check func
 		if err := format.read(to, out); err != nil {
 			return figures{}, err
 		}
-		return figures{rate: float64(events) / used.seconds, seconds: used.seconds, peakBytes: used.peakBytes}, check(out)
+		return figures{rate: float64(events) / used.seconds, seconds: used.seconds, cpuSeconds: used.cpuSeconds, peakBytes: used.peakBytes}, check(out)
 	}}
 }
 

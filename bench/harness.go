@@ -96,8 +96,8 @@ type child struct {
 
 // usage is what a child took.
 type usage struct {
-	seconds, peakBytes float64
-	stdout             string
+	seconds, cpuSeconds, peakBytes float64
+	stdout                         string
 }
 
 func (h *harness) start(command ...string) (*child, error) {
@@ -137,7 +137,7 @@ func (c *child) wait() (u usage, err error) {
 	printed := strings.TrimSuffix(c.Stdout(), "\n")
 	last := strings.LastIndexByte(printed, '\n') + 1
 	u.stdout = printed[:last]
-	_, err = fmt.Sscan(printed[last:], &u.seconds, &u.peakBytes)
+	_, err = fmt.Sscan(printed[last:], &u.seconds, &u.cpuSeconds, &u.peakBytes)
 	return u, err
 }
 
@@ -157,7 +157,7 @@ func (c *child) await(ctx context.Context, every time.Duration, holds func() (bo
 // figures is what one turn of a contender measured.
 type figures struct {
 	// rate is in events or categories a second.
-	rate, seconds, peakBytes, p50, p99, allocations float64
+	rate, seconds, cpuSeconds, peakBytes, p50, p99, allocations float64
 }
 
 // contender is one side of a comparison. A turn fails if its output is wrong.
@@ -201,7 +201,7 @@ func (h *harness) interleave(contenders ...contender) ([]series, error) {
 
 func (f figures) String() string {
 	var parts []string
-	for _, m := range []metric{rate, seconds, peakMemory, p50, p99} {
+	for _, m := range []metric{rate, seconds, cpu, peakMemory, p50, p99} {
 		if value := m.of(f); value > 0 {
 			parts = append(parts, m.name+" "+m.format(value))
 		}

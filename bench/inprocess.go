@@ -178,7 +178,7 @@ func inProcessRow(h *harness) (section, error) {
 	s := section{Note: fmt.Sprintf("%s, from empty state. For known categories, the peer makes %s allocations an event.",
 		describe(d, events), allocations.format(allocations.median(all[1])))}
 	s.compare("Avro to Avro on one core, events/s", rate, all[0], all[1], atLeast(8))
-	s.report("Allocations per event, known categories", allocations, all[0], atMost(0))
+	s.report("Allocations per event, known categories", allocations, all[0], none)
 	return s, nil
 }
 

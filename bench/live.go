@@ -152,6 +152,11 @@ func latencyRow(h *harness) (section, error) {
 		return section{}, err
 	}
 	s := section{Note: h.describeLoad()}
+	for _, side := range all {
+		if p50.median(side) > 1 {
+			s.Note += fmt.Sprintf(" %s did not keep up with the load, so its figures depend on the window.", side.name)
+		}
+	}
 	s.report("Latency, p99", p99, all[0], atMost(0.1))
 	for _, peer := range all[1:] {
 		s.compare("Latency, p99", p99, all[0], peer, atMost(0.5))

@@ -22,6 +22,7 @@ type metric struct {
 var (
 	rate        = metric{"rate", func(f figures) float64 { return f.rate }, func(v float64) string { return count(v) + "/s" }}
 	seconds     = metric{"time", func(f figures) float64 { return f.seconds }, func(v float64) string { return digits(v) + " s" }}
+	cpu         = metric{"CPU", func(f figures) float64 { return f.cpuSeconds }, seconds.format}
 	peakMemory  = metric{"peak", func(f figures) float64 { return f.peakBytes }, func(v float64) string { return digits(v/(1<<20)) + " MiB" }}
 	bytesEach   = metric{"bytes", peakMemory.of, func(v float64) string { return digits(v) + " bytes" }}
 	p50         = metric{"p50", func(f figures) float64 { return f.p50 }, milliseconds}
@@ -71,6 +72,8 @@ type goal struct {
 func atLeast(v float64) goal { return goal{v, math.Inf(1), " or more", v} }
 
 func atMost(v float64) goal { return goal{math.Inf(-1), v, " or less", v} }
+
+var none = goal{words: " exactly"}
 
 // side is a contender's part of a line.
 type side struct {

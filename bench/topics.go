@@ -92,8 +92,8 @@ func (h *harness) remove(name string) {
 		_, err = h.servers.admin.DeleteTopics(ctx, ours...)
 	}
 	keys := h.servers.redis.Scan(ctx, 0, "streamenc:{"+name+"[^0-9]*", 1000).Iterator()
-	for keys.Next(ctx) {
-		err = errors.Join(err, h.servers.redis.Unlink(ctx, keys.Val()).Err())
+	for key := range keys.Vals(ctx) {
+		err = errors.Join(err, h.servers.redis.Unlink(ctx, key).Err())
 	}
 	if err := errors.Join(err, keys.Err()); err != nil {
 		h.log.Warn("cannot clean up", "name", name, "error", err)

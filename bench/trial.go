@@ -155,7 +155,7 @@ func (h *harness) trial(p *pipeline, measure plan) (f figures, err error) {
 	if err != nil {
 		return f, err
 	}
-	if f.peakBytes = used.peakBytes; measure.steady {
+	if f.cpuSeconds, f.peakBytes = used.cpuSeconds, used.peakBytes; measure.steady {
 		if f.rate, err = commits.steadyRate(backlog); err != nil {
 			return f, err
 		}

@@ -1,5 +1,5 @@
 // Command meter runs a command, passes SIGTERM on to it, and then prints its
-// output and a last line with its seconds and its peak resident bytes.
+// output and a last line with its seconds, its CPU seconds and its peak resident bytes.
 //
 // It exists because Linux starts a child's peak at its parent's. Started by the
 // benchmark itself, every contender would seem as large as the benchmark.
@@ -30,8 +30,8 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	took := time.Since(began)
+	took, state := time.Since(began), cmd.ProcessState
 	fmt.Fprint(os.Stderr, child.Stderr())
-	fmt.Printf("%s\n%g %d\n", child.Stdout(), took.Seconds(), cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss<<10)
+	fmt.Printf("%s\n%g %g %d\n", child.Stdout(), took.Seconds(), (state.UserTime() + state.SystemTime()).Seconds(), state.SysUsage().(*syscall.Rusage).Maxrss<<10)
 	os.Exit(status)
 }

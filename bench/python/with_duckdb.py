@@ -22,6 +22,7 @@ def encode(source: Path, target: Path) -> None:
     encoded = payments.query(
         "payments", f"SELECT *, {', '.join(map(mean_by, FIELDS))} FROM payments ORDER BY created_at"
     )
+    assert encoded is not None  # a SELECT always gives a relation
     if is_csv:
         encoded.write_csv(str(target))
     else:

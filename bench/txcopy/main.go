@@ -77,13 +77,13 @@ func fill(ctx context.Context, reader *kgo.Client) []*kgo.Record {
 			if need := len(r.Value) + 8**features + binary.MaxVarintLen64 + 1; cap(arena) < need {
 				arena = make([]byte, 0, max(need, 1<<20))
 			}
-			value := append(arena, r.Value...)
+			arena = append(arena, r.Value...)
 			// Zeros would compress as features do not.
 			for range *features {
-				value = binary.LittleEndian.AppendUint64(value, math.Float64bits(rand.Float64()))
+				arena = binary.LittleEndian.AppendUint64(arena, math.Float64bits(rand.Float64()))
 			}
-			value = append(binary.AppendVarint(value, now), 0)
-			r.Topic, r.Value, arena = *output, value, value[len(value):]
+			arena = append(binary.AppendVarint(arena, now), 0)
+			r.Topic, r.Value, arena = *output, arena, arena[len(arena):]
 			batch = append(batch, r)
 		}
 	}
