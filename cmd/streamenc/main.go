@@ -52,6 +52,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	addCompletion(root)
 
 	// Whatever fails before a command's own code starts is wrong usage.
 	started := false
@@ -87,6 +88,7 @@ func newRootCommand() *cobra.Command {
 		Example: "  streamenc demo\n" +
 			"  streamenc backfill -c risk.yaml -i payments.csv -o training.csv\n" +
 			"  streamenc run -c risk.yaml",
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -1,0 +1,105 @@
+package config
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"strings"
+)
+
+// object is a JSON Schema, or a part of one.
+type object = map[string]any
+
+// JSONSchema describes the file's keys and values, for editors and linters. It
+// knows nothing of the rules between keys, which only [Parse] applies.
+func JSONSchema() ([]byte, error) {
+	schema := schemaOf(reflect.TypeFor[Config](), "")
+	schema["$schema"], schema["title"] = "http://json-schema.org/draft-07/schema#", "streamenc config"
+	schema["definitions"] = object{
+		"variable": object{"type": "string", "pattern": `\$\{`},
+		"text":     object{"type": []string{"string", "number", "boolean"}},
+		"duration": orVariable(object{"type": "string", "pattern": wholeDuration.String()}),
+		"size":     orVariable(object{"type": []string{"string", "integer"}, "pattern": wholeBytes.String(), "minimum": 0}),
+	}
+	text, err := json.MarshalIndent(schema, "", "  ")
+	return append(text, '\n'), err
+}
+
+func definition(name string) object { return object{"$ref": "#/definitions/" + name} }
+
+func orVariable(choices ...object) object {
+	return object{"anyOf": append(choices, definition("variable"))}
+}
+
+// defined wraps a reference, since draft 7 ignores whatever is beside one.
+func defined(name string) object { return object{"allOf": []object{definition(name)}} }
+
+func schemaOf(t reflect.Type, tag reflect.StructTag) object {
+	// A section with all of its keys commented out is null.
+	mapping := []string{"object", "null"}
+	switch {
+	case t.Kind() == reflect.Pointer:
+		return schemaOf(t.Elem(), tag)
+	case t.Kind() == reflect.Map || tag.Get("keyed") != "":
+		return object{"type": mapping, "additionalProperties": schemaOf(t.Elem(), "")}
+	case t.Kind() == reflect.Slice:
+		return object{"type": "array", "items": schemaOf(t.Elem(), "")}
+	case sectionOf(t) != nil:
+		return sectionSchema(t, mapping)
+	case t == reflect.TypeFor[Duration]():
+		return defined("duration")
+	case t == reflect.TypeFor[Bytes]():
+		return defined("size")
+	case tag.Get("enum") != "":
+		choices := tag.Get("enum")
+		return orVariable(object{"enum": strings.Split(choices, ",")}, object{"type": "string", "pattern": anyCase(choices)})
+	}
+	kind, ok := map[reflect.Kind]string{reflect.Bool: "boolean", reflect.Int: "integer", reflect.Float64: "number"}[t.Kind()]
+	if !ok {
+		return defined("text")
+	}
+	value := object{"type": kind}
+	for key, keyword := range map[string]string{"min": "minimum", "max": "maximum"} {
+		if bound := tag.Get(key); bound != "" {
+			value[keyword] = json.Number(bound)
+		}
+	}
+	return orVariable(value)
+}
+
+func sectionSchema(section reflect.Type, mapping []string) object {
+	properties, required := object{}, []string{}
+	names, fields := keysOf(section)
+	for _, name := range names {
+		field := fields[name]
+		property := schemaOf(field.Type, field.Tag)
+		if property["description"] = field.Tag.Get("doc"); name != field.Tag.Get("yaml") {
+			property["description"] = "A file that holds " + field.Tag.Get("yaml") + "."
+		}
+		if text := field.Tag.Get("default"); json.Valid([]byte(text)) {
+			property["default"] = json.RawMessage(text)
+		} else if text != "" {
+			property["default"] = text
+		}
+		if properties[name] = property; field.Tag.Get("required") != "" {
+			required = append(required, name)
+		}
+	}
+	if len(required) > 0 {
+		return object{"type": "object", "properties": properties, "additionalProperties": false, "required": required}
+	}
+	return object{"type": mapping, "properties": properties, "additionalProperties": false}
+}
+
+// anyCase returns a pattern for words with commas between. JSON Schema has no flag for this.
+func anyCase(words string) string {
+	var pattern strings.Builder
+	for _, c := range strings.ReplaceAll(words, ",", "|") {
+		if c >= 'a' && c <= 'z' {
+			fmt.Fprintf(&pattern, "[%c%c]", c, c-'a'+'A')
+		} else {
+			pattern.WriteRune(c)
+		}
+	}
+	return "^(" + pattern.String() + ")$"
+}
