@@ -41,6 +41,11 @@ func (c *Config) RequireFiles() error {
 	return c.firstBroken(rules...)
 }
 
+// NamesServers reports whether the config is meant for a live pipeline.
+func (c *Config) NamesServers() bool {
+	return c.source.written("kafka.brokers") || c.source.written("redis.url")
+}
+
 // RequireKafka checks that the config can reach Kafka and read Avro from it.
 func (c *Config) RequireKafka() error {
 	for _, err := range c.source.unresolved {

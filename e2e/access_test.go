@@ -69,7 +69,10 @@ features: [{name: risk, by: [card]}]` + live + fmt.Sprintf(`
 
 	s.Run(1, "run", "-c", config, "--until-end").WantLog("AUTHORIZATION_FAILED")
 
+	s.WantFindings(1, config, "error +topic "+s.Input, "error +topic "+s.Journal, "error +group "+s.Name+"-owners", "error +transactions")
+
 	grantLeastRights(s, labels)
+	s.WantFindings(0, config, "note +topic "+s.Input+" .*grant DescribeConfigs")
 	// The second run recovers, which reads the journal.
 	for runs := 1; runs <= 2; runs++ {
 		log := s.MustRun("run", "-c", config, "--until-end", "--log-level", "debug").Stderr()
@@ -81,6 +84,11 @@ features: [{name: risk, by: [card]}]` + live + fmt.Sprintf(`
 		}
 		s.Produce(cards.Record("a", map[string]any{"card": "c"}))
 	}
+	s.WantFindings(0, config, "ok +state")
+	s.MustRun("status", "-c", config)
+	// The output's rights let the user see it, but not read it.
+	s.WantFindings(1, s.Config(strings.NewReplacer("-in\n", "-out\n", "-out\n", "-in\n").Replace(s.Text(config))),
+		"error +topic "+s.Output+" +this user lacks READ", "error +topic "+s.Input+" +this user lacks WRITE")
 	if offsets, err := kadm.NewClient(s.Client()).FetchOffsets(s.Context(), s.Name); err != nil || len(offsets[s.Input]) == 0 {
 		t.Errorf("offsets for lag tools: %v, %v", offsets, err)
 	}

@@ -68,12 +68,21 @@ func (s *Store) Info(ctx context.Context) (Info, error) {
 func (s *Store) Load(ctx context.Context) (*Checkpoint, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	m, checkpoint, err := s.load(ctx)
+	m, checkpoint, err := s.load(ctx, true)
 	s.remember(m)
 	if err != nil {
 		return nil, fmt.Errorf("load checkpoint %s: %w", s.Key(), err)
 	}
 	return checkpoint, nil
+}
+
+// Meta returns the checkpoint's meta without reading its segments. It fails as [Store.Load] does.
+func (s *Store) Meta(ctx context.Context) ([]byte, error) {
+	_, checkpoint, err := s.load(ctx, false)
+	if err != nil {
+		return nil, fmt.Errorf("read checkpoint %s: %w", s.Key(), err)
+	}
+	return checkpoint.Meta, nil
 }
 
 func (s *Store) remember(m *manifest) {
@@ -83,7 +92,7 @@ func (s *Store) remember(m *manifest) {
 	}
 }
 
-func (s *Store) load(ctx context.Context) (*manifest, *Checkpoint, error) {
+func (s *Store) load(ctx context.Context, segments bool) (*manifest, *Checkpoint, error) {
 	var tried string
 	var damage error
 	for range loadAttempts {
@@ -94,6 +103,9 @@ func (s *Store) load(ctx context.Context) (*manifest, *Checkpoint, error) {
 		// A missing chunk is damage only if its manifest still stands.
 		if m.Version == tried {
 			return nil, nil, damage
+		}
+		if !segments {
+			m.Parts = m.Parts[:1]
 		}
 		checkpoint, err := s.readChunks(ctx, m)
 		if err == nil {

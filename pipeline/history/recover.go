@@ -43,7 +43,7 @@ func (s *Shard) Recover(ctx context.Context, o RecoverOptions) (*Takeover, error
 	if err != nil {
 		return nil, err
 	}
-	next, err := s.describe(ctx, o.Now)
+	next, err := s.Describe(ctx, o.Now)
 	if err != nil {
 		return nil, err
 	}

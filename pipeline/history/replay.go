@@ -143,7 +143,7 @@ func (r *replay) stepped(ctx context.Context, m *step.Machine) (bool, error) {
 
 // pass goes through the input once.
 func (r *replay) pass(ctx context.Context, skipFrom *int64) (*walk, error) {
-	described, err := r.shard.describe(ctx, time.Now())
+	described, err := r.shard.Describe(ctx, time.Now())
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 
 	"github.com/redis/go-redis/v9"
@@ -12,6 +13,7 @@ import (
 	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/pipeline/connect"
+	"github.com/streamenc/streamenc/pipeline/journal"
 	"github.com/streamenc/streamenc/pipeline/kafka"
 	"github.com/streamenc/streamenc/pipeline/schemas"
 	"github.com/streamenc/streamenc/statestore"
@@ -30,6 +32,23 @@ type Servers struct {
 
 // Connect reaches Kafka and the registry. Redis is reached when first needed.
 func Connect(ctx context.Context, c *config.Config, logger *slog.Logger) (*Servers, error) {
+	s, err := ConnectKafka(ctx, c, logger)
+	if err != nil {
+		return nil, err
+	}
+	registry, err := connect.Registry(ctx, c)
+	if err == nil {
+		s.Schemas, err = schemas.New(c, registry, logger)
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// ConnectKafka is [Connect] for a job that reads no events, and so needs no Schemas.
+func ConnectKafka(ctx context.Context, c *config.Config, logger *slog.Logger) (*Servers, error) {
 	if err := c.RequireLive(); err != nil {
 		return nil, err
 	}
@@ -37,16 +56,32 @@ func Connect(ctx context.Context, c *config.Config, logger *slog.Logger) (*Serve
 	if err != nil {
 		return nil, err
 	}
-	s := &Servers{Config: c, Cluster: cluster, Logger: logger}
-	registry, err := connect.Registry(ctx, c)
-	if err == nil {
-		s.Schemas, err = schemas.New(c, registry, logger)
+	return &Servers{Config: c, Cluster: cluster, Logger: logger}, nil
+}
+
+// CheckNew refuses a setup that starts from nothing if the pipeline's output says that it has run.
+func (s *Servers) CheckNew(ctx context.Context, setup *journal.Entry) error {
+	if setup.Number > 1 {
+		return nil
 	}
-	if err != nil {
-		cluster.Close()
-		return nil, err
+	output, err := s.Cluster.Topic(ctx, s.Config.Kafka.Output)
+	if errors.Is(err, kafka.ErrNoTopic) {
+		return nil
 	}
-	return s, nil
+	if err != nil || !slices.ContainsFunc(output.High, func(end int64) bool { return end > 0 }) {
+		return err
+	}
+	var events []kafka.Partition
+	for _, source := range setup.Setup.Sources {
+		if !source.Labels {
+			events = append(events, PartitionOf(source))
+		}
+	}
+	ran, err := s.Cluster.HasOffsets(ctx, s.Config.Name, events)
+	if ran {
+		return LostJournal(s.Config.Name, "its output has records and its group has offsets")
+	}
+	return err
 }
 
 // Close closes the connections.

@@ -42,8 +42,8 @@ func InputsOf(c *config.Config) []string {
 	return append([]string{c.Kafka.Input}, slices.Compact(slices.Sorted(maps.Values(RulesOf(c).LabelTopics)))...)
 }
 
-// describe returns the config as a first entry, which reads every source from its start.
-func (s *Shard) describe(ctx context.Context, now time.Time) (*journal.Entry, error) {
+// Describe returns the config as a first entry, which reads every source from its start.
+func (s *Shard) Describe(ctx context.Context, now time.Time) (*journal.Entry, error) {
 	c := s.Config
 	setup := &journal.Setup{
 		Rules: RulesOf(c), Times: journal.Times{Unit: c.Event.TimeUnit, Format: c.Event.TimeFormat, Zone: c.Event.TimeZone},

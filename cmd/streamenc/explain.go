@@ -1,0 +1,80 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/streamenc/streamenc/config"
+	"github.com/streamenc/streamenc/pipeline/inspect"
+)
+
+func init() { register(groupInspect, newExplainCommand) }
+
+func newExplainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain -c CONFIG FIELD=VALUE...",
+		Short: "Show the totals and the arithmetic behind an event's features",
+		Long: "Explain reads the checkpoint, without disturbing the run, and shows what an event just after its clock\n" +
+			"would get. It leaves out features whose fields are not all given. FIELD= is the missing category.",
+		Example: "  streamenc explain -c risk.yaml merchant=m17 card=c42\n" +
+			"  streamenc explain -c risk.yaml --snapshot history.snap merchant=m17 --json",
+	}
+	path, out := configFlag(cmd), newPrinter(cmd)
+	question := inspect.Question{Fields: map[string]string{}}
+	cmd.Flags().StringVar(&question.Snapshot, "snapshot", "", "read this snapshot `file`, and no server")
+	cmd.Flags().IntVar(&question.Partition, "partition", -1, "with shards, the input partition that the event goes to; -1 looks in all")
+	cmd.ValidArgsFunction = func(*cobra.Command, []string, string) (fields []cobra.Completion, _ cobra.ShellCompDirective) {
+		if c, err := config.Load(*path); err == nil {
+			for _, name := range c.Spec().Fields() {
+				fields = append(fields, name+"=")
+			}
+		}
+		return fields, cobra.ShellCompDirectiveNoSpace | cobra.ShellCompDirectiveNoFileComp
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		for _, arg := range args {
+			name, value, ok := strings.Cut(arg, "=")
+			if _, repeated := question.Fields[name]; !ok || repeated {
+				return usage(fmt.Errorf("cannot use %q; give each field once, as FIELD=VALUE", arg))
+			}
+			question.Fields[name] = value
+		}
+		c, err := config.Load(*path)
+		if err != nil {
+			return err
+		}
+		explanation, err := inspect.Explain(cmd.Context(), c, question)
+		if errors.As(err, new(inspect.QuestionError)) {
+			return usage(err)
+		} else if err != nil {
+			return err
+		}
+		if err := out.print(explanation, explanationRows(explanation)); err != nil || out.asJSON {
+			return err
+		}
+		if at := explanation.AsOf; at != nil {
+			cmd.PrintErrln("as of", at.Format(time.RFC3339Nano))
+		}
+		if len(explanation.LeftOut) > 0 {
+			cmd.PrintErrln("left out, for lack of a field:", strings.Join(explanation.LeftOut, ", "))
+		}
+		return nil
+	}
+	return cmd
+}
+
+func explanationRows(explanation inspect.Explanation) [][]string {
+	rows := [][]string{{"FEATURE", "VALUE", "COUNT", "SUM", "PRIOR", "ARITHMETIC"}}
+	for _, f := range explanation.Features {
+		prior := "-"
+		if f.Prior != nil {
+			prior = fmt.Sprintf("%s (%s)", inspect.Number(*f.Prior), f.PriorFrom)
+		}
+		rows = append(rows, []string{f.Name, inspect.Number(f.Value), inspect.Number(f.Count), inspect.Number(f.Sum), prior, f.Arithmetic})
+	}
+	return rows
+}

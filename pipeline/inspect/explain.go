@@ -1,0 +1,210 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/streamenc/streamenc/config"
+	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/suggest"
+	"github.com/streamenc/streamenc/pipeline/history"
+	"github.com/streamenc/streamenc/statestore"
+)
+
+// Question is what [Explain] is asked.
+type Question struct {
+	// Fields has the text of some of the fields that features group by.
+	Fields map[string]string
+	// Snapshot, if set, is read in place of the checkpoint.
+	Snapshot string
+	// Partition, unless negative, is the event's in the input, which names its shard.
+	Partition int
+}
+
+// QuestionError means that the question must be put otherwise.
+type QuestionError struct{ error }
+
+// Explanation is the arithmetic behind one event's features.
+type Explanation struct {
+	// AsOf is nil before the pipeline's first event.
+	AsOf     *time.Time  `json:"as_of"`
+	Features []Explained `json:"features"`
+	// LeftOut names the features that need a field that was not given.
+	LeftOut []string `json:"left_out"`
+}
+
+// Explained is one value, with the totals of its category and of all categories.
+type Explained struct {
+	Name     string       `json:"name"`
+	Kind     encoder.Kind `json:"kind"`
+	Value    float64      `json:"value"`
+	Count    float64      `json:"count"`
+	Sum      float64      `json:"sum"`
+	AllCount float64      `json:"all_count"`
+	AllSum   float64      `json:"all_sum"`
+	// A mean has a prior, and a smoothing unless that is automatic and infinite.
+	Prior      *float64 `json:"prior,omitempty"`
+	PriorFrom  string   `json:"prior_from,omitempty"`
+	Smoothing  *float64 `json:"smoothing,omitempty"`
+	Arithmetic string   `json:"arithmetic"`
+}
+
+// Explain reads saved totals, and applies the config's formulas to them.
+func Explain(ctx context.Context, c *config.Config, q Question) (Explanation, error) {
+	spec := c.Spec()
+	fields, err := q.categories(spec.Fields())
+	if err != nil {
+		return Explanation{}, QuestionError{err}
+	}
+	all := Explanation{Features: []Explained{}, LeftOut: []string{}}
+	for _, f := range spec.Features {
+		lacks := func(name string) bool { _, given := q.Fields[name]; return !given }
+		if slices.ContainsFunc(f.By, lacks) || slices.Contains(all.LeftOut, f.Parent) {
+			all.LeftOut = append(all.LeftOut, f.Name)
+		}
+	}
+	if len(all.LeftOut) == len(spec.Features) {
+		return all, QuestionError{fmt.Errorf("no feature has all of its fields; give FIELD=VALUE for more of %s", strings.Join(spec.Fields(), ", "))}
+	}
+	enc, err := q.encoder(ctx, c, fields)
+	if err != nil {
+		return all, err
+	}
+	if clock, started := enc.Clock(); started {
+		all.AsOf = timeOf(clock + 1)
+	}
+	for _, e := range enc.Explain(fields) {
+		if !slices.Contains(all.LeftOut, e.Feature.Name) {
+			all.Features = append(all.Features, explained(e))
+		}
+	}
+	return all, nil
+}
+
+func (q Question) categories(names []string) ([][]byte, error) {
+	for _, name := range slices.Sorted(maps.Keys(q.Fields)) {
+		if slices.Contains(names, name) {
+			continue
+		}
+		if near := suggest.Near(name, names); len(near) > 0 {
+			return nil, fmt.Errorf("no feature groups by %q; did you mean %s?", name, near[0])
+		}
+		return nil, fmt.Errorf("no feature groups by %q; the fields are %s", name, strings.Join(names, ", "))
+	}
+	fields := make([][]byte, len(names))
+	for i, name := range names {
+		fields[i] = []byte(q.Fields[name])
+	}
+	return fields, nil
+}
+
+// encoder returns that of the shard with the event's totals or, if none has any, the first.
+func (q Question) encoder(ctx context.Context, c *config.Config, fields [][]byte) (*encoder.Encoder, error) {
+	shards, err := q.load(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	if q.Partition >= 0 {
+		shards = shards[q.Partition%len(shards):][:1]
+	}
+	var first, found *encoder.Encoder
+	for _, saved := range shards {
+		enc, err := encoder.Restore(saved.Segments)
+		if err == nil {
+			enc, err = enc.Reconfigure(c.Spec())
+		}
+		if errors.As(err, new(*encoder.ChangeError)) {
+			err = fmt.Errorf("%w; use the config that the totals were kept under", err)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if first = cmp.Or(first, enc); !enc.Peek(fields).Seen() {
+			continue
+		}
+		if found != nil {
+			return nil, QuestionError{fmt.Errorf("more than one shard has totals for this event, as after a seed from backfill; "+
+				"add --partition N, the partition of %s that this %s goes to", c.Kafka.Input, c.PartitionedBy)}
+		}
+		found = enc
+	}
+	return cmp.Or(found, first), nil
+}
+
+func (q Question) load(ctx context.Context, c *config.Config) ([]statestore.Checkpoint, error) {
+	if q.Snapshot == "" {
+		return history.LoadCheckpoints(ctx, c)
+	}
+	file, err := statestore.ReadSnapshot(q.Snapshot)
+	if err != nil {
+		return nil, err
+	}
+	if len(file.Shards) == 0 {
+		return nil, fmt.Errorf("snapshot %s holds no state", q.Snapshot)
+	}
+	return file.Shards, nil
+}
+
+func explained(e encoder.Explanation) Explained {
+	f := e.Feature
+	x := Explained{Name: e.Column, Kind: f.Kind, Value: e.Value, Count: e.N, Sum: e.S, AllCount: e.AllN, AllSum: e.AllS, Arithmetic: arithmetic(e)}
+	if f.Kind != encoder.Mean {
+		return x
+	}
+	if x.Prior = &e.Prior; !math.IsInf(e.Smoothing, 0) {
+		x.Smoothing = &e.Smoothing
+	}
+	switch {
+	case f.Parent != "":
+		x.PriorFrom = f.Parent
+	case f.Prior != nil:
+		x.PriorFrom = "fixed"
+	case e.AllN == 0:
+		x.PriorFrom = "start"
+	default:
+		x.PriorFrom = Number(e.AllS) + " / " + Number(e.AllN)
+	}
+	return x
+}
+
+// arithmetic spells out a value's formula. The value itself is the encoder's.
+func arithmetic(e encoder.Explanation) string {
+	n, s, allN, allS := Number(e.N), Number(e.S), Number(e.AllN), Number(e.AllS)
+	switch kind := e.Feature.Kind; {
+	case kind == encoder.Count:
+		return "the count"
+	case kind == encoder.Sum:
+		return "the sum"
+	case kind != encoder.Mean && e.N == 0:
+		return "0, as the count is 0"
+	case kind == encoder.Frequency:
+		return n + " / " + allN
+	case kind == encoder.WOE:
+		return fmt.Sprintf("ln(((%s + 1) / (%s + 2)) / ((%s + 1) / (%s + 2)))", s, allS, Number(e.N-e.S), Number(e.AllN-e.AllS))
+	case e.N == 0:
+		return "the prior, as the count is 0"
+	case e.N < e.Feature.MinCount && e.Value == e.Prior:
+		return "the prior, as the count is below min_count " + Number(e.Feature.MinCount)
+	case math.IsInf(e.Smoothing, 0):
+		return "the prior, as all labels are equal"
+	}
+	return fmt.Sprintf("(%s + %s * %s) / (%s + %[2]s)", s, Number(e.Smoothing), Number(e.Prior), n)
+}
+
+// Number writes a whole number in full, and any other to six digits.
+func Number(x float64) string {
+	if x == math.Trunc(x) && math.Abs(x) < 1e15 {
+		return strconv.FormatInt(int64(x), 10)
+	}
+	return strconv.FormatFloat(x, 'g', 6, 64)
+}
+
+func timeOf(micros int64) *time.Time { return new(time.UnixMicro(min(micros, encoder.MaxTime)).UTC()) }
