@@ -5,11 +5,26 @@ E2E_PACKAGES ?= ./e2e/... ./pipeline/connect ./statestore ./internal/testbed
 # More flags for go test, as in: make e2e TESTFLAGS='-v -run Flights'
 TESTFLAGS ?=
 
-.PHONY: build test lint e2e kafka servers
+.PHONY: dist alerts build test lint e2e kafka servers
 
 # The static binary, as bin/streamenc.
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/streamenc ./cmd/streamenc
+
+# Static binaries for each platform, in dist/, with their checksums.
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+dist:
+	rm -rf dist
+	for p in $(PLATFORMS); do \
+	  CGO_ENABLED=0 GOOS=$${p%/*} GOARCH=$${p#*/} go build -trimpath -ldflags='-s -w' \
+	    -o dist/streamenc-$${p%/*}-$${p#*/} ./cmd/streamenc || exit; \
+	done
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) streamenc-* >SHA256SUMS
+
+# Checks and tests the alert rules. Needs promtool, which comes with Prometheus.
+alerts:
+	promtool check config deploy/prometheus/prometheus.yml
+	promtool test rules deploy/prometheus/alerts_test.yml
 
 # Every test that needs only Go.
 test:

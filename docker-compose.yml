@@ -1,4 +1,5 @@
-# Kafka, a Schema Registry, Redis and streamenc, with a few made-up payments.
+# Kafka, a Schema Registry, Redis and streamenc, with a few made-up payments, and a
+# dashboard at http://127.0.0.1:3000.
 # For trials: nothing asks for a password, so ports are published on loopback only.
 #
 #   docker compose up --build --detach
@@ -88,6 +89,23 @@ services:
     depends_on:
       payments: {condition: service_completed_successfully}
       redis: {condition: service_healthy}
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    ports: ["127.0.0.1:9090:9090"]
+    volumes:
+      - ./deploy/prometheus:/etc/prometheus:ro
+
+  grafana:
+    image: grafana/grafana:12.1.0
+    ports: ["127.0.0.1:3000:3000"]
+    volumes:
+      - ./deploy/grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
+    environment:
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/streamenc.json
+    depends_on: [prometheus]
 
 volumes:
   kafka:

@@ -1,0 +1,119 @@
+openapi: 3.1.0
+info:
+  title: streamenc
+  version: "1"
+  description: What `streamenc run` serves on `http.listen`. docs/http.md explains it.
+servers:
+  - url: http://127.0.0.1:9464
+paths:
+  /v1/encode:
+    post:
+      operationId: encode
+      summary: The features that an event just after the clock would get
+      description: Changes nothing. A body holds at most 1 MiB and 100,000 values.
+      security: [{bearer: []}, {}]
+      parameters:
+        - name: partition
+          in: query
+          description: With shards, the partition of the input that the events go to.
+          schema: {type: integer, minimum: 0}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              oneOf:
+                - $ref: "#/components/schemas/Event"
+                - {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/Event"}}
+            example: {merchant: m17, card: c42}
+      responses:
+        "200":
+          description: An answer for an event, or an array of them, in order, for an array.
+          content:
+            application/json:
+              schema:
+                oneOf:
+                  - $ref: "#/components/schemas/Answer"
+                  - {type: array, items: {$ref: "#/components/schemas/Answer"}}
+        "400":
+          description: "`bad_request`: not JSON events. `bad_field`: a field is absent or not a single value."
+          content: &refusal
+            application/json:
+              schema: {$ref: "#/components/schemas/Refusal"}
+        "401":
+          description: "`unauthorized`: the token is absent or wrong."
+          content: *refusal
+        "403":
+          description: "`no_token`: the server is not on loopback and has no `http.token`."
+          content: *refusal
+        "409":
+          description: "`ambiguous_shard`: several shards may have the event's totals. Give `partition`."
+          content: *refusal
+        "413":
+          description: "`too_large`: the body or the batch is over its limit."
+          content: *refusal
+        "503":
+          description: >-
+            `not_owner`: this instance does not run the shard, or is still recovering it.
+            `unknown_shard`: the event may be of a shard that runs elsewhere.
+          content: *refusal
+  /healthz:
+    get:
+      operationId: health
+      summary: The process is alive
+      responses:
+        "200":
+          description: Always.
+          content: &text
+            text/plain:
+              schema: {type: string}
+  /readyz:
+    get:
+      operationId: readiness
+      summary: The instance is doing its job
+      responses:
+        "200": {description: "`running` or `standby`.", content: *text}
+        "503": {description: "`joining`, `recovering` or `stopping`.", content: *text}
+  /ownerz:
+    get:
+      operationId: ownership
+      summary: The instance can answer lookups
+      responses:
+        "200": {description: It runs a shard or more., content: *text}
+        "503": {description: It runs none., content: *text}
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Metrics for Prometheus
+      responses:
+        "200": {description: Prometheus's text format., content: *text}
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer, description: "`http.token`. Needed if it is set."}
+  schemas:
+    Event:
+      type: object
+      description: Has each field that features group by, nested or under its dotted name. Others are ignored.
+      additionalProperties: true
+    Answer:
+      type: object
+      required: [features, as_of]
+      additionalProperties: false
+      properties:
+        features:
+          type: object
+          description: Each output column's value, by name.
+          additionalProperties: {type: number}
+        as_of:
+          type: [string, "null"]
+          format: date-time
+          description: One microsecond after the clock, or null before the pipeline's first event.
+    Refusal:
+      type: object
+      required: [code, error]
+      additionalProperties: false
+      properties:
+        code:
+          type: string
+          enum: [bad_request, bad_field, unauthorized, no_token, ambiguous_shard, too_large, not_owner, unknown_shard]
+        error: {type: string, description: "The cause and the cure, for people."}

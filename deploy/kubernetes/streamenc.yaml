@@ -1,0 +1,19 @@
+name: card-risk
+event: {time: created_at, id: payment_id, dedupe: 24h}
+targets:
+  declined: {field: declined, delay: 2s}
+features:
+  - {name: merchant_declines, by: [merchant], smoothing: 5}
+  - {name: card_payments_1h, kind: count, by: [card], window: 1h}
+kafka:
+  brokers: ["kafka:9092"]
+  schema_registry: http://schema-registry:8081
+  input: payments
+  output: payments-encoded
+redis:
+  url: redis://redis:6379/0
+http:
+  listen: ":9464"
+  token: ${HTTP_TOKEN}
+limits:
+  memory: 1800MiB # under the container's limit, so that it stops with advice and is not killed

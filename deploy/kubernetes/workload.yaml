@@ -1,0 +1,84 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: card-risk
+spec:
+  # One for each shard, and one to stand by. The state is in Kafka and Redis, so there are no volumes.
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels: {app: card-risk}
+  template:
+    metadata:
+      labels: {app: card-risk}
+    spec:
+      # SIGTERM commits and checkpoints, which may take 20 s.
+      terminationGracePeriodSeconds: 60
+      automountServiceAccountToken: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app: card-risk}
+      containers:
+        - name: streamenc
+          image: streamenc
+          args: [run, -c, /etc/streamenc/streamenc.yaml, --log-format, json]
+          envFrom:
+            - secretRef: {name: card-risk}
+          ports:
+            - {name: http, containerPort: 9464}
+          # /healthz answers during recovery, so a long one is never cut short.
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            failureThreshold: 30
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 10
+            timeoutSeconds: 5
+          # A standby is ready, or a rolling update could never get past it.
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+          resources:
+            requests: {cpu: "1", memory: 2Gi}
+            limits: {memory: 2Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/streamenc, readOnly: true}
+      volumes:
+        - name: config
+          configMap: {name: card-risk}
+---
+# Headless, since a standby answers lookups with 503: a client tries the next
+# address, or a proxy picks the owner by /ownerz. Prometheus finds the pods here too.
+apiVersion: v1
+kind: Service
+metadata:
+  name: card-risk
+  labels: {app: card-risk}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: {app: card-risk}
+  ports:
+    - {name: http, port: 9464, targetPort: http}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: card-risk
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app: card-risk}

@@ -1,0 +1,69 @@
+# Scrape each pipeline's instances as one job. Tune the thresholds to your traffic.
+groups:
+  - name: streamenc
+    rules:
+      - alert: StreamencShardNotRunning
+        # The second half remembers, for a day, a pipeline whose instances are all gone.
+        expr: >-
+          sum by (job) (streamenc_shards_running) < max by (job) (streamenc_shards)
+          or (max by (job) (max_over_time(streamenc_shards[1d])) * 0 unless on (job) streamenc_shards)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job }} has a shard that no instance runs"
+          action: Read the instances' logs, then run streamenc status and streamenc check.
+
+      - alert: StreamencStalled
+        expr: time() - max by (job, shard) (streamenc_heartbeat_timestamp_seconds) > 60
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job }} shard {{ $labels.shard }} is stuck in a step or in recovery"
+          action: Its log names the server that it waits for. Nothing is lost meanwhile.
+
+      - alert: StreamencLagging
+        expr: sum by (job, topic) (streamenc_lag_offsets) > 10000
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} is {{ $value | humanize }} offsets behind on {{ $labels.topic }}"
+          action: If the lag is not falling, give the pipeline more CPU, or shards.
+
+      - alert: StreamencCheckpointStale
+        expr: max by (job, shard) (streamenc_checkpoint_age_seconds) > 300
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} shard {{ $labels.shard }} has not checkpointed for over 5 minutes"
+          action: Restore Redis before Kafka's retention takes the input since the last checkpoint.
+
+      - alert: StreamencLabelFeedDead
+        # With a default, silence teaches that every event is good.
+        expr: >-
+          min by (job, target) (streamenc_newest_label_age_seconds) > 6 * 3600
+          and on (job) sum by (job) (rate(streamenc_events_in_total[1h])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} has events, but no label of {{ $labels.target }} from the last 6 hours"
+          action: Check the label topic's producer. Features drift toward the default meanwhile.
+
+      - alert: StreamencManyLate
+        expr: >-
+          sum by (job) (rate(streamenc_events_late_total[10m]))
+          / sum by (job) (rate(streamenc_events_out_total[10m])) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the events of {{ $labels.job }} are late"
+          action: Look for a slow producer, or raise order.wait. Late events differ from a backfill's.
+
+      - alert: StreamencManyRejected
+        expr: >-
+          sum by (job, reason) (rate(streamenc_records_rejected_total[10m]))
+          / on (job) group_left sum by (job) (rate(streamenc_events_in_total[10m]) + rate(streamenc_labels_in_total[10m])) > 0.01
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the records of {{ $labels.job }} are rejected as {{ $labels.reason }}"
+          action: Read the streamenc-error header in the dead-letter topic.

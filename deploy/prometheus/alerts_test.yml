@@ -1,0 +1,121 @@
+# promtool test rules alerts_test.yml. In each test the job "well" must stay quiet.
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+tests:
+  - name: a standby does not count as an owner, and a job that has vanished is missed
+    interval: 1m
+    input_series:
+      - {series: 'streamenc_shards{job="well", instance="a"}', values: 1x20}
+      - {series: 'streamenc_shards{job="well", instance="b"}', values: 1x20}
+      - {series: 'streamenc_shards_running{job="well", instance="a"}', values: 1x8 0x11}
+      - {series: 'streamenc_shards_running{job="well", instance="b"}', values: 0x9 1x10}
+      - {series: 'streamenc_shards{job="half", instance="a"}', values: 2x20}
+      - {series: 'streamenc_shards_running{job="half", instance="a"}', values: 1x20}
+      - {series: 'streamenc_shards{job="gone", instance="a"}', values: 1x3 stale}
+      - {series: 'streamenc_shards_running{job="gone", instance="a"}', values: 1x3 stale}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: StreamencShardNotRunning}
+      - eval_time: 10m
+        alertname: StreamencShardNotRunning
+        exp_alerts:
+          - exp_labels: {job: half, severity: critical}
+            exp_annotations:
+              summary: half has a shard that no instance runs
+              action: &logs Read the instances' logs, then run streamenc status and streamenc check.
+          - exp_labels: {job: gone, severity: critical}
+            exp_annotations: {summary: gone has a shard that no instance runs, action: *logs}
+
+  - name: gauges that stand still
+    interval: 1m
+    input_series:
+      - {series: 'streamenc_heartbeat_timestamp_seconds{job="well", shard="0"}', values: 0+60x10}
+      - {series: 'streamenc_heartbeat_timestamp_seconds{job="risk", shard="0"}', values: 0+60x4 240x5}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: StreamencStalled}
+      - eval_time: 8m
+        alertname: StreamencStalled
+        exp_alerts:
+          - exp_labels: {job: risk, shard: "0", severity: critical}
+            exp_annotations:
+              summary: risk shard 0 is stuck in a step or in recovery
+              action: Its log names the server that it waits for. Nothing is lost meanwhile.
+
+  - name: lag adds up over partitions, and a burst is let pass
+    interval: 1m
+    input_series:
+      - {series: 'streamenc_lag_offsets{job="well", topic="in", partition="0"}', values: 0x8 90000x5 0x5}
+      - {series: 'streamenc_lag_offsets{job="risk", topic="in", partition="0"}', values: 6000x20}
+      - {series: 'streamenc_lag_offsets{job="risk", topic="in", partition="1"}', values: 6000x20}
+    alert_rule_test:
+      - eval_time: 14m
+        alertname: StreamencLagging
+        exp_alerts:
+          - exp_labels: {job: risk, topic: in, severity: warning}
+            exp_annotations:
+              summary: risk is 12k offsets behind on in
+              action: If the lag is not falling, give the pipeline more CPU, or shards.
+
+  - name: a stale checkpoint
+    interval: 1m
+    input_series:
+      - {series: 'streamenc_checkpoint_age_seconds{job="well", shard="0"}', values: 4x10}
+      - {series: 'streamenc_checkpoint_age_seconds{job="risk", shard="0"}', values: 0+60x10}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: StreamencCheckpointStale}
+      - eval_time: 9m
+        alertname: StreamencCheckpointStale
+        exp_alerts:
+          - exp_labels: {job: risk, shard: "0", severity: warning}
+            exp_annotations:
+              summary: risk shard 0 has not checkpointed for over 5 minutes
+              action: Restore Redis before Kafka's retention takes the input since the last checkpoint.
+
+  - name: labels are missed only while events come
+    interval: 1m
+    input_series:
+      - {series: 'streamenc_newest_label_age_seconds{job="well", target="fraud"}', values: 900x30}
+      - {series: 'streamenc_events_in_total{job="well"}', values: 0+600x30}
+      - {series: 'streamenc_newest_label_age_seconds{job="idle", target="fraud"}', values: 30000+60x30}
+      - {series: 'streamenc_events_in_total{job="idle"}', values: 5x30}
+      - {series: 'streamenc_newest_label_age_seconds{job="risk", target="fraud"}', values: 30000+60x30}
+      - {series: 'streamenc_events_in_total{job="risk"}', values: 0+600x30}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: StreamencLabelFeedDead
+        exp_alerts:
+          - exp_labels: {job: risk, target: fraud, severity: warning}
+            exp_annotations:
+              summary: risk has events, but no label of fraud from the last 6 hours
+              action: Check the label topic's producer. Features drift toward the default meanwhile.
+
+  - name: late and rejected shares
+    interval: 1m
+    input_series:
+      - {series: 'streamenc_events_out_total{job="well"}', values: 0+1000x30}
+      - {series: 'streamenc_events_late_total{job="well"}', values: 0+40x30}
+      - {series: 'streamenc_events_in_total{job="well"}', values: 0+1000x30}
+      - {series: 'streamenc_labels_in_total{job="well"}', values: 0x30}
+      - {series: 'streamenc_records_rejected_total{job="well", reason="invalid"}', values: 0+5x30}
+      - {series: 'streamenc_events_out_total{job="idle"}', values: 7x30}
+      - {series: 'streamenc_events_late_total{job="idle"}', values: 7x30}
+      - {series: 'streamenc_events_out_total{job="risk"}', values: 0+800x30}
+      - {series: 'streamenc_events_late_total{job="risk"}', values: 0+200x30}
+      - {series: 'streamenc_events_in_total{job="risk"}', values: 0+900x30}
+      - {series: 'streamenc_labels_in_total{job="risk"}', values: 0+100x30}
+      - {series: 'streamenc_records_rejected_total{job="risk", reason="invalid"}', values: 0+100x30}
+      - {series: 'streamenc_records_rejected_total{job="risk", reason="duplicate"}', values: 0+1x30}
+    alert_rule_test:
+      - eval_time: 25m
+        alertname: StreamencManyLate
+        exp_alerts:
+          - exp_labels: {job: risk, severity: warning}
+            exp_annotations:
+              summary: 25% of the events of risk are late
+              action: Look for a slow producer, or raise order.wait. Late events differ from a backfill's.
+      - eval_time: 25m
+        alertname: StreamencManyRejected
+        exp_alerts:
+          - exp_labels: {job: risk, reason: invalid, severity: warning}
+            exp_annotations:
+              summary: 10% of the records of risk are rejected as invalid
+              action: Read the streamenc-error header in the dead-letter topic.
