@@ -42,9 +42,9 @@ func (in *instance) serve() (stop func(), err error) {
 func (in *instance) routes(loopback bool) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(in.metrics.registry, promhttp.HandlerOpts{}))
-	mux.Handle("GET /healthz", probe(func() (string, bool) { return "ok", true }))
-	mux.Handle("GET /readyz", probe(in.readiness))
-	mux.Handle("GET /ownerz", probe(func() (string, bool) {
+	mux.Handle("GET /healthz", stateHandler(func() (string, bool) { return "ok", true }))
+	mux.Handle("GET /readyz", stateHandler(in.readiness))
+	mux.Handle("GET /ownerz", stateHandler(func() (string, bool) {
 		running := len(in.running(anyShard))
 		return fmt.Sprintf("running %d of %d shards", running, in.Config.Shards), running > 0
 	}))
@@ -62,7 +62,7 @@ func (in *instance) routes(loopback bool) http.Handler {
 	return mux
 }
 
-func probe(check func() (state string, ok bool)) http.HandlerFunc {
+func stateHandler(check func() (state string, ok bool)) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		state, ok := check()
 		if !ok {

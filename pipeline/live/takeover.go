@@ -56,11 +56,8 @@ func (s *shard) runSession(ctx context.Context) error {
 	for i, source := range setup.Sources {
 		sources[i] = history.PartitionOf(source)
 	}
-	if taken.Setup.Number == 1 {
-		events := slices.DeleteFunc(slices.Clone(sources), func(p kafka.Partition) bool { return p.Topic != s.Config.Kafka.Input })
-		if err := s.checkNew(ctx, events, output); err != nil {
-			return err
-		}
+	if err := s.CheckNew(ctx, taken.Setup); err != nil {
+		return err
 	}
 
 	// The setup's number is higher than any earlier owner's, and serves as our epoch in Redis.
