@@ -153,7 +153,8 @@ func value(f encoder.Feature, own, all totals, prior float64) float64 {
 		return own.n / all.n
 	case f.Kind == encoder.WOE:
 		return math.Log(own.s+1) - math.Log(all.s+2) - math.Log(own.rest+1) + math.Log(all.rest+2)
-	case own.n == 0 || own.n < f.MinCount*(1-1e-9) || (f.Auto && all.variance.Sign() == 0):
+	// A variance too small for a double counts as 0.
+	case own.n == 0 || own.n < f.MinCount*(1-1e-9) || (f.Auto && rounded(all.variance) == 0):
 		return prior
 	}
 	m := big.NewFloat(f.Smoothing)

@@ -28,6 +28,8 @@ var simSchedules = flag.Int("schedules", 1000, "the number of fault schedules to
 // can be run alone, which also prints what happened in it:
 //
 //	go test ./pipeline/live -v -run 'TestSimulation/seed=17$'
+//
+// A seed of 1000 or more needs a -schedules above it.
 func TestSimulation(t *testing.T) {
 	schemas, err := newSimSchemas()
 	if err != nil {
