@@ -80,7 +80,9 @@ func TestTheCheckRefusesWrongOutput(t *testing.T) {
 			transcode, err := newMapTranscoder()
 			records := make([][]byte, events)
 			for i := 0; i < events && err == nil; i++ {
-				records[i], err = transcode(nil, d.payment(i).appendAvro(make([]byte, frameSize)))
+				var one tape
+				err = transcode([][]byte{d.payment(i).appendAvro(make([]byte, frameSize))}, &one)
+				records[i] = one.bytes
 			}
 			if err != nil {
 				t.Fatal(err)

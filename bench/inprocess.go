@@ -18,8 +18,10 @@ import (
 	"github.com/streamenc/streamenc/internal/embedded"
 )
 
-// transcoder appends the framed output of a framed payment.
-type transcoder func(dst, record []byte) ([]byte, error)
+const batchSize = encoder.PrefetchSize
+
+// transcoder adds the output of up to batchSize framed payments to a tape.
+type transcoder func(records [][]byte, out *tape) error
 
 // newOurTranscoder makes the calls that a live step makes for each event.
 func newOurTranscoder(ctx context.Context, registry *sr.Client) (transcoder, error) {
@@ -40,28 +42,39 @@ func newOurTranscoder(ctx context.Context, registry *sr.Client) (transcoder, err
 		return nil, err
 	}
 	plans, values := map[*avro.Schema]*avro.Plan{}, make([]codec.Value, len(binder.Fields()))
-	var event encoder.Event
-	var scratch []byte
-	return func(dst, record []byte) ([]byte, error) {
-		schema, body, err := catalog.Resolve(ctx, record, nil)
-		if err != nil {
-			return nil, err
-		}
-		plan := plans[schema]
-		if plan == nil {
-			if plan, err = schema.Plan(binder.Fields()); err != nil {
-				return nil, err
+	events, scratch := make([]*encoder.Event, batchSize), make([][]byte, batchSize)
+	for i := range events {
+		events[i] = new(encoder.Event)
+	}
+	return func(records [][]byte, out *tape) error {
+		for i, record := range records {
+			schema, body, err := catalog.Resolve(ctx, record, nil)
+			if err != nil {
+				return err
 			}
-			plans[schema] = plan
+			plan := plans[schema]
+			if plan == nil {
+				if plan, err = schema.Plan(binder.Fields()); err != nil {
+					return err
+				}
+				plans[schema] = plan
+			}
+			if scratch[i], err = plan.Scan(body, values, scratch[i][:0]); err != nil {
+				return err
+			}
+			if scratch[i], err = binder.Bind(values, events[i], scratch[i]); err != nil {
+				return err
+			}
 		}
-		if scratch, err = plan.Scan(body, values, scratch[:0]); err != nil {
-			return nil, err
+		enc.Prefetch(events[:len(records)])
+		for i, record := range records {
+			result, err := enc.Encode(events[i])
+			if err != nil {
+				return err
+			}
+			out.add(avro.AppendFeatures(append(out.bytes, record...), result.Values, result.AsOf, result.Late))
 		}
-		if scratch, err = binder.Bind(values, &event, scratch); err != nil {
-			return nil, err
-		}
-		result, err := enc.Encode(&event)
-		return avro.AppendFeatures(append(dst, record...), result.Values, result.AsOf, result.Late), err
+		return nil
 	}, nil
 }
 
@@ -77,7 +90,7 @@ func newMapTranscoder() (transcoder, error) {
 	}
 	var all total
 	totals := [means]map[string]*total{{}, {}, {}, {}}
-	return func(dst, record []byte) ([]byte, error) {
+	one := func(dst, record []byte) ([]byte, error) {
 		native, _, err := reader.NativeFromBinary(record[frameSize:])
 		if err != nil {
 			return nil, err
@@ -97,14 +110,25 @@ func newMapTranscoder() (transcoder, error) {
 		all.n, all.sum = all.n+1, all.sum+label
 		fields["streamenc_as_of"], fields["streamenc_late"] = fields["created_at"], false
 		return writer.BinaryFromNative(append(dst, record[:frameSize]...), fields)
+	}
+	return func(records [][]byte, out *tape) error {
+		for _, record := range records {
+			extended, err := one(out.bytes, record)
+			if err != nil {
+				return err
+			}
+			out.add(extended)
+		}
+		return nil
 	}, nil
 }
 
-// tape is records end to end. It has no pointers for the collector to follow
+// tape is records end to end. It has few pointers for the collector to follow
 // on a contender's time.
 type tape struct {
 	bytes []byte
 	ends  []int
+	batch [batchSize][]byte
 }
 
 func (t *tape) record(i int) []byte {
@@ -114,13 +138,19 @@ func (t *tape) record(i int) []byte {
 	return t.bytes[t.ends[i-1]:t.ends[i]]
 }
 
+// add takes t.bytes with one more record appended.
+func (t *tape) add(extended []byte) { t.bytes, t.ends = extended, append(t.ends, len(extended)) }
+
 // play transcodes a range of records onto another tape.
-func (t *tape) play(from, to int, transcode transcoder, out *tape) (err error) {
-	for i := from; i < to; i++ {
-		if out.bytes, err = transcode(out.bytes, t.record(i)); err != nil {
+func (t *tape) play(from, to int, transcode transcoder, out *tape) error {
+	for ; from < to; from += batchSize {
+		batch := t.batch[:min(batchSize, to-from)]
+		for i := range batch {
+			batch[i] = t.record(from + i)
+		}
+		if err := transcode(batch, out); err != nil {
 			return err
 		}
-		out.ends = append(out.ends, len(out.bytes))
 	}
 	return nil
 }
@@ -145,8 +175,7 @@ func inProcessRow(h *harness) (section, error) {
 	for i := range events + again {
 		p := d.payment(i % events)
 		p.time = d.timeOf(i)
-		in.bytes = p.appendAvro(append(in.bytes, frame...))
-		in.ends = append(in.ends, len(in.bytes))
+		in.add(p.appendAvro(append(in.bytes, frame...)))
 	}
 	// Filling it now keeps its page faults out of the timing.
 	out := tape{bytes: slices.Repeat([]byte{1}, len(in.bytes)+len(in.ends)*avro.FeaturesSize(means)), ends: slices.Clone(in.ends)}

@@ -198,7 +198,7 @@ func scaleRow(h *harness) (section, error) {
 	if err != nil {
 		return section{}, err
 	}
-	s := section{Note: fmt.Sprintf("live runs; time is the events divided by the steady rate. The largest has %s.", all[2].name)}
+	s := section{Note: fmt.Sprintf("live runs; time is the events divided by the steady rate, so linear is 10× give or take noise. The largest has %s.", all[2].name)}
 	for i, tenfold := range []string{"Ten times the events", "Ten times the categories"} {
 		s.compare(tenfold+", time", seconds, all[i+1], all[i], atMost(10))
 		s.compare(tenfold+", peak memory", peakMemory, all[i+1], all[i], atMost(10))
