@@ -32,7 +32,7 @@ func newPublishCommand() *cobra.Command {
 	flags.Var(&options.Format, "input-format", "csv, tsv, jsonl, avro or parquet, if the extension does not say")
 	flags.StringVar(&options.Topic, "topic", "", "the `topic` to write (default kafka.input)")
 	flags.IntVar(&options.Partitions, "partitions", 1, "the `number` of partitions, if the topic is created")
-	flags.StringVar(&options.Key, "key", "", "key and partition the records by this `field`")
+	flags.StringVar(&options.Key, "key", "", "key and partition the records by this `field` (default for the input: partitioned_by)")
 	flags.BoolVar(&options.NewSchema, "new-schema", false, "register the file's own schema, even if the subject has one")
 	cobra.CheckErr(cmd.MarkFlagRequired("input"))
 

@@ -77,13 +77,13 @@ func statusRows(status inspect.Status) [][]string {
 				checkpoint = ago(c.SavedAt) + ", " + countOf(c.StepsBehind, "step") + " behind"
 			}
 		}
-		rejected := percent(s.Recent.RejectedShare)
+		rejected := []string{percent(s.Recent.RejectedShare)}
 		for _, reason := range slices.Sorted(maps.Keys(s.Recent.Rejected)) {
-			rejected += fmt.Sprintf(", %d %s", s.Recent.Rejected[reason], reason)
+			rejected = append(rejected, fmt.Sprint(s.Recent.Rejected[reason], " ", reason))
 		}
 		rows = append(rows, []string{
 			fmt.Sprint(s.Shard), owner, fmt.Sprint(s.Lag), fmt.Sprint(s.LabelLag), clock, last,
-			fmt.Sprint(s.Recent.Encoded), percent(s.Recent.LateShare), rejected, checkpoint,
+			fmt.Sprint(s.Recent.Encoded), percent(s.Recent.LateShare), strings.Join(rejected, ", "), checkpoint,
 		})
 	}
 	for _, standby := range status.Standbys {

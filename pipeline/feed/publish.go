@@ -29,6 +29,7 @@ type PublishOptions struct {
 	Topic      string
 	Partitions int
 	// Key names the field whose text is each record's key. A row without it has none.
+	// For the input it is partitioned_by if empty.
 	Key string
 	// NewSchema registers the file's own schema even if the subject has one.
 	NewSchema bool
@@ -56,6 +57,9 @@ const (
 // by timestamp, and would take a historical file at once.
 func Publish(ctx context.Context, c *config.Config, o PublishOptions) (Published, error) {
 	o.Topic = cmp.Or(o.Topic, c.Kafka.Input)
+	if o.Topic == c.Kafka.Input {
+		o.Key = cmp.Or(o.Key, c.PartitionedBy)
+	}
 	done := Published{Topic: o.Topic}
 	if err := c.RequireKafka(); err != nil {
 		return done, err

@@ -133,7 +133,7 @@ func (l *Log) Read(ctx context.Context, p Partition, from, end int64) ([]*kgo.Re
 		l.cursors[p] = c
 	}
 	if c.fetched == from {
-		if err := c.fetch(ctx, p); err != nil {
+		if err := l.fetch(ctx, c, p); err != nil {
 			return nil, 0, err
 		}
 	}
@@ -147,19 +147,26 @@ func (l *Log) Read(ctx context.Context, p Partition, from, end int64) ([]*kgo.Re
 	return records, c.at, nil
 }
 
-func (c *cursor) fetch(ctx context.Context, p Partition) error {
-	waiting, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for {
+// fetch moves the cursor on, by records or past offsets that have none.
+func (l *Log) fetch(ctx context.Context, c *cursor, p Partition) error {
+	from, cause := c.fetched, errors.New("a transaction there is still open")
+	for deadline := time.Now().Add(patience); c.fetched == from; {
+		if time.Now().After(deadline) {
+			return &Transient{fmt.Errorf("read %v: nothing came from offset %d for %v: %w", p, from, patience, cause)}
+		}
+		waiting, cancel := context.WithTimeout(ctx, Silence)
 		all, err := c.reader.Poll(waiting)
-		if err != nil && waiting.Err() != nil && ctx.Err() == nil {
-			return &Transient{fmt.Errorf("read %v: nothing came from offset %d for %v", p, c.fetched, patience)}
-		}
+		cancel()
 		for _, f := range all {
-			c.records, c.fetched = append(c.records, f.Records...), f.Next
+			c.records, c.fetched = append(c.records, f.Records...), max(c.fetched, f.Next)
 		}
-		if err != nil || len(all) > 0 {
-			return err
+		if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
+			if err != nil {
+				return err
+			}
+		} else if c.fetched, err = l.Skip(ctx, p, c.fetched); err != nil {
+			cause = err
 		}
 	}
+	return nil
 }

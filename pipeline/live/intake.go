@@ -3,8 +3,11 @@ package live
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/streamenc/streamenc/pipeline/kafka"
 	"github.com/streamenc/streamenc/pipeline/merge"
@@ -37,10 +40,27 @@ type intake struct {
 	// hungry means that some source is short of records and may have more.
 	hungry bool
 
-	ask     chan struct{}
-	probes  chan merge.Probe
+	ask     chan []silent
+	probes  chan probe
 	probing bool
 	asked   time.Time
+	// heard is when each source last gave records or was owed none, and
+	// unreadable whether it has failed a fetch since.
+	heard      []time.Time
+	unreadable []bool
+}
+
+// silent is a source that has offsets, and has given nothing of them for a while.
+type silent struct {
+	source int
+	// at is the offset to fetch from. A probe moves it past those with no record.
+	at  int64
+	err error
+}
+
+type probe struct {
+	merge.Probe
+	silent []silent
 }
 
 type fetch struct {
@@ -52,7 +72,8 @@ type fetch struct {
 func newIntake(cluster *kafka.Cluster, sources []kafka.Partition, positions []int64, maxStall time.Duration, ends map[string][]int64, log *slog.Logger) *intake {
 	in := &intake{
 		Inbox: merge.NewInbox(positions, maxStall), cluster: cluster, sources: sources, log: log, origin: time.Now(),
-		fetched: make(chan fetch), ask: make(chan struct{}, 1), probes: make(chan merge.Probe, 1),
+		fetched: make(chan fetch), ask: make(chan []silent, 1), probes: make(chan probe, 1),
+		heard: slices.Repeat([]time.Time{time.Now()}, len(sources)), unreadable: make([]bool, len(sources)),
 	}
 	for i, p := range sources {
 		if offsets := ends[p.Topic]; int(p.Index) < len(offsets) {
@@ -87,22 +108,28 @@ func (in *intake) start(ctx context.Context, workers *sync.WaitGroup) (err error
 	})
 	workers.Go(func() {
 		for lastStable := -stableGap; ; {
+			var quiet []silent
 			select {
 			case <-ctx.Done():
 				return
-			case <-in.ask:
+			case quiet = <-in.ask:
 			}
 			stable := in.now()-lastStable >= stableGap
 			if stable {
 				lastStable = in.now()
 			}
-			in.probes <- in.probe(ctx, stable)
+			var skips sync.WaitGroup
+			for i, s := range quiet {
+				skips.Go(func() { quiet[i].at, quiet[i].err = in.cluster.Skip(ctx, in.sources[s.source], s.at) })
+			}
+			skips.Wait()
+			in.probes <- probe{in.watermarks(ctx, stable), quiet}
 		}
 	})
 	return nil
 }
 
-func (in *intake) probe(ctx context.Context, stable bool) merge.Probe {
+func (in *intake) watermarks(ctx context.Context, stable bool) merge.Probe {
 	p := merge.Probe{Asked: in.now(), Watermarks: make([]merge.Watermark, len(in.sources))}
 	for i, high := range in.cluster.Ends(ctx, in.sources, false) {
 		p.Watermarks[i] = merge.Watermark{High: high, Stable: -1}
@@ -148,9 +175,23 @@ func (in *intake) pace(holding bool) time.Duration {
 	}
 	if !in.probing {
 		in.probing, in.asked = true, time.Now()
-		in.ask <- struct{}{}
+		in.ask <- in.findSilent()
 	}
 	return idleProbeGap
+}
+
+// findSilent lists the sources to ask about, and starts their silence again.
+func (in *intake) findSilent() (quiet []silent) {
+	for i := range in.sources {
+		records, _ := in.Buffered(i)
+		at, ended := in.Fetched(i)
+		if records > 0 || ended || !in.Unfetched(i) {
+			in.heard[i], in.unreadable[i] = in.asked, false
+		} else if in.asked.Sub(in.heard[i]) >= kafka.Silence {
+			in.heard[i], quiet = in.asked, append(quiet, silent{source: i, at: at})
+		}
+	}
+	return quiet
 }
 
 // fetches returns the channel of fetches, or nil while there is enough to do.
@@ -163,14 +204,30 @@ func (in *intake) fetches() <-chan fetch {
 
 func (in *intake) deliver(f fetch) error {
 	for _, p := range f.all {
-		in.Deliver(p.Place, p.Records, p.Next, in.now())
+		// A probe may have skipped records that were compacted away after this fetch.
+		at, _ := in.Fetched(p.Place)
+		in.Deliver(p.Place, slices.DeleteFunc(p.Records, func(r *kgo.Record) bool { return r.Offset < at }), p.Next, in.now())
+		in.heard[p.Place], in.unreadable[p.Place] = time.Now(), false
 	}
 	return f.err
 }
 
-func (in *intake) observe(p merge.Probe) {
+func (in *intake) observe(p probe) {
 	in.probing = false
-	for _, source := range in.Observe(p) {
+	for _, s := range p.silent {
+		if s.err != nil && !in.unreadable[s.source] {
+			in.log.Warn("cannot fetch from a partition", "partition", in.sources[s.source].String(), "error", s.err)
+		}
+		in.unreadable[s.source] = s.err != nil
+		in.Deliver(s.source, nil, s.at, in.now())
+	}
+	// A broker may answer for a partition's watermark and yet be unable to serve it.
+	for i, unreadable := range in.unreadable {
+		if unreadable {
+			p.Watermarks[i] = merge.Watermark{High: -1, Stable: -1}
+		}
+	}
+	for _, source := range in.Observe(p.Probe) {
 		in.log.Warn("going on without a partition that is unreachable or behind an open transaction; its records may be late",
 			"partition", in.sources[source].String())
 	}

@@ -46,6 +46,8 @@ type instance struct {
 	options Options
 	metrics *metrics
 	group   *kafka.Group
+	// journalID is the journal's topic ID.
+	journalID string
 	// ends has each input's end offsets, with Options.UntilEnd.
 	ends map[string][]int64
 	// ctx ends when the instance is to stop.
@@ -108,7 +110,9 @@ func (in *instance) run(c *config.Config) (err error) {
 	if err != nil {
 		return err
 	}
-	<-in.ctx.Done()
+	if err := in.watchJournal(in.ctx); err != nil {
+		in.Refused(err)
+	}
 	// The last checkpoint is saved before leaving, so the next owner has nothing to redo.
 	in.Revoked(in.owned())
 	group.Leave()

@@ -54,13 +54,7 @@ func (s *saver) begin(ctx context.Context, m *step.Machine) {
 		s.captured, s.needBase = m.Number(), false
 		return
 	}
-	s.start(func() error {
-		_, err := s.store.Info(ctx)
-		if errors.Is(err, statestore.ErrNone) || errors.Is(err, statestore.ErrDamaged) {
-			return statestore.ErrNeedBase
-		}
-		return err
-	})
+	s.start(func() error { return s.store.Check(ctx, s.epoch) })
 }
 
 func (s *saver) start(job func() error) {

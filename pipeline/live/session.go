@@ -104,7 +104,7 @@ func (s *session) run(ctx context.Context) error {
 func (s *session) publish(running *session) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.shard.session, s.ran = running, true
+	s.session, s.ran = running, true
 }
 
 // loop works until there is a reason to stop. Sound means that the state is
@@ -228,8 +228,10 @@ func (s *session) windDown(ctx context.Context) error {
 		}
 	}
 	s.commitOffsets(ctx)
-	for s.saver.busy || !s.saver.has(s.machine.Number()) {
+	// A round is due even with nothing new, since Redis may have lost the last one.
+	for checked := false; !checked || s.saver.busy || !s.saver.has(s.machine.Number()); {
 		if !s.saver.busy {
+			checked = true
 			s.checkpoint(ctx)
 		}
 		outcome := <-s.saver.done

@@ -66,8 +66,8 @@ func (s *shard) runSession(ctx context.Context) error {
 	if c.commit(ctx, first); first.err != nil {
 		return first.err
 	}
-	s.log.Info("running", "entry", taken.Setup.Number, "categories", taken.Machine.Encoder().Stats().Categories,
-		"redone", taken.Redone, "took", time.Since(began).Round(time.Millisecond))
+	s.log.Info("running", "entry", taken.Setup.Number, "journal_offset", c.setupAt,
+		"categories", taken.Machine.Encoder().Stats().Categories, "redone", taken.Redone, "took", time.Since(began).Round(time.Millisecond))
 	maker := &step.Maker{
 		Output: topics.output, DeadLetter: topics.deadLetter,
 		Router: step.NewRouter(setup.InputPartitions, topics.output.Partitions), Frame: s.Schemas.Framer(ctx, topics.output.Topic),

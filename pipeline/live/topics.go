@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/streamenc/streamenc/pipeline/history"
 	"github.com/streamenc/streamenc/pipeline/journal"
@@ -37,7 +38,27 @@ func (in *instance) prepareTopics(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	in.journalID = identity.ID
 	return history.CheckShards(c, identity.Partitions)
+}
+
+// watchJournal returns when ctx ends, or with an error once the journal is no
+// longer the one prepared. The group shares out the journal's partitions, so
+// without them every instance would stand by in silence.
+func (in *instance) watchJournal(ctx context.Context) error {
+	// One broker may be behind the others, so a single answer is not enough.
+	const enough = 3
+	for strikes := 0; kafka.Sleep(ctx, time.Second); {
+		now, err := in.Cluster.Identify(ctx, in.Config.JournalTopic())
+		if errors.Is(err, kafka.ErrNoTopic) || (err == nil && now.ID != in.journalID) {
+			if strikes++; strikes == enough {
+				return history.LostJournal(in.Config.Name, "its journal has just been deleted")
+			}
+		} else if strikes = 0; err == nil && now.Partitions != in.Config.Shards {
+			return history.CheckShards(in.Config, now.Partitions)
+		}
+	}
+	return nil
 }
 
 // written describes the topics that a session writes.
@@ -75,21 +96,6 @@ func (in *instance) describeWritten(ctx context.Context) (w written, err error) 
 		w.journal.MaxBytes, err = in.Cluster.MaxBytes(ctx, w.journal.Topic)
 	}
 	return w, err
-}
-
-// checkNew refuses to start from nothing if the pipeline's output says that it has run.
-func (in *instance) checkNew(ctx context.Context, sources []kafka.Partition, output kafka.Topic) error {
-	for _, end := range output.High {
-		if end == 0 {
-			continue
-		}
-		ran, err := in.Cluster.HasOffsets(ctx, in.Config.Name, sources)
-		if ran {
-			return history.LostJournal(in.Config.Name, "its output has records and its group has offsets")
-		}
-		return err
-	}
-	return nil
 }
 
 // checkInputs returns a transient error if a topic is no longer as the setup
