@@ -45,10 +45,16 @@ func TestCommandsPrintWhatTheReadmeShows(t *testing.T) {
 	binary, err := testbed.Build("cmd/streamenc", t.TempDir())
 	must(t, err)
 	t.Setenv("PATH", filepath.Dir(binary)+string(os.PathListSeparator)+os.Getenv("PATH"))
-	for _, example := range []string{"fraud", "churn", "demand", "library"} {
+	servers, err := testbed.Start(false)
+	must(t, err)
+	t.Cleanup(servers.Close)
+	t.Setenv("KAFKA", servers.Kafka)
+	t.Setenv("REGISTRY", servers.Registry)
+	t.Setenv("REDIS", servers.Redis)
+	for example, writesFiles := range map[string]bool{"fraud": true, "churn": true, "demand": true, "chained": false, "library": false} {
 		t.Run(example, func(t *testing.T) {
 			dir := example
-			if example != "library" { // which writes nothing, and must stay in the module
+			if writesFiles {
 				dir = t.TempDir()
 				must(t, os.CopyFS(dir, os.DirFS(example)))
 			}

@@ -46,7 +46,7 @@ func newExportCommand() *cobra.Command {
 		if err := batch.SaveModel(model, *output, cmd.OutOrStdout()); err != nil {
 			return err
 		}
-		summary := fmt.Sprintf("Exported %s of %s", countOf(int64(model.Categories()), "total"), cfg.Name)
+		summary := fmt.Sprintf("Exported %s of %s", countOf(model.Categories(), "total"), cfg.Name)
 		if at, ok := model.AsOf(); ok {
 			summary += ", as of " + time.UnixMicro(at).UTC().Format(time.RFC3339Nano)
 		}

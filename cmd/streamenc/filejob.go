@@ -88,8 +88,8 @@ func describeFileJob(verb string, s batch.Summary, files *batch.Files, took time
 }
 
 // countOf gives "1 row" and "1,234 rows".
-func countOf(n int64, noun string) string {
-	digits := strconv.FormatInt(n, 10)
+func countOf[N int | int64](n N, noun string) string {
+	digits := strconv.FormatInt(int64(n), 10)
 	for i := len(digits) - 3; i > 0; i -= 3 {
 		digits = digits[:i] + "," + digits[i:]
 	}

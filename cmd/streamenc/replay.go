@@ -103,7 +103,7 @@ func replay(cmd *cobra.Command, c *config.Config, options history.ReplayOptions,
 		err = commit(ctx)
 	}
 	if err == nil && options.To != nil {
-		cmd.PrintErrf("replayed %d events\n", report.Events)
+		cmd.PrintErrln("replayed", countOf(report.Events, "event"))
 	}
 	if err == nil && options.Snapshot != "" {
 		cmd.PrintErrf("saved the state to %s\n", options.Snapshot)

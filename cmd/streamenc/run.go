@@ -53,12 +53,12 @@ func newRunCommand() *cobra.Command {
 }
 
 func describeRun(s live.Summary) string {
-	parts := []string{fmt.Sprintf("%d events encoded (%d late)", s.Encoded, s.Late)}
+	parts := []string{fmt.Sprintf("%s encoded (%d late)", countOf(s.Encoded, "event"), s.Late)}
 	if s.Labels > 0 {
-		parts = append(parts, fmt.Sprintf("%d labels read", s.Labels))
+		parts = append(parts, countOf(s.Labels, "label")+" read")
 	}
 	if s.Skipped > 0 {
-		parts = append(parts, fmt.Sprintf("%d records skipped as already in the seed", s.Skipped))
+		parts = append(parts, countOf(s.Skipped, "record")+" skipped as already in the seed")
 	}
 	for reason, n := range s.Rejected {
 		if n > 0 {

@@ -1,0 +1,285 @@
+package e2e
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/netip"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// proxy stands between the binary and one server on loopback, and fails on demand.
+type proxy struct {
+	listener net.Listener
+	server   string
+	// request and reply each read one message, as far as the protocol is understood.
+	request, reply func(*bufio.Reader) ([]byte, error)
+	kafka          bool
+
+	mu      sync.Mutex
+	changed *sync.Cond
+	conns   map[net.Conn]bool
+	cut     bool
+	held    func(request []byte) bool
+	traps   []*trap
+	// editFetch, if set, changes Kafka's answers to fetches.
+	editFetch func(*kmsg.FetchResponse)
+}
+
+// trap acts once, on the first request that it matches. A hook that returns
+// false closes the connection in place of passing the message on.
+type trap struct {
+	matches func(request []byte) bool
+	before  func() bool
+	after   func(reply []byte) bool
+	sprung  atomic.Bool
+}
+
+// proxies are those in front of a scene's servers.
+type proxies struct{ kafka, redis, registry *proxy }
+
+// Proxies puts new proxies in front of the servers, for the instances that are
+// started from now on. Direct undoes that.
+func (s *scene) Proxies() proxies {
+	s.t.Helper()
+	if strings.Contains(s.Servers.Kafka, ",") {
+		s.t.Skip("the proxy stands in for a single broker")
+	}
+	p := proxies{kafka: &proxy{server: s.Servers.Kafka, request: readFrame, reply: readFrame, kafka: true}}
+	s.Env["KAFKA"] = p.kafka.start(s.t)
+	behind := func(address string, request func(*bufio.Reader) ([]byte, error)) (*proxy, string) {
+		u, err := url.Parse(address)
+		s.Must(err)
+		front := &proxy{server: u.Host, request: request, reply: readAny}
+		u.Host = front.start(s.t)
+		return front, u.String()
+	}
+	p.redis, s.Env["REDIS"] = behind(s.Servers.Redis, readCommand)
+	p.registry, s.Env["REGISTRY"] = behind(s.Servers.Registry, readAny)
+	return p
+}
+
+func (s *scene) Direct() {
+	s.Env["KAFKA"], s.Env["REDIS"], s.Env["REGISTRY"] = s.Servers.Kafka, s.Servers.Redis, s.Servers.Registry
+}
+
+func (p *proxy) start(t testing.TB) (address string) {
+	var err error
+	if p.listener, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
+		t.Fatal(err)
+	}
+	p.changed, p.conns = sync.NewCond(&p.mu), map[net.Conn]bool{}
+	t.Cleanup(func() {
+		_ = p.listener.Close()
+		p.Cut()
+	})
+	go func() {
+		for {
+			client, err := p.listener.Accept()
+			if err != nil {
+				return
+			}
+			go p.serve(client)
+		}
+	}()
+	return p.listener.Addr().String()
+}
+
+func (p *proxy) locked(do func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	do()
+	p.changed.Broadcast()
+}
+
+// Cut closes all connections, and new ones until Mend.
+func (p *proxy) Cut() {
+	p.locked(func() {
+		p.cut, p.held = true, nil
+		for conn := range maps.Keys(p.conns) {
+			_ = conn.Close()
+		}
+	})
+}
+
+// Hold delays the matching requests until Mend, however long their sender waits.
+func (p *proxy) Hold(matches func([]byte) bool) { p.locked(func() { p.held = matches }) }
+
+// Mend ends a Cut or a Hold, and drops the traps.
+func (p *proxy) Mend() {
+	p.locked(func() { p.cut, p.held, p.traps, p.editFetch = false, nil, nil, nil })
+}
+
+func (p *proxy) Set(t *trap) *trap {
+	p.locked(func() { p.traps = append(p.traps, t) })
+	return t
+}
+
+// admit waits while the request is held, and returns the trap that it springs.
+func (p *proxy) admit(request []byte) *trap {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.held != nil && p.held(request) {
+		p.changed.Wait()
+	}
+	for _, t := range p.traps {
+		if !t.sprung.Load() && t.matches(request) {
+			t.sprung.Store(true)
+			return t
+		}
+	}
+	return nil
+}
+
+func (p *proxy) serve(client net.Conn) {
+	defer client.Close()
+	server, err := net.Dial("tcp", p.server)
+	if err != nil {
+		return
+	}
+	defer server.Close()
+	var refused bool
+	p.locked(func() { refused, p.conns[client] = p.cut, true })
+	defer p.locked(func() { delete(p.conns, client) })
+	if refused {
+		return
+	}
+	var awaiting atomic.Pointer[trap]
+	var headers sync.Map // by correlation ID
+	go func() {
+		defer client.Close()
+		for in := bufio.NewReader(server); ; {
+			reply, err := p.reply(in)
+			if err != nil {
+				return
+			}
+			if t := awaiting.Swap(nil); t != nil && !t.after(reply) {
+				return
+			}
+			if p.kafka {
+				header, _ := headers.LoadAndDelete(string(reply[4:8]))
+				reply = p.edit(header.([]byte), reply)
+			}
+			if _, err := client.Write(reply); err != nil {
+				return
+			}
+		}
+	}()
+	for in := bufio.NewReader(client); ; {
+		request, err := p.request(in)
+		if err != nil {
+			return
+		}
+		if t := p.admit(request); t != nil && t.before != nil && !t.before() {
+			return
+		} else if t != nil && t.after != nil {
+			awaiting.Store(t)
+		}
+		if p.kafka {
+			headers.Store(string(request[8:12]), request[:8])
+		}
+		if _, err := server.Write(request); err != nil {
+			return
+		}
+	}
+}
+
+// edit keeps clients at the proxy, by naming it wherever the broker names itself.
+func (p *proxy) edit(header, reply []byte) []byte {
+	if is(kmsg.Metadata, kmsg.FindCoordinator)(header) {
+		wire := func(address string) []byte {
+			at := netip.MustParseAddrPort(address)
+			return kbin.AppendInt32([]byte(at.Addr().String()), int32(at.Port()))
+		}
+		return bytes.ReplaceAll(reply, wire(p.server), wire(p.listener.Addr().String()))
+	}
+	var editFetch func(*kmsg.FetchResponse)
+	p.locked(func() { editFetch = p.editFetch })
+	if editFetch == nil || !is(kmsg.Fetch)(header) {
+		return reply
+	}
+	const body = 9 // after the length, the correlation ID and no tags
+	response := &kmsg.FetchResponse{Version: (&kbin.Reader{Src: header[6:]}).Int16()}
+	if response.ReadFrom(reply[body:]) != nil {
+		return reply
+	}
+	editFetch(response)
+	edited := response.AppendTo(bytes.Clone(reply[4:body]))
+	return append(kbin.AppendInt32(nil, int32(len(edited))), edited...)
+}
+
+func readAny(in *bufio.Reader) ([]byte, error) {
+	data := make([]byte, 32<<10)
+	n, err := in.Read(data)
+	return data[:n], err
+}
+
+// readFrame reads a message of Kafka's, with its length.
+func readFrame(in *bufio.Reader) ([]byte, error) {
+	length, err := in.Peek(4)
+	if err != nil {
+		return nil, err
+	}
+	frame := make([]byte, 4+(&kbin.Reader{Src: length}).Int32())
+	_, err = io.ReadFull(in, frame)
+	return frame, err
+}
+
+// readCommand reads a command of Redis's: an array of strings.
+func readCommand(in *bufio.Reader) ([]byte, error) {
+	var command bytes.Buffer
+	count := func(format string) (n int64, err error) {
+		line, err := in.ReadString('\n')
+		if command.WriteString(line); err == nil {
+			_, err = fmt.Sscanf(line, format, &n)
+		}
+		return n, err
+	}
+	words, err := count("*%d")
+	for ; words > 0 && err == nil; words-- {
+		var size int64
+		if size, err = count("$%d"); err == nil {
+			_, err = io.CopyN(&command, in, size+2)
+		}
+	}
+	return command.Bytes(), err
+}
+
+// is matches Kafka requests by kind.
+func is(keys ...kmsg.Key) func([]byte) bool {
+	return func(request []byte) bool {
+		for _, key := range keys {
+			if (&kbin.Reader{Src: request[4:]}).Int16() == key.Int16() {
+				return true
+			}
+		}
+		return false
+	}
+}
+
+func has(text string) func([]byte) bool {
+	return func(request []byte) bool { return bytes.Contains(request, []byte(text)) }
+}
+
+func anything([]byte) bool { return true }
+
+// nth matches only the nth request that matches, counting from 1.
+func nth(n int, matches func([]byte) bool) func([]byte) bool {
+	return func(request []byte) bool {
+		if !matches(request) {
+			return false
+		}
+		n--
+		return n == 0
+	}
+}

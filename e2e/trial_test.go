@@ -1,0 +1,138 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// trial is a scene whose payments are fed a few at a time, between faults. They
+// stay in order of time, so whatever happens the output must be the backfill's.
+type trial struct {
+	*scene
+	config string
+	past
+	// fed counts the payments produced, and reported the chargebacks.
+	fed, reported int
+}
+
+func newTrial(s *scene, yaml string, partitions int32) *trial {
+	s.t.Helper()
+	s.CreateTopic(s.Input, partitions)
+	return &trial{scene: s, config: s.Config(yaml), past: past{payments: makePayments(50, 6000)}}
+}
+
+// WithLabels gives the trial these payments, and their chargebacks on a topic.
+func (r *trial) WithLabels(p past) *trial {
+	r.t.Helper()
+	r.CreateTopic(r.Labels(), 2)
+	r.past = p
+	return r
+}
+
+// Next returns the next n payments and the chargebacks up to the last one's time, and counts them as fed.
+func (r *trial) Next(n int) []*kgo.Record {
+	records, from := r.PaymentRecords(r.payments[r.fed:r.fed+n]), r.reported
+	r.fed += n
+	for r.reported < len(r.chargebacks) && r.chargebacks[r.reported].at <= r.payments[r.fed-1].at {
+		r.reported++
+	}
+	if r.reported > from {
+		records = append(records, r.ChargebackRecords(r.chargebacks[from:r.reported])...)
+	}
+	return records
+}
+
+// Feed produces the next n payments in one transaction. Sent one partition after
+// another, some would be late.
+func (r *trial) Feed(n int) {
+	r.t.Helper()
+	producer := r.Begin("feed", r.Next(n)...)
+	defer producer.Close()
+	r.Must(producer.EndTransaction(r.Context(), kgo.TryCommit))
+}
+
+// Transactor returns a transactional producer.
+func (s *scene) Transactor(id string) *kgo.Client {
+	s.t.Helper()
+	return s.Client(kgo.TransactionalID(s.Name+"-"+id), kgo.TransactionTimeout(2*patience),
+		kgo.RetryBackoffFn(func(int) time.Duration { return 20 * time.Millisecond }))
+}
+
+// Begin writes records in a transaction, and leaves it open.
+func (s *scene) Begin(id string, records ...*kgo.Record) *kgo.Client {
+	s.t.Helper()
+	producer := s.Transactor(id)
+	s.Must(producer.BeginTransaction())
+	s.Must(producer.ProduceSync(s.Context(), records...).FirstErr())
+	return producer
+}
+
+// Flow feeds n payments, and waits until all that were fed have come out.
+func (r *trial) Flow(n int) {
+	r.t.Helper()
+	r.Feed(n)
+	r.WaitForOutput(r.fed)
+}
+
+func (r *trial) Launch(flags ...string) instance {
+	r.t.Helper()
+	return r.Start(append([]string{"run", "-c", r.config}, flags...)...)
+}
+
+// Owner starts an instance, and waits until it runs a shard.
+func (r *trial) Owner(flags ...string) instance {
+	r.t.Helper()
+	i := r.Launch(flags...)
+	i.WantLog("msg=running")
+	return i
+}
+
+func (r *trial) Standby() instance {
+	r.t.Helper()
+	i := r.Launch()
+	i.WantLog("standing by")
+	return i
+}
+
+// Drain runs to the end of the input.
+func (r *trial) Drain(status int, flags ...string) instance {
+	r.t.Helper()
+	i := r.Launch(append(flags, "--until-end")...)
+	i.WantExit(status)
+	return i
+}
+
+// WantRight checks that each payment fed has come out once, with the backfill's values.
+func (r *trial) WantRight() {
+	r.t.Helper()
+	r.Direct()
+	r.WantValues(r.WaitForOutput(r.fed), r.Backfill(r.config, r.payments[:r.fed], r.chargebacks), tolerance)
+	seen := map[string]bool{}
+	for _, letter := range r.Read(r.Rejected) {
+		place := header(letter, "streamenc-partition") + "@" + header(letter, "streamenc-offset")
+		if header(letter, "streamenc-reason") != "unmatched" || seen[place] {
+			r.t.Fatalf("record %s was rejected wrongly or twice: %s", place, header(letter, "streamenc-error"))
+		}
+		seen[place] = true
+	}
+}
+
+// WantVerified is WantRight, and that verify covers every payment.
+func (r *trial) WantVerified() {
+	r.t.Helper()
+	r.WantRight()
+	if said := r.MustRun("verify", "-c", r.config).Stdout(); !strings.Contains(said, fmt.Sprint(r.fed, " events")) {
+		r.t.Fatalf("verify said %q, want %d events", said, r.fed)
+	}
+}
+
+// WantLogAgain waits until text is in the log more often than before do.
+func (i instance) WantLogAgain(text string, do func()) {
+	i.scene.t.Helper()
+	before := strings.Count(i.Stderr(), text)
+	do()
+	i.scene.Eventually("the log to say again "+text, func() bool { return strings.Count(i.Stderr(), text) > before })
+}
