@@ -40,6 +40,7 @@ var rows = []row{
 	{"memory", memoryRow},
 	{"checkpoint", checkpointRow},
 	{"restart", restartRow},
+	{"failover", failoverRow},
 	{"scale", scaleRow},
 }
 

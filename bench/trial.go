@@ -51,7 +51,7 @@ func (h *harness) newOurs(in *input, workload string, checkpointEvery time.Durat
 	config, err := h.write(".yaml", workload+fmt.Sprintf(`name: %s
 kafka: {brokers: [%q], schema_registry: %q, input: %s, output: %s}
 redis: {url: %q, checkpoint_every: %dms}
-http: {listen: %q}
+http: {listen: "${LISTEN:-%s}"}
 limits: {step_records: %d}
 `, p.name, h.servers.Kafka, h.servers.Registry, in.topic, p.output, h.servers.Redis, checkpointEvery.Milliseconds(), address, h.transactionSize()))
 	p.command, p.url = []string{h.path("streamenc"), "run", "-c", config}, "http://"+address
