@@ -24,6 +24,8 @@ type dictionary struct {
 	// current is the number of the category being encoded or looked up.
 	current                uint32
 	tuple, scratch, joined []byte
+	// guesses has the likely number of each prefetched event's key, or 0.
+	guesses []uint32
 }
 
 // keyStore is the part of a dictionary that outlives a change of spec.
@@ -64,9 +66,14 @@ func (d *dictionary) key(r row) []byte {
 	return r[1 : 1+r[0]]
 }
 
+func (d *dictionary) has(id uint32, key []byte) bool {
+	r := d.keys.get(int64(id))
+	return r != nil && bytes.Equal(d.key(r), key)
+}
+
 // find returns the key's number, or 0.
 func (d *dictionary) find(key []byte, hash uint32) uint32 {
-	id, _ := d.index.find(hash, func(id uint32) bool { return bytes.Equal(d.key(d.keys.get(int64(id))), key) })
+	id, _ := d.index.find(hash, func(id uint32) bool { return d.has(id, key) })
 	return id
 }
 

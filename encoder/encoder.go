@@ -41,7 +41,10 @@ type Encoder struct {
 	segment int64
 
 	values, support []float64
-	touched         byte
+	// coming is the events last prefetched, of which came have been encoded or passed over.
+	coming  []*Event
+	came    int
+	touched byte
 }
 
 // New returns an encoder that has seen nothing, or the spec's first mistake.
@@ -155,9 +158,14 @@ func (e *Encoder) Encode(ev *Event) (Result, error) {
 	result := Result{AsOf: now, Late: ev.Time < now, Values: e.values, Support: e.support}
 
 	e.Advance(now)
+	place := e.place(ev)
 	for _, d := range e.dictionaries {
 		e.collect(d)
-		d.current = d.intern(d.keyOf(ev.Fields))
+		if key := d.keyOf(ev.Fields); place < len(d.guesses) && d.has(d.guesses[place], key) {
+			d.current = d.guesses[place]
+		} else {
+			d.current = d.intern(key)
+		}
 	}
 	for _, t := range e.tables {
 		t.read(t.dictionary.current, now)

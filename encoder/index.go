@@ -41,6 +41,15 @@ func (x *index) find(hash uint32, match func(uint32) bool) (uint32, bool) {
 	return 0, false
 }
 
+// first returns the first number with this hash, or 0.
+func (x *index) first(hash uint32) uint32 {
+	at := x.home(hash)
+	for x.slots[at] != 0 && uint32(x.slots[at]>>32) != hash {
+		at = x.after(at)
+	}
+	return uint32(x.slots[at])
+}
+
 func (x *index) insert(hash, number uint32) {
 	if x.count++; x.count*5 > len(x.slots)*4 {
 		x.resize(x.count)

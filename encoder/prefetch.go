@@ -1,7 +1,7 @@
 package encoder
 
 // PrefetchSize is the most events that one [Encoder.Prefetch] looks at.
-const PrefetchSize = 128
+const PrefetchSize = 64
 
 // Prefetch says which events are about to be encoded. It is only a hint, and
 // changes no result.
@@ -14,10 +14,11 @@ func (e *Encoder) Prefetch(events []*Event) {
 	// A smaller dictionary stays in the cache by itself.
 	const worthwhile = 4096
 	events = events[:min(len(events), PrefetchSize)]
-	var hashes, ids [PrefetchSize]uint32
-	var touched byte
+	e.coming = append(e.coming[:0], events...)
+	e.came = 0
+	var hashes [PrefetchSize]uint32
 	for _, d := range e.dictionaries {
-		if d.keys.count < worthwhile {
+		if d.guesses = d.guesses[:0]; d.keys.count < worthwhile {
 			continue
 		}
 		for i, ev := range events {
@@ -25,32 +26,47 @@ func (e *Encoder) Prefetch(events []*Event) {
 				hashes[i] = hashOf(d.keyOf(ev.Fields))
 			}
 		}
+		var touched uint64
 		for _, hash := range hashes[:len(events)] {
-			touched += byte(d.index.slots[d.index.home(hash)])
+			touched += d.index.slots[d.index.home(hash)]
 		}
-		found := ids[:0]
+		// Reads whose values go nowhere would be compiled away.
+		e.touched += byte(touched)
 		for _, hash := range hashes[:len(events)] {
-			if id, ok := d.index.find(hash, func(uint32) bool { return true }); ok {
-				found = append(found, id)
-			}
+			d.guesses = append(d.guesses, d.index.first(hash))
 		}
-		touched += d.keys.touch(found)
+		e.touched += d.keys.touch(d.guesses)
 		for _, t := range e.tables {
 			if t.dictionary == d {
-				touched += t.rows.touch(found)
+				e.touched += t.rows.touch(d.guesses)
 			}
 		}
 	}
-	// Reads whose values go nowhere would be compiled away.
-	e.touched = touched
 }
 
-// touch reads a byte of each row, and returns their sum.
-func (r *rows) touch(ids []uint32) (sum byte) {
-	for _, id := range ids {
-		if p, slot := r.page(int64(id)), int(id&(pageRows-1)); p != nil {
-			sum += p.data[slot*r.width] + byte(p.used[slot>>6]+p.dirty[slot>>6])
+// place returns the event's place among those last prefetched, or one past them.
+func (e *Encoder) place(ev *Event) int {
+	for at := e.came; at < len(e.coming); at++ {
+		if e.coming[at] == ev {
+			e.came = at + 1
+			return at
 		}
+	}
+	return PrefetchSize
+}
+
+// touch reads a byte of each row, and returns their sum. The addresses are all
+// worked out first, so that nothing stands between the reads.
+func (r *rows) touch(ids []uint32) (sum byte) {
+	var places [PrefetchSize]*byte
+	found := places[:0]
+	for _, id := range ids {
+		if p := r.page(int64(id)); p != nil {
+			found = append(found, &p.data[int(id&(pageRows-1))*r.width])
+		}
+	}
+	for _, place := range found {
+		sum += *place
 	}
 	return sum
 }

@@ -17,12 +17,16 @@ const (
 // state format.
 type row []byte
 
-func (r row) int(at int) int64           { return int64(binary.LittleEndian.Uint64(r[at:])) }
-func (r row) setInt(at int, v int64)     { binary.LittleEndian.PutUint64(r[at:], uint64(v)) }
-func (r row) float(at int) float64       { return math.Float64frombits(binary.LittleEndian.Uint64(r[at:])) }
-func (r row) setFloat(at int, v float64) { binary.LittleEndian.PutUint64(r[at:], math.Float64bits(v)) }
-func (r row) id(at int) uint32           { return binary.LittleEndian.Uint32(r[at:]) }
-func (r row) setID(at int, v uint32)     { binary.LittleEndian.PutUint32(r[at:], v) }
+func (r row) int(at int) int64       { return int64(binary.LittleEndian.Uint64(r[at : at+8])) }
+func (r row) setInt(at int, v int64) { binary.LittleEndian.PutUint64(r[at:at+8], uint64(v)) }
+func (r row) float(at int) float64 {
+	return math.Float64frombits(binary.LittleEndian.Uint64(r[at : at+8]))
+}
+func (r row) setFloat(at int, v float64) {
+	binary.LittleEndian.PutUint64(r[at:at+8], math.Float64bits(v))
+}
+func (r row) id(at int) uint32       { return binary.LittleEndian.Uint32(r[at:]) }
+func (r row) setID(at int, v uint32) { binary.LittleEndian.PutUint32(r[at:], v) }
 
 type bitmap [pageRows / 64]uint64
 
@@ -56,6 +60,9 @@ type page struct {
 	used, dirty bitmap
 }
 
+// uses spares a full page, as most are, a look at its bitmap.
+func (p *page) uses(slot int) bool { return p.live == pageRows || p.used.has(slot) }
+
 // rows is a sparse array of rows, and the only place where the encoder keeps
 // bulk state. It holds no pointer per row, so the garbage collector has little
 // to scan; it frees a page once that is empty; and it knows which rows have
@@ -86,7 +93,7 @@ func (r *rows) at(p *page, slot int) row {
 // get returns row i for reading, or nil if it is unused.
 func (r *rows) get(i int64) row {
 	p, slot := r.page(i), int(i&(pageRows-1))
-	if p == nil || !p.used.has(slot) {
+	if p == nil || !p.uses(slot) {
 		return nil
 	}
 	return r.at(p, slot)
@@ -100,7 +107,7 @@ func (r *rows) edit(i int64) row {
 	}
 	p.dirty.set(slot)
 	edited := r.at(p, slot)
-	if !p.used.has(slot) {
+	if !p.uses(slot) {
 		p.used.set(slot)
 		p.live++
 		r.count++

@@ -213,30 +213,29 @@ func (t *table) read(id uint32, now int64) {
 }
 
 func (t *table) load(into *totals, id int64, r row, now int64) {
-	into.n, into.variance = 0, 0
-	scale := 1.0
+	n, scale, sums := 0.0, 1.0, into.sums
 	if r != nil {
 		if t.halfLife > 0 {
 			epoch, growth := t.decay.at(now)
 			scale = halve(1/growth, epoch-r.int(t.epochAt))
 		}
-		for class := range into.sums {
+		for class := range sums {
 			// A correction under decay can leave a speck below zero.
 			weight := float64(r.float(class*t.weightWidth) * scale)
 			if weight < 0 {
 				weight = 0
 			}
-			into.sums[class] = weight
-			into.n += weight
+			sums[class] = weight
+			n += weight
 		}
 	}
-	if into.n < negligible {
+	if into.n, into.variance = n, 0; n < negligible {
 		into.n = 0
-		clear(into.sums)
+		clear(sums)
 		return
 	}
 	if t.numeric {
-		into.sums[0] = r.float(t.sumAt) * scale
+		sums[0] = r.float(t.sumAt) * scale
 	}
 	if t.spread != nil {
 		if s := t.spread.get(id); s != nil {

@@ -26,11 +26,18 @@ type Catalog struct {
 	fileKey  key
 
 	// known is replaced, never changed, so that the hot path takes no lock.
-	known atomic.Pointer[map[key]*Schema]
+	known atomic.Pointer[map[key]*named]
+	// last saves hashing the key, while records have the same schema.
+	last atomic.Pointer[named]
 	// fetching is a lock that a context can give up on. It guards misses and
 	// writes to known, so each name has one *Schema, by which callers cache plans.
 	fetching chan struct{}
 	misses   map[key]miss
+}
+
+type named struct {
+	key    key
+	schema *Schema
 }
 
 type miss struct {
@@ -42,7 +49,7 @@ type miss struct {
 // bare records in a file, or both. Either may be left out, as nil or "".
 func NewCatalog(registry *sr.Client, schemaFile string) (*Catalog, error) {
 	c := &Catalog{registry: registry, fetching: make(chan struct{}, 1), misses: map[key]miss{}}
-	c.known.Store(&map[key]*Schema{})
+	c.known.Store(&map[key]*named{})
 	if schemaFile == "" {
 		return c, nil
 	}
@@ -106,8 +113,12 @@ func (s *Schema) fits(body []byte) bool {
 }
 
 func (c *Catalog) lookup(ctx context.Context, k key) (*Schema, error) {
-	if schema := (*c.known.Load())[k]; schema != nil {
-		return schema, nil
+	if last := c.last.Load(); last != nil && last.key == k {
+		return last.schema, nil
+	}
+	if found := (*c.known.Load())[k]; found != nil {
+		c.last.Store(found)
+		return found.schema, nil
 	}
 	select {
 	case c.fetching <- struct{}{}:
@@ -115,8 +126,8 @@ func (c *Catalog) lookup(ctx context.Context, k key) (*Schema, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if schema := (*c.known.Load())[k]; schema != nil {
-		return schema, nil
+	if found := (*c.known.Load())[k]; found != nil {
+		return found.schema, nil
 	}
 	if m := c.misses[k]; time.Now().Before(m.until) {
 		return nil, m.err
@@ -133,7 +144,7 @@ func (c *Catalog) lookup(ctx context.Context, k key) (*Schema, error) {
 		return nil, err
 	}
 	known := maps.Clone(*c.known.Load())
-	known[k] = schema
+	known[k] = &named{k, schema}
 	c.known.Store(&known)
 	return schema, nil
 }

@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/streamenc/streamenc/pipeline/kafka"
 	"github.com/streamenc/streamenc/pipeline/merge"
 )
@@ -205,8 +203,10 @@ func (in *intake) fetches() <-chan fetch {
 func (in *intake) deliver(f fetch) error {
 	for _, p := range f.all {
 		// A probe may have skipped records that were compacted away after this fetch.
-		at, _ := in.Fetched(p.Place)
-		in.Deliver(p.Place, slices.DeleteFunc(p.Records, func(r *kgo.Record) bool { return r.Offset < at }), p.Next, in.now())
+		for at, _ := in.Fetched(p.Place); len(p.Records) > 0 && p.Records[0].Offset < at; {
+			p.Records = p.Records[1:]
+		}
+		in.Deliver(p.Place, p.Records, p.Next, in.now())
 		in.heard[p.Place], in.unreadable[p.Place] = time.Now(), false
 	}
 	return f.err

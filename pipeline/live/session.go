@@ -44,6 +44,8 @@ type session struct {
 	toCommit  chan *commit
 	commits   chan *commit
 	inFlight  int
+	// spare is the last batch committed, emptied, or nil.
+	spare *step.Batch
 	// last is the last commit that succeeded.
 	last     atomic.Pointer[commit]
 	lastStep time.Time
@@ -171,13 +173,16 @@ func (s *session) stepDue() bool {
 }
 
 func (s *session) step(ctx context.Context) (err error) {
-	job := &commit{batch: s.maker.NewBatch(), began: time.Now()}
+	if s.spare == nil {
+		s.spare = s.maker.NewBatch()
+	}
+	job := &commit{batch: s.spare, began: time.Now()}
 	job.entry, job.tally, err = s.machine.Step(ctx, s.intake.Inbox, job.began.UnixMicro(), s.limits, job.batch)
 	if s.stuck = job.entry == nil; s.stuck {
 		return err
 	}
 	job.entry.Late, job.entry.DeadLetters = job.tally.Late, job.tally.ByReason()
-	s.lastStep = job.began
+	s.lastStep, s.spare = job.began, nil
 	s.backlog = job.tally.Fill >= 0.5
 	s.inFlight++
 	s.toCommit <- job
@@ -196,8 +201,8 @@ func (s *session) commitAll(ctx context.Context) {
 			s.mu.Lock()
 			s.summary.Add(job.tally)
 			s.mu.Unlock()
+			job.batch.Reset()
 		}
-		job.batch = nil
 		s.commits <- job
 	}
 }
@@ -209,6 +214,7 @@ func (s *session) committed(ctx context.Context, job *commit) error {
 	if job.tally.Forced > 0 && s.last.Load().tally.Forced == 0 {
 		s.log.Warn("releasing events before order.wait has passed, which may make others late; raise limits.held or lower order.wait")
 	}
+	s.spare, job.batch = job.batch, nil
 	s.last.Store(job)
 	s.saver.committed(ctx, job.entry.Number, job.nextAt)
 	return nil

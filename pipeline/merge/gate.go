@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"math"
 	"slices"
 	"time"
 )
@@ -38,6 +39,17 @@ func (g *Gate) Passes(mark Mark, seen Moment) bool {
 		g.ahead = g.ahead[1:]
 	}
 	return g.caughtUp >= seen+g.wait
+}
+
+// Bound returns a mark such that no record in the inbox can sort before a held one up to it.
+func (m *Merge[T]) Bound(in *Inbox) Mark {
+	least := Mark{Key: math.MaxInt64}
+	for source := range m.lanes {
+		if next, _ := in.Peek(source); next != nil && m.Floor(source).Compare(least) < 0 {
+			least = m.Floor(source)
+		}
+	}
+	return least
 }
 
 // Awaits reports whether the record waits for one that is already in the inbox.

@@ -76,8 +76,9 @@ type reader struct {
 
 	onMissing string
 	// events is nil for a label topic. Its fields come first.
-	events *codec.Binder
-	timed  bool
+	events      *codec.Binder
+	eventFields int
+	timed       bool
 	// keyAt is the output key's place in fields, or -1.
 	keyAt  int
 	output avro.Output
@@ -120,6 +121,7 @@ func (m *Machine) newReader(source journal.Source) (*reader, error) {
 			return nil, err
 		}
 		r.fields, r.timed = slices.Clone(r.events.Fields()), spec.Time != ""
+		r.eventFields = len(r.fields)
 		if m.rules.OutputKey != "" {
 			r.keyAt = r.need(m.rules.OutputKey)
 		}
@@ -239,7 +241,7 @@ func timestampOf(record *kgo.Record) (int64, error) {
 // override, it must still take the place in the merge that it had live.
 func (r *reader) bindEvent(it *item) error {
 	var err, timeErr error
-	values := r.values[:len(r.events.Fields())]
+	values := r.values[:r.eventFields]
 	it.scratch, err = r.events.Bind(values, &it.event, it.scratch)
 	switch {
 	case !r.timed:

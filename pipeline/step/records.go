@@ -36,7 +36,7 @@ type Batch struct {
 	Outputs, DeadLetters []*kgo.Record
 
 	maker *Maker
-	// Records and their bytes are cut from these, to allocate less often.
+	// Records and their bytes are cut from the ends of these, to allocate less often.
 	slab  []kgo.Record
 	arena []byte
 }
@@ -55,6 +55,13 @@ type Maker struct {
 
 // NewBatch returns an empty batch.
 func (m *Maker) NewBatch() *Batch { return &Batch{maker: m} }
+
+// Reset empties the batch, and keeps its memory. Its records must be out of use.
+func (b *Batch) Reset() {
+	clear(b.slab)
+	clear(b.Outputs)
+	b.Outputs, b.DeadLetters, b.slab, b.arena = b.Outputs[:0], nil, b.slab[:0], b.arena[:0]
+}
 
 func (m *Maker) frame(schema *avro.Schema) (frame []byte, err error) {
 	frame, known := m.frames[schema]
@@ -77,15 +84,15 @@ func (b *Batch) Output(o *Output) error {
 	if err != nil {
 		return err
 	}
-	if need := len(o.Key) + len(frame) + len(o.Fields) + avro.FeaturesSize(len(o.Values)); cap(b.arena) < need {
-		b.arena = make([]byte, 0, max(need, min(need*(len(b.Outputs)+16), 1<<20)))
+	if need := len(o.Key) + len(frame) + len(o.Fields) + avro.FeaturesSize(len(o.Values)); cap(b.arena)-len(b.arena) < need {
+		b.arena = make([]byte, 0, 2*cap(b.arena)+need)
 	}
-	if len(b.slab) == 0 {
-		b.slab = make([]kgo.Record, min(len(b.Outputs)+16, 1024))
+	if len(b.slab) == cap(b.slab) {
+		b.slab = make([]kgo.Record, 0, 2*cap(b.slab)+16)
 	}
-	record := &b.slab[0]
-	b.slab = b.slab[1:]
-	if record.Key = o.Key; o.Rekeyed {
+	b.slab = b.slab[:len(b.slab)+1]
+	record := &b.slab[len(b.slab)-1]
+	if o.Key != nil || o.Rekeyed {
 		record.Key = b.cut(append(b.arena, o.Key...))
 	}
 	record.Value = b.cut(o.AppendBody(append(b.arena, frame...)))
@@ -96,10 +103,11 @@ func (b *Batch) Output(o *Output) error {
 	return nil
 }
 
-// cut takes bytes that were just appended to the arena out of it.
+// cut takes the arena with bytes appended, and returns those.
 func (b *Batch) cut(filled []byte) []byte {
-	b.arena = filled[len(filled):]
-	return slices.Clip(filled)
+	start := len(b.arena)
+	b.arena = filled
+	return slices.Clip(filled[start:])
 }
 
 // The headers that a dead letter gains.

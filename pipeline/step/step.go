@@ -45,25 +45,36 @@ func (b *budget) used(of Limits) float64 {
 func (m *Machine) Step(ctx context.Context, in *merge.Inbox, now int64, limits Limits, sink Sink) (*journal.Entry, Tally, error) {
 	e := &journal.Entry{Number: m.number + 1, Now: now}
 	m.begin(sink)
-	// A record that stops the run does so once all before it has gone out.
-	read := budget{limits.Records, limits.Bytes}
-	halt := m.admitFrom(ctx, in, e, limits, &read)
-
-	gate, left := m.merge.Gate(in), budget{limits.Records, limits.Bytes}
+	read, left := budget{limits.Records, limits.Bytes}, budget{limits.Records, limits.Bytes}
 	var last merge.Mark
-	err := m.release(func(mark merge.Mark, it *item) bool {
-		passes := gate.Passes(mark, it.seen)
-		if !left.left() || (!passes && m.heldBytes <= limits.Held) {
-			return false
+	release := func(allowed func(mark merge.Mark, passes bool) bool) error {
+		gate := m.merge.Gate(in)
+		return m.release(func(mark merge.Mark, it *item) bool {
+			passes := gate.Passes(mark, it.seen)
+			if !left.left() || !allowed(mark, passes) {
+				return false
+			}
+			if !passes {
+				m.tally.Forced++
+			}
+			left.spend(it.record)
+			last, e.Released = mark, &last
+			return true
+		})
+	}
+	// A record that stops the run does so once all before it has gone out.
+	var halt error
+	// Reading and releasing take turns, so that a record is still in the
+	// processor's cache when it is encoded. The entry names only the last mark
+	// released, so nothing that the step goes on to read may sort before that.
+	for more := m.wants(in, limits); more; {
+		more, halt = m.admitFrom(ctx, in, e, &read)
+		bound := m.merge.Bound(in)
+		if err := release(func(mark merge.Mark, passes bool) bool { return passes && mark.Compare(bound) <= 0 }); err != nil {
+			return nil, Tally{}, err
 		}
-		if !passes {
-			m.tally.Forced++
-		}
-		left.spend(it.record)
-		last, e.Released = mark, &last
-		return true
-	})
-	if err != nil {
+	}
+	if err := release(func(_ merge.Mark, passes bool) bool { return passes || m.heldBytes > limits.Held }); err != nil {
 		return nil, Tally{}, err
 	}
 
@@ -89,21 +100,27 @@ type Halt struct{ error }
 
 func (h *Halt) Unwrap() error { return h.error }
 
-// admitFrom moves records from the inbox to the merge, unless the merge already
-// has a step's worth that waits for something else.
-func (m *Machine) admitFrom(ctx context.Context, in *merge.Inbox, e *journal.Entry, limits Limits, left *budget) error {
+// wants reports whether to read more: not if the merge already has a step's
+// worth that waits for something else.
+func (m *Machine) wants(in *merge.Inbox, limits Limits) bool {
 	wanted := m.merge.Len() < limits.Records && m.heldBytes < min(int64(limits.Bytes), limits.Held)
 	m.merge.Release(func(mark merge.Mark, it *item) bool {
 		wanted = wanted || m.merge.Awaits(in, mark, it.seen)
 		return false
 	})
+	return wanted
+}
+
+// admitFrom moves some records from the inbox to the merge, and reports whether
+// the step could take more.
+func (m *Machine) admitFrom(ctx context.Context, in *merge.Inbox, e *journal.Entry, left *budget) (more bool, err error) {
 	// Reading a little further than needed is harmless, and saves choosing a
 	// source for each record.
-	const run = 64
-	for wanted && left.left() {
+	const runs, run = 8, 64
+	for range runs {
 		source, ok := m.merge.Neediest(in)
 		if !ok {
-			break
+			return false, nil
 		}
 		for n := 0; n < run && left.left(); n++ {
 			record, seen := in.Peek(source)
@@ -112,7 +129,7 @@ func (m *Machine) admitFrom(ctx context.Context, in *merge.Inbox, e *journal.Ent
 			}
 			it := m.newItem(record)
 			if err := m.readers[source].parse(ctx, it, true); err != nil {
-				return err
+				return false, err
 			}
 			in.Take(source)
 			left.spend(record)
@@ -129,7 +146,7 @@ func (m *Machine) admitFrom(ctx context.Context, in *merge.Inbox, e *journal.Ent
 			m.recycle(it)
 		}
 	}
-	return nil
+	return left.left(), nil
 }
 
 func digest(r *kgo.Record) uint64 {

@@ -2,6 +2,7 @@ package step_test
 
 import (
 	"errors"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -107,6 +108,31 @@ func TestStepSizesRestartsAndRedoingChangeNothing(t *testing.T) {
 		if must(t, err); len(want) != 300+75+18 || !slices.Equal(r.said, want) || !slices.Equal(redone, want) {
 			t.Fatalf("seed %d:\nin small steps %q\nredone %q\nin large steps %q", number, r.said, redone, want)
 		}
+	}
+}
+
+// Partition 1 was caught up when partition 0's records were read, so it does not
+// hold them back. Its older records, which came since, must still not be passed
+// within a step: redoing that step would put them first.
+func TestAStepReleasesNothingAheadOfWhatItGoesOnToRead(t *testing.T) {
+	var older records
+	for second := range int64(900) {
+		older = append(older, payment(second, "a", 1))
+	}
+	r := newRig(t, setupOf(2), records{payment(5000, "a", 1)}, older)
+	r.inbox = merge.NewInbox(r.Read(), math.MaxInt64)
+	r.inbox.Deliver(0, r.partitions[0], 1, 1)
+	r.inbox.Observe(merge.Probe{Asked: 0, Answered: 1, Watermarks: []merge.Watermark{{High: 1}, {High: 0}}})
+	r.step(roomy)
+	if held, _ := r.Held(); held != 1 {
+		t.Fatalf("%d records are held, want partition 0's", held)
+	}
+	r.inbox.Observe(merge.Probe{Asked: 2, Answered: 2, Watermarks: []merge.Watermark{{High: 1}, {High: 0}}})
+	r.inbox.Deliver(1, older, 900, 3)
+	r.step(roomy)
+	redone, err := r.redo(configured(t, setupOf(2)))
+	if must(t, err); len(redone) != 901 || !slices.Equal(r.said, redone) {
+		t.Errorf("live, the last events were %q, and redone %q", r.said[len(r.said)-2:], redone[len(redone)-2:])
 	}
 }
 
