@@ -98,40 +98,42 @@ func (d *datum) instant() (time.Time, bool) {
 	return time.Time{}, false
 }
 
-// value returns a datum that is not nested as the field of an event, appending
+// value sets v to a datum that is not nested, as the field of an event, appending
 // its text, if it has one, to scratch. It agrees with package avro, so that a
 // file and a topic give the same categories.
-func (d *datum) value(scratch []byte) (codec.Value, []byte) {
+func (d *datum) value(v *codec.Value, scratch []byte) []byte {
+	*v = codec.Value{}
 	switch t := d.typ; {
 	case t.kind == kindNull:
-		return codec.Value{}, scratch
 	case t.kind == kindBool:
-		return codec.Value{Kind: codec.Bool, Int: d.n}, scratch
+		v.Kind, v.Int = codec.Bool, d.n
 	case t.kind == kindFloat:
-		return codec.Value{Kind: codec.Float32, Float: d.f}, scratch
+		v.Kind, v.Float = codec.Float32, d.f
 	case t.kind == kindDouble:
-		return codec.Value{Kind: codec.Float, Float: d.f}, scratch
+		v.Kind, v.Float = codec.Float, d.f
 	case t.kind <= kindLong:
 		at, ok := d.instant()
 		if !ok {
-			return codec.Value{Kind: codec.Int, Int: d.n}, scratch
+			v.Kind, v.Int = codec.Int, d.n
+			break
 		}
-		v := codec.Value{Kind: codec.Time, Int: at.UnixMicro(), Local: strings.HasPrefix(t.logical, "local-")}
+		v.Kind, v.Int, v.Local = codec.Time, at.UnixMicro(), strings.HasPrefix(t.logical, "local-")
 		if at.Unix() > math.MaxInt64/1_000_000-1 || at.Unix() < math.MinInt64/1_000_000+1 {
 			v.Int = math.MaxInt64 // out of range, where wrapping round might land in range
 		}
 		if t.logical == "date" {
 			v.Kind = codec.Date
 		}
-		return v, scratch
+	default:
+		start := len(scratch)
+		if t.kind == kindEnum || t.logical == "decimal" || t.logical == "uuid" {
+			scratch = d.appendText(scratch)
+		} else {
+			scratch = append(scratch, d.bytes...)
+		}
+		v.Kind, v.Text = codec.Text, scratch[start:]
 	}
-	start := len(scratch)
-	if d.typ.kind == kindEnum || d.typ.logical == "decimal" || d.typ.logical == "uuid" {
-		scratch = d.appendText(scratch)
-	} else {
-		scratch = append(scratch, d.bytes...)
-	}
-	return codec.Value{Kind: codec.Text, Text: scratch[start:]}, scratch
+	return scratch
 }
 
 // appendText appends the datum as a CSV cell shows it: nothing for null, and

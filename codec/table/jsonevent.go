@@ -53,7 +53,7 @@ func (e JSONEvent) Field(name string) (value codec.Value, found bool, err error)
 			d = record
 		}
 	}
-	value, _ = d.value(nil)
+	d.value(&value, nil)
 	return value, true, nil
 }
 

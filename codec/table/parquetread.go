@@ -154,9 +154,9 @@ func (s *parquetScanner) scan(b *Batch) (err error) {
 			} else if err != nil {
 				return err
 			}
-			for _, v := range values {
-				leaf.setLeaf(&d, v)
-				b.values[i*b.width+j], b.data = d.value(b.data)
+			for at := range values {
+				leaf.setLeaf(&d, &values[at])
+				b.data = d.value(&b.values[i*b.width+j], b.data)
 				i++
 			}
 		}

@@ -107,12 +107,8 @@ func (s *splicer) write(b *Batch, values []float64) error {
 		s.writer.Reset(s.scratch)
 	}
 	for i := range b.rows {
-		if s.dropped = append(s.dropped, b.rows[i].dropped); b.rows[i].dropped {
-			continue
-		}
-		s.added.set(values, i)
-		for j, column := range s.root.inner {
-			if err := s.columns.shred(column, &s.added.row.items[j], levels{}); err != nil {
+		if s.dropped = append(s.dropped, b.rows[i].dropped); !b.rows[i].dropped {
+			if err := s.gather(values, i); err != nil {
 				return err
 			}
 		}
@@ -124,6 +120,21 @@ func (s *splicer) write(b *Batch, values []float64) error {
 	s.dropped = s.dropped[:0]
 	if err != nil {
 		return fmt.Errorf("%s: row group %d: %w", b.file.name, b.group+1, err)
+	}
+	return nil
+}
+
+// gather takes the added columns of row i. Features are plain doubles, and need no shredding.
+func (s *splicer) gather(values []float64, i int) error {
+	for j, v := range values[i*len(s.added.columns):][:len(s.added.columns)] {
+		if c := &s.added.columns[j]; c.Kind == Double && !c.Nullable {
+			s.columns.leaves[j] = append(s.columns.leaves[j], parquet.DoubleValue(v))
+			continue
+		}
+		s.added.set(values, i)
+		if err := s.columns.shred(s.root.inner[j], &s.added.row.items[j], levels{}); err != nil {
+			return err
+		}
 	}
 	return nil
 }

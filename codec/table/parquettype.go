@@ -189,13 +189,13 @@ func setFloat16(d *datum, v parquet.Value) {
 }
 
 // setLeaf stores one value of a leaf column.
-func (s *shape) setLeaf(d *datum, v parquet.Value) {
+func (s *shape) setLeaf(d *datum, v *parquet.Value) {
 	d.reset(s.typ)
 	switch {
 	case v.IsNull():
 		d.typ = nullType
 	case s.set != nil:
-		s.set(d, v)
+		s.set(d, *v)
 	case s.typ.kind == kindInt:
 		d.n = int64(v.Int32())
 	case s.typ.kind <= kindLong:
@@ -215,7 +215,7 @@ func (s *shape) assemble(d *datum, leaves [][]parquet.Value) {
 	case level < s.defined:
 		d.reset(nullType)
 	case s.inner == nil:
-		s.setLeaf(d, leaves[s.first][0])
+		s.setLeaf(d, &leaves[s.first][0])
 	case s.typ.kind == kindRecord:
 		d.reset(s.typ)
 		for i, inner := range s.inner {

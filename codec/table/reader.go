@@ -108,7 +108,7 @@ func (b *Batch) pick(i, j int, name string, d *datum) {
 		b.Reject(i, name, fmt.Sprintf("it is of type %s, not a single value", kindNames[d.typ.kind]))
 		return
 	}
-	b.Values(i)[j], b.data = d.value(b.data)
+	b.data = d.value(&b.Values(i)[j], b.data)
 }
 
 // scanner reads one file. Scan fills a batch, and returns io.EOF with or after the last rows.
