@@ -92,6 +92,8 @@ func checkpointRow(h *harness) (section, error) {
 		return section{}, err
 	}
 	defer h.remove(in.topic)
+	// The backlog's last checkpoint would otherwise be timed as one of the live load's.
+	measure := plan{steady: true, paced: true, rest: h.checkpointEvery * 6 / 5}
 	var contenders []contender
 	for _, side := range []struct {
 		name  string
@@ -105,7 +107,7 @@ func checkpointRow(h *harness) (section, error) {
 			}
 			prepared <- p
 		}
-		contenders = append(contenders, h.fresh(side.name, plan{steady: true, paced: true}, func() (*pipeline, error) { return <-prepared, nil }))
+		contenders = append(contenders, h.fresh(side.name, measure, func() (*pipeline, error) { return <-prepared, nil }))
 	}
 	if err := h.extend(in, h.events); err != nil {
 		return section{}, err
@@ -114,7 +116,7 @@ func checkpointRow(h *harness) (section, error) {
 	if err != nil {
 		return section{}, err
 	}
-	s := section{Note: fmt.Sprintf("%s categories, a checkpoint every %v; a backlog of at least %s events, then %s events/s for %v.",
+	s := section{Note: fmt.Sprintf("%s categories, a checkpoint every %v; a backlog of at least %s events, a pause for its last checkpoint, then %s events/s for %v.",
 		count(float64(in.categoriesIn(0))), h.checkpointEvery, count(float64(h.events)), count(eventsPerSecond), h.window)}
 	if timed := seconds.median(all[0]) * 2 / 3; timed < h.checkpointEvery.Seconds() {
 		s.Note += fmt.Sprintf(" The timed part of the backlog lasted only %s, so it may have held no checkpoint.", seconds.format(timed))

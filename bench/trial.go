@@ -90,6 +90,8 @@ type plan struct {
 	// paced times each event of a live load that follows the backlog. Lookups
 	// times requests beside that load instead.
 	paced, lookups bool
+	// rest is a pause between the backlog and the live load.
+	rest time.Duration
 }
 
 // fresh is a contender that gets a new pipeline for each turn.
@@ -140,6 +142,7 @@ func (h *harness) trial(p *pipeline, measure plan) (f figures, err error) {
 		return f, err
 	}
 	if measure.paced {
+		time.Sleep(measure.rest)
 		delays, err := h.pace(ctx, p, ends, measure.lookups)
 		if err != nil {
 			return f, err
