@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -135,4 +137,29 @@ features: [{name: merchant_declines, by: [merchant], prior: 0.2}]
 		}
 	}
 	r.MustRun("verify", "-c", second)
+}
+
+func TestAnExportedModelGivesWhatTheNextEventWouldGet(t *testing.T) {
+	t.Parallel()
+	for _, shards := range []string{"", "shards: 3\npartitioned_by: card\n"} {
+		r := newTrial(newScene(t), shards+`
+event: {time: at, time_unit: ms}
+targets: {declined: {field: declined}}
+features:
+  - {name: card_declines, by: [card], prior: 0.2}
+  - {name: pair_declines, by: [card, merchant], prior: card_declines}`+live, 3)
+		r.Feed(2000)
+		r.Drain(0)
+		r.MustRun("export", "-c", r.config, "--model", "model.json")
+
+		// Events of one instant do not see each other.
+		next := slices.Clone(r.payments[2000:2100])
+		for i := range next {
+			next[i].at = r.payments[1999].at + 1
+		}
+		want := r.Backfill(r.config, slices.Concat(r.payments[:2000], next), nil).of(next)
+		if got := r.Values(paymentFields, "transform", "--model", "model.json", "-i", r.PaymentsFile(next)); !reflect.DeepEqual(got, want) {
+			t.Errorf("with %q, transform gives\n%v\nand backfill\n%v", shards, got, want)
+		}
+	}
 }
