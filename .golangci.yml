@@ -53,7 +53,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/streamenc/streamenc/encoder
-            - github.com/streamenc/streamenc/internal/suggest
+            - github.com/streamenc/streamenc/internal
           deny: *ours
         e2e:
           files: ["**/e2e/*.go", "!$test"]

@@ -8,13 +8,13 @@ import (
 	"strings"
 
 	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/avroname"
 )
 
 var (
 	topicName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
 	// pipelineName leaves room in a topic's name for a suffix.
 	pipelineName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,200}$`)
-	avroName     = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 )
 
 // RequireFiles checks that the config can be applied to files, whose rows have
@@ -114,14 +114,14 @@ func (c *Config) checkTopics() error {
 func (c *Config) checkOutputNames() error {
 	const cure = "use letters, digits and underscores, and no digit first"
 	prefix := c.Kafka.FieldPrefix
-	if !avroName.MatchString(prefix) {
+	if !avroname.Valid(prefix) {
 		return c.Errorf("kafka.field_prefix", "%q cannot begin an Avro field name; %s", prefix, cure)
 	}
 	for i, f := range c.spec.Features {
+		if !avroname.Valid(f.Name) {
+			return c.Errorf(featureKey(i, "name"), "the output field %q is not an Avro name; %s", f.Name, cure)
+		}
 		for _, column := range c.spec.ColumnsOf(f) {
-			if !avroName.MatchString(column) {
-				return c.Errorf(featureKey(i, "name"), "the output field %q is not an Avro name; %s", column, cure)
-			}
 			if column == prefix+"_as_of" || column == prefix+"_late" {
 				return c.Errorf(featureKey(i, "name"), "%s is added to every record; rename the feature or change kafka.field_prefix", column)
 			}

@@ -163,3 +163,9 @@ func (c *Config) buildFeature(i int) (encoder.Feature, error) {
 	}
 	return feature, nil
 }
+
+// Times is how times are read. It converts to the options of package codec.
+type Times struct{ Unit, Format, Zone string }
+
+// Times returns the settings of that kind under event.
+func (c *Config) Times() Times { return Times{c.Event.TimeUnit, c.Event.TimeFormat, c.Event.TimeZone} }

@@ -141,9 +141,7 @@ func TestTheJournalCanBeTrimmedAsDocumented(t *testing.T) {
 
 	r.Feed(200)
 	r.Drain(0)
-	if said := r.MustRun("verify", "-c", r.config, "--seed", "trim.snap").Stdout(); !strings.Contains(said, "200 events") {
-		t.Errorf("verify said %q, want the 200 events since the snapshot", said)
-	}
+	r.MustRun("verify", "-c", r.config, "--seed", "trim.snap").WantVerifiedEvents(200)
 	r.SetKeys(keys{})
 	r.Feed(200)
 	r.Drain(1).WantLog("has lost its records before offset")
@@ -265,4 +263,31 @@ func TestAProducersWrongClockMovesNothingAndTheClockSurvivesARestart(t *testing.
 		}
 	}
 	s.MustRun("verify", "-c", config)
+}
+
+func TestARenamedPipelineDoesNotProduceEverythingAgain(t *testing.T) {
+	t.Parallel()
+	r := newTrial(newScene(t), inlineFeatures+live, 3)
+	r.Feed(300)
+	r.Drain(0)
+	r.MustRun("snapshot", "-c", r.config, "-o", "old.snap")
+	r.Feed(300)
+	r.config = r.Config(inlineFeatures + strings.Replace(live, "name: ${NAME}", "name: ${NAME}-2", 1))
+	if said := r.Run(1, "check", "-c", r.config).Stdout(); !strings.Contains(said, "would produce every event again") {
+		t.Errorf("check said:\n%s", said)
+	}
+	r.Drain(2).WantLog("would produce every event again")
+	r.Drain(0, "--seed", "old.snap")
+	r.WantRight()
+}
+
+func TestAnOwnerCutOffFromItsGroupIsNotReady(t *testing.T) {
+	t.Parallel()
+	r := newTrial(newScene(t), inlineFeatures+serving+live, 1)
+	via := r.Proxies()
+	owner := r.Owner().API()
+	via.kafka.Cut()
+	owner.Await("/readyz", "", "joining")
+	via.kafka.Mend()
+	owner.Await("/readyz", "", "running")
 }

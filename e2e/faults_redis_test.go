@@ -119,7 +119,9 @@ func TestAnIdleOwnerRepairsItsCheckpoint(t *testing.T) {
 	r.Drain(0)
 	r.Expire(r.Input, 1)
 	for _, harm := range []func() keys{
-		func() keys { return keys{} }, func() keys { return older }, func() keys { return r.Keys().evicted() },
+		func() keys { return keys{} }, func() keys { return older },
+		// Any one chunk might be an old one that is about to be dropped.
+		func() keys { k := r.Keys(); clear(k.chunks); return k },
 	} {
 		before := r.Keys().heads
 		owner := r.Owner()

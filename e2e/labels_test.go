@@ -138,9 +138,7 @@ func TestADisorderedRunIsVerifiedAndReplayedBitForBit(t *testing.T) {
 	if !strings.Contains(s.Column(out, "streamenc_late"), "true") || strings.Count(s.Column(out, "novel"), "<nil>") != split {
 		t.Fatal("the run should have late events, and the new feature only after the change")
 	}
-	if said := s.MustRun("verify", "-c", config).Stdout(); !strings.Contains(said, "4000 events") {
-		t.Errorf("verify said %q", said)
-	}
+	s.MustRun("verify", "-c", config).WantVerifiedEvents(4000)
 
 	// verify reads whatever topic the config names, so a copy can be tampered with.
 	for name, tc := range map[string]struct {

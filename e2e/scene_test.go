@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"crypto/rand"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -154,5 +155,13 @@ func (i instance) WantLog(text string) {
 	i.scene.Eventually("the log to say "+text, func() bool { return i.Exited() || strings.Contains(i.Stderr(), text) })
 	if !strings.Contains(i.Stderr(), text) {
 		i.scene.t.Fatalf("streamenc ended without saying %q", text)
+	}
+}
+
+// WantVerifiedEvents checks that a verify has compared n events.
+func (i instance) WantVerifiedEvents(n int) {
+	i.scene.t.Helper()
+	if !strings.HasPrefix(strings.ReplaceAll(i.Stdout(), ",", ""), fmt.Sprintf("verified: %d event", n)) {
+		i.scene.t.Fatalf("verify said %q, want %d events", i.Stdout(), n)
 	}
 }

@@ -145,9 +145,7 @@ func TestANewFeatureStartsWarmFromASeed(t *testing.T) {
 				verified.WantLog("were not verified: retention has taken")
 				count = len(all.between(16, 99).payments)
 			}
-			if !strings.Contains(verified.Stdout(), fmt.Sprint(count, " events")) {
-				t.Errorf("verify said %q, want %d events", verified.Stdout(), count)
-			}
+			verified.WantVerifiedEvents(count)
 		})
 	}
 }
@@ -245,7 +243,5 @@ func TestReplay(t *testing.T) {
 	if got := s.Values(paymentFields, "replay", "-c", config, "--seed", "live.snap"); !reflect.DeepEqual(got, s.Backfill(config, all.payments, all.chargebacks).of(later)) {
 		t.Error("a replay from a snapshot differs from the backfill")
 	}
-	if said := s.MustRun("verify", "-c", config, "--seed", "live.snap").Stdout(); !strings.Contains(said, fmt.Sprint(len(later), " events")) {
-		t.Errorf("verify said %q, want %d events", said, len(later))
-	}
+	s.MustRun("verify", "-c", config, "--seed", "live.snap").WantVerifiedEvents(len(later))
 }

@@ -66,3 +66,46 @@ func TestFromACSVToALivePipeline(t *testing.T) {
 	}
 	dev.Stop()
 }
+
+func TestNamesThatAvroDoesNotAllowWorkEverywhere(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	config := s.Config(`
+event: {time: Closed On}
+targets: {outcome: {field: Outcome, type: multiclass, classes: [Won deal, No-show, No show]}}
+features: [{name: rep, by: [Sales Rep], smoothing: 0}]
+` + serving + live)
+	deals := s.Write("deals.csv", "Closed On,Sales Rep,Outcome\n2024-03-01,Ann,Won deal\n2024-03-02,Ann,No show\n2024-03-03,Bo,No-show\n")
+	if said := s.MustRun("publish", "-c", config, "-i", deals).Stderr(); strings.Contains(said, "Warning") {
+		t.Errorf("publish said: %s", said)
+	}
+	run := s.Start("run", "-c", config)
+	s.WantColumn("rep_Won_deal", "0.3333333333333333 1 0.5")
+	run.API().Want(encodePath, `{"Sales_Rep": "Ann"}`, 200, `"rep_No show":0.5`)
+	run.Stop()
+	if got := s.Explain("-c", config, "Sales_Rep=Bo")["rep_No-show"].Value; got != 1 {
+		t.Errorf("explain gives %v", got)
+	}
+	header := func(args ...string) string {
+		line, _, _ := strings.Cut(s.MustRun(append(args, "-c", config, "-o", "-", "--output-format", "csv")...).Stdout(), "\n")
+		return line
+	}
+	if replayed, filled := header("replay"), header("backfill", "-i", deals); replayed != filled+",streamenc_as_of,streamenc_late" {
+		t.Errorf("replay's columns are %s, and backfill's %s", replayed, filled)
+	}
+	if shown := strings.Join(strings.Fields(s.MustRun("demo", "-c", config, "-i", deals).Stdout()), " "); !strings.Contains(shown, "Ann 1 0 0 Bo 0.5 0 0.5") {
+		t.Errorf("the demo shows: %s", shown)
+	}
+}
+
+func TestPublishWarnsOfDisorderAndExportOfAnEmptyCheckpoint(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	config := s.Config(countCards + "order: {wait: 1s}" + live)
+	s.CreateTopic(s.Input, 1)
+	s.MustRun("run", "-c", config, "--until-end")
+	s.Run(1, "export", "-c", config, "--model", "model.json").WantLog("has no event yet")
+	s.MustRun("explain", "-c", config, "card=a").WantLog("has no event yet")
+	newestFirst := s.PaymentsFile([]payment{{at: dawn + 3000}, {at: dawn + 2000}, {at: dawn + 1000}, {at: dawn}})
+	s.MustRun("publish", "-c", config, "-i", newestFirst).WantLog("may take up to 2 events as late")
+}

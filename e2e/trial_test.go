@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"strings"
 	"time"
 
@@ -124,9 +123,7 @@ func (r *trial) WantRight() {
 func (r *trial) WantVerified() {
 	r.t.Helper()
 	r.WantRight()
-	if said := r.MustRun("verify", "-c", r.config).Stdout(); !strings.Contains(said, fmt.Sprint(r.fed, " events")) {
-		r.t.Fatalf("verify said %q, want %d events", said, r.fed)
-	}
+	r.MustRun("verify", "-c", r.config).WantVerifiedEvents(r.fed)
 }
 
 // WantLogAgain waits until text is in the log more often than before do.

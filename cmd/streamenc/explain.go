@@ -58,6 +58,8 @@ func newExplainCommand() *cobra.Command {
 		}
 		if at := explanation.AsOf; at != nil {
 			cmd.PrintErrln("as of", at.Format(time.RFC3339Nano))
+		} else {
+			cmd.PrintErrln("the saved state has no event yet; a running pipeline saves it every", c.Redis.CheckpointEvery)
 		}
 		if len(explanation.LeftOut) > 0 {
 			cmd.PrintErrln("left out, for lack of a field:", strings.Join(explanation.LeftOut, ", "))

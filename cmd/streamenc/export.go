@@ -43,14 +43,14 @@ func newExportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		at, started := model.AsOf()
+		if !started {
+			return fmt.Errorf("the checkpoint of %s has no event yet; a running pipeline saves one every %v", cfg.Name, cfg.Redis.CheckpointEvery)
+		}
 		if err := batch.SaveModel(model, *output, cmd.OutOrStdout()); err != nil {
 			return err
 		}
-		summary := fmt.Sprintf("Exported %s of %s", countOf(model.Categories(), "total"), cfg.Name)
-		if at, ok := model.AsOf(); ok {
-			summary += ", as of " + time.UnixMicro(at).UTC().Format(time.RFC3339Nano)
-		}
-		cmd.PrintErrln(summary)
+		cmd.PrintErrf("Exported %s of %s, as of %s\n", countOf(model.Categories(), "total"), cfg.Name, time.UnixMicro(at).UTC().Format(time.RFC3339Nano))
 		return nil
 	}
 	return cmd

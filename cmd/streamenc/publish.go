@@ -55,6 +55,10 @@ func newPublishCommand() *cobra.Command {
 		}
 		_, _ = fmt.Fprintf(cmd.ErrOrStderr(), "Published %s in %.1f s, to %s with %s\n",
 			countOf(done.Records, "record"), time.Since(start).Seconds(), done.Topic, done.Schema)
+		if done.Unsorted > 0 {
+			cmd.PrintErrf("Warning: the file is not in order of %s, so a live run may take up to %s as late, and give other values than backfill. Sort it, oldest first.\n",
+				cfg.Event.Time, countOf(done.Unsorted, "event"))
+		}
 		return nil
 	}
 	return cmd

@@ -68,7 +68,7 @@ func timeFlag(c *config.Config, name, text string) (*int64, error) {
 	if text == "" {
 		return nil, nil
 	}
-	t, err := codec.ParseTime(text, codec.TimeOptions{Unit: c.Event.TimeUnit, Format: c.Event.TimeFormat, Zone: c.Event.TimeZone})
+	t, err := codec.ParseTime(text, codec.TimeOptions(c.Times()))
 	if err != nil {
 		return nil, usage(fmt.Errorf("--%s: %w", name, err))
 	}

@@ -45,7 +45,7 @@ func newReportCommand() *cobra.Command {
 			return err
 		}
 		job.Spec, job.Keep = cfg.Spec(), []string{*path}
-		job.Times = codec.TimeOptions{Unit: cfg.Event.TimeUnit, Format: cfg.Event.TimeFormat, Zone: cfg.Event.TimeZone}
+		job.Times = codec.TimeOptions(cfg.Times())
 		for _, text := range *labels {
 			job.Labels = append(job.Labels, batch.ParseLabels(text, job.Spec))
 		}

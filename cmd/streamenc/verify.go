@@ -38,7 +38,7 @@ func newVerifyCommand() *cobra.Command {
 		if printNotes(cmd, report); err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "verified: %d events in %s are bit for bit what the input gives\n", report.Events, c.Kafka.Output)
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "verified: %s in %s, bit for bit what the input gives\n", countOf(report.Events, "event"), c.Kafka.Output)
 		return err
 	}
 	return cmd

@@ -5,11 +5,12 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
 	twmb "github.com/twmb/avro"
+
+	"github.com/streamenc/streamenc/internal/avroname"
 )
 
 // Output describes a topic to be written.
@@ -39,8 +40,6 @@ func (o Output) Subject(s *Schema) string {
 	}
 }
 
-var avroName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-
 // Enriched returns the schema of a record of s followed by [AppendFeatures].
 // The added fields have defaults, so two enriched schemas are as compatible as
 // the writer versions that they came from, even if features were added.
@@ -56,8 +55,11 @@ func (s *Schema) Enriched(o Output) (*Schema, error) {
 	add := func(name string, typ twmb.SchemaNode, fallback any) {
 		added = append(added, twmb.SchemaField{Name: name, Type: typ, Default: fallback, HasDefault: true})
 	}
-	for _, column := range o.Columns {
-		add(column, twmb.SchemaNode{Type: "double"}, 0.0)
+	// A class in a feature's name may be any text.
+	for i, name := range avroname.TakeAll(o.Columns, map[string]bool{}) {
+		if add(name, twmb.SchemaNode{Type: "double"}, 0.0); name != o.Columns[i] {
+			added[i].Aliases = []string{o.Columns[i]}
+		}
 	}
 	prefix := cmp.Or(o.Prefix, "streamenc")
 	add(prefix+"_as_of", twmb.SchemaNode{Type: "long", LogicalType: "timestamp-micros"}, int64(0))
@@ -68,7 +70,7 @@ func (s *Schema) Enriched(o Output) (*Schema, error) {
 		if i >= len(o.Columns) {
 			cure = "choose another kafka.field_prefix"
 		}
-		if !avroName.MatchString(f.Name) {
+		if !avroname.Valid(f.Name) {
 			return nil, fmt.Errorf("%q cannot name an Avro field, which has only ASCII letters, digits and _, and no digit first; %s", f.Name, cure)
 		}
 		if s.root.has(f.Name) {

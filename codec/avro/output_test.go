@@ -46,7 +46,7 @@ func TestEnrichedNamesTheCure(t *testing.T) {
 	for want, output := range map[string]avro.Output{
 		`field or alias "a"; rename the feature`:   {Columns: []string{"a"}},
 		`field or alias "old"; rename the feature`: {Columns: []string{"old"}},
-		`"risk_high-value" cannot name`:            {Columns: []string{"risk_high-value"}},
+		`"a-b_as_of" cannot name`:                  {Prefix: "a-b"},
 		`two fields named "p_late"`:                {Columns: []string{"p_late"}, Prefix: "p"},
 	} {
 		_, err := record("a", `"int","aliases":["old"]`).Enriched(output)

@@ -5,11 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/twmb/avro"
+
+	"github.com/streamenc/streamenc/internal/avroname"
 )
 
 // maxScale bounds the zeros that a decimal's text can be padded with.
@@ -90,30 +91,11 @@ type avroField struct {
 	Default json.RawMessage `json:"default,omitempty"`
 }
 
-var notAvroName = regexp.MustCompile(`[^A-Za-z0-9_]`)
-
-// avroName returns a name that Avro allows and that is not yet taken, and takes it.
-func avroName(name string, taken map[string]bool) string {
-	name = notAvroName.ReplaceAllString(name, "_")
-	if name == "" || name[0] <= '9' {
-		name = "_" + name
-	}
-	for base, n := name, 2; taken[name]; n++ {
-		name = fmt.Sprintf("%s_%d", base, n)
-	}
-	taken[name] = true
-	return name
-}
-
 // fields spells a record's fields. One whose name Avro does not allow keeps it as an alias.
 func (s avroSpeller) fields(t *typ, taken map[string]bool) []avroField {
 	fields := make([]avroField, len(t.fields))
-	for _, allowed := range []bool{true, false} { // allowed names go first, so that none is displaced
-		for i, f := range t.fields {
-			if allowed == (avroName(f.name, map[string]bool{}) == f.name) {
-				fields[i].Name = avroName(f.name, taken)
-			}
-		}
+	for i, name := range avroname.TakeAll(t.names(), taken) {
+		fields[i].Name = name
 	}
 	for i, f := range t.fields {
 		fields[i].Type, fields[i].Aliases = s.spell(f.typ, fields[i].Name), f.aliases
@@ -140,7 +122,7 @@ func (s avroSpeller) spell(t *typ, hint string) any {
 	}
 	if t.kind == kindRecord || t.kind == kindEnum || t.kind == kindFixed {
 		name := cmp.Or(t.name, hint)
-		s.defined[t] = avroName(name[strings.LastIndexByte(name, '.')+1:], s.taken)
+		s.defined[t] = avroname.Take(name[strings.LastIndexByte(name, '.')+1:], s.taken)
 		node["name"] = s.defined[t]
 	}
 	switch t.kind {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/streamenc/streamenc/codec"
+	"github.com/streamenc/streamenc/internal/avroname"
 )
 
 // JSONEvent is one JSON object. Its fields have the values that they would have
@@ -37,7 +38,8 @@ func ParseJSONEvents(text []byte, mostValues int) (events []JSONEvent, list bool
 }
 
 // Field returns the value under a dotted name, and whether the event has it. As
-// in Avro, the fields of a null record are there, and are null.
+// in Avro, the fields of a null record are there, and are null. A name that Avro
+// does not allow is also found as publish spells it.
 func (e JSONEvent) Field(name string) (value codec.Value, found bool, err error) {
 	d := e.object.lookup(name)
 	if d.nested() {
@@ -45,7 +47,9 @@ func (e JSONEvent) Field(name string) (value codec.Value, found bool, err error)
 	}
 	for outer := name; d == nullDatum; {
 		dot := strings.LastIndexByte(outer, '.')
-		if dot < 0 {
+		if safe := avroname.Safe(name); dot < 0 && safe != name {
+			return e.Field(safe)
+		} else if dot < 0 {
 			return value, false, nil
 		}
 		outer = outer[:dot]

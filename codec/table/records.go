@@ -9,6 +9,8 @@ import (
 	"io"
 	"os"
 	"slices"
+
+	"github.com/streamenc/streamenc/internal/avroname"
 )
 
 // EachAvro gives every row of the input to do as Avro, with [Options.Fields]
@@ -112,6 +114,12 @@ func (w *RecordWriter) indexOf(schema string) (int, error) {
 	t, err := parseAvroSchema(schema)
 	if err != nil {
 		return 0, err
+	}
+	// A column that was renamed for Avro's sake gets its own name back, as a backfill would write it.
+	for i, f := range t.fields {
+		if at := slices.IndexFunc(f.aliases, func(alias string) bool { return !avroname.Valid(alias) }); at >= 0 && w.encoding != avroFile {
+			t.fields[i].name = f.aliases[at]
+		}
 	}
 	w.schemas, w.types = append(w.schemas, schema), append(w.types, t)
 	return len(w.schemas) - 1, nil

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -194,9 +195,21 @@ func (kafkaLogger) Level() kgo.LogLevel {
 }
 
 func (kafkaLogger) Log(level kgo.LogLevel, message string, keyvals ...any) {
-	if level <= kgo.LogLevelWarn {
+	if level <= kgo.LogLevelWarn && isNews(message) {
 		slog.Warn("kafka client: "+message, keyvals...)
 	} else {
 		slog.Debug("kafka client: "+message, keyvals...)
 	}
+}
+
+// warned has the time of each of the clients' few kinds of warning.
+var warned sync.Map
+
+// isNews lets a warning through every ten seconds. In an outage each of several clients repeats it at every try.
+func isNews(message string) bool {
+	if last, ok := warned.Load(message); ok && time.Since(last.(time.Time)) < 10*time.Second {
+		return false
+	}
+	warned.Store(message, time.Now())
+	return true
 }

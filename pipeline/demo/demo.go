@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"github.com/streamenc/streamenc/config"
+	"github.com/streamenc/streamenc/internal/avroname"
 	"github.com/streamenc/streamenc/internal/embedded"
 	"github.com/streamenc/streamenc/pipeline/feed"
 	"github.com/streamenc/streamenc/pipeline/history"
@@ -89,6 +90,9 @@ func readOutput(ctx context.Context, c *config.Config, see func(record)) error {
 // cell returns a field as a table shows it. A dotted name reaches into nested records.
 func (r record) cell(name string) string {
 	value, found := r[name]
+	if !found {
+		value, found = r[avroname.Safe(name)]
+	}
 	if outer, inner, dotted := strings.Cut(name, "."); !found && dotted {
 		nested, _ := r[outer].(map[string]any)
 		return record(nested).cell(inner)

@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/streamenc/streamenc/config"
+	"github.com/streamenc/streamenc/internal/avroname"
 	"github.com/streamenc/streamenc/pipeline/batch"
 	"github.com/streamenc/streamenc/pipeline/feed"
 )
@@ -42,7 +43,7 @@ func File(ctx context.Context, w io.Writer, c *config.Config, events feed.Publis
 		for _, field := range spec.Fields() {
 			cells = append(cells, r.cell(field))
 		}
-		for _, column := range spec.Columns() {
+		for _, column := range avroname.TakeAll(spec.Columns(), map[string]bool{}) {
 			cells = append(cells, fmt.Sprintf("%.4g", r.number(column)))
 		}
 		_, _ = fmt.Fprintf(table, "  %s\n", strings.Join(cells, "\t"))

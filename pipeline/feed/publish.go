@@ -13,8 +13,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/config"
+	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/pipeline/connect"
 	"github.com/streamenc/streamenc/pipeline/kafka"
 )
@@ -37,8 +39,10 @@ type PublishOptions struct {
 
 // Published is what [Publish] did.
 type Published struct {
-	Topic   string
-	Records int64
+	Topic string
+	// Unsorted counts the events that came more than order.wait after a later one.
+	Unsorted int64
+	Records  int64
 	// Schema names the schema that was used, and where it came from.
 	Schema string
 }
@@ -79,11 +83,23 @@ func Publish(ctx context.Context, c *config.Config, o PublishOptions) (Published
 	defer rows.input.Close()
 	done.Schema = rows.schema.String()
 
-	largest := 0
+	clock, err := codec.NewBinder(encoder.Spec{Time: "time"}, codec.TimeOptions(c.Times()))
+	if err != nil {
+		return done, err
+	}
+	largest, latest := 0, encoder.MinTime
 	var tooLarge *table.RowError
 	if err := rows.each(ctx, func(b *table.Batch, i int, key, body []byte) error {
 		if size := len(key) + len(body) + recordOverhead; size > largest {
 			largest, tooLarge = size, b.Fault(i, "", "")
+		}
+		// A time that cannot be read is for the pipeline to reject.
+		if rows.timeAt >= 0 {
+			if at, err := clock.Time(b.Values(i)[rows.timeAt:]); err == nil {
+				if latest = max(latest, at); latest-at > time.Duration(c.Order.Wait).Microseconds() {
+					done.Unsorted++
+				}
+			}
 		}
 		return nil
 	}); err != nil {

@@ -23,6 +23,7 @@ type rows struct {
 	fields []string
 	exact  int
 	keyAt  int // in fields, or -1
+	timeAt int // likewise, for the events' time
 
 	schema    *avro.Schema
 	converter *avro.Converter // nil if the schema is the file's own
@@ -38,6 +39,9 @@ func openRows(ctx context.Context, c *config.Config, o PublishOptions) (*rows, e
 	r.exact, r.keyAt = len(r.fields), slices.Index(r.fields, o.Key)
 	r.need(times)
 	numbers = r.need(numbers)
+	if r.timeAt = -1; o.Topic == c.Kafka.Input {
+		r.timeAt = slices.Index(r.fields, c.Event.Time)
+	}
 
 	var err error
 	if r.input, err = table.Open(ctx, o.Input, table.Options{Format: o.Format, Stdin: o.Stdin, Fields: r.fields, Numbers: numbers}); err != nil {
@@ -127,8 +131,7 @@ func (r *rows) chooseSchema(ctx context.Context, c *config.Config, o PublishOpti
 		r.schema, r.cure = own, "spell the column's values alike"
 		r.frame = func(ctx context.Context) ([]byte, error) { return catalog.Frame(ctx, own, output) }
 	} else if r.schema.JSON() != own.JSON() {
-		times := codec.TimeOptions{Unit: c.Event.TimeUnit, Format: c.Event.TimeFormat, Zone: c.Event.TimeZone}
-		if r.converter, err = avro.NewConverter(own, r.schema, times); err != nil {
+		if r.converter, err = avro.NewConverter(own, r.schema, codec.TimeOptions(c.Times())); err != nil {
 			return err
 		}
 	}

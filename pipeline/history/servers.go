@@ -59,7 +59,8 @@ func ConnectKafka(ctx context.Context, c *config.Config, logger *slog.Logger) (*
 	return &Servers{Config: c, Cluster: cluster, Logger: logger}, nil
 }
 
-// CheckNew refuses a setup that starts from nothing if the pipeline's output says that it has run.
+// CheckNew refuses a first setup if the output says that this pipeline has run
+// before, or that another has, whose events it would produce again.
 func (s *Servers) CheckNew(ctx context.Context, setup *journal.Entry) error {
 	if setup.Number > 1 {
 		return nil
@@ -68,7 +69,7 @@ func (s *Servers) CheckNew(ctx context.Context, setup *journal.Entry) error {
 	if errors.Is(err, kafka.ErrNoTopic) {
 		return nil
 	}
-	if err != nil || !slices.ContainsFunc(output.High, func(end int64) bool { return end > 0 }) {
+	if err != nil || !slices.ContainsFunc(output.High, isPositive) {
 		return err
 	}
 	var events []kafka.Partition
@@ -81,7 +82,21 @@ func (s *Servers) CheckNew(ctx context.Context, setup *journal.Entry) error {
 	if ran {
 		return LostJournal(s.Config.Name, "its output has records and its group has offsets")
 	}
-	return err
+	// A seed says where to go on from.
+	if err != nil || setup.Setup.Origin.Seed != "" || slices.Equal(output.Start, output.High) {
+		return err
+	}
+	// Read after the output, the journal has the setup of any shard that has produced.
+	own, err := s.Cluster.Topic(ctx, s.Config.JournalTopic())
+	if slices.ContainsFunc(own.High, isPositive) || (err != nil && !errors.Is(err, kafka.ErrNoTopic)) {
+		return err
+	}
+	return s.Config.Errorf("kafka.output", "topic %s already has records, and %s is a new pipeline, which would produce every event again; "+
+		"choose another output, or change the name back, or go on from the old pipeline's snapshot with --seed", s.Config.Kafka.Output, s.Config.Name)
+}
+
+func isPositive(offset int64) bool {
+	return offset > 0
 }
 
 // Close closes the connections.

@@ -19,7 +19,7 @@ func CheckShards(c *config.Config, partitions int) error {
 		return nil
 	}
 	return c.Errorf("shards", "is %d, but journal %s has %d partitions, one per shard, and another count would split a key's totals; "+
-		"keep %[3]d, or start a pipeline with a new name from a seed", c.Shards, c.JournalTopic(), partitions)
+		"keep %[3]d, or start a pipeline with a new name and output topic, from a seed", c.Shards, c.JournalTopic(), partitions)
 }
 
 // RulesOf returns what a config computes.
@@ -46,7 +46,7 @@ func InputsOf(c *config.Config) []string {
 func (s *Shard) Describe(ctx context.Context, now time.Time) (*journal.Entry, error) {
 	c := s.Config
 	setup := &journal.Setup{
-		Rules: RulesOf(c), Times: journal.Times{Unit: c.Event.TimeUnit, Format: c.Event.TimeFormat, Zone: c.Event.TimeZone},
+		Rules: RulesOf(c), Times: journal.Times(c.Times()),
 		Wait: time.Duration(c.Order.Wait), MaxAhead: time.Duration(c.Order.MaxAhead), RejectLate: c.Order.Late == "reject",
 		Shard: s.Index, Shards: c.Shards, Origin: journal.Origin{Entry: 1},
 	}
@@ -87,7 +87,7 @@ func CheckPartitions(c *config.Config, partitions int) error {
 
 // checkLayout refuses the changes that no state, however made, can follow.
 func checkLayout(c *config.Config, old, next *journal.Setup) error {
-	const startOver = "change it back, or start a pipeline with a new name from a seed"
+	const startOver = "change it back, or start a pipeline with a new name and output topic, from a seed"
 	switch {
 	case !old.Reads(c.Kafka.Input):
 		return c.Errorf("kafka.input", "is %s, but this pipeline has been reading %s; %s", c.Kafka.Input, old.Sources[0].Topic, startOver)
@@ -99,7 +99,7 @@ func checkLayout(c *config.Config, old, next *journal.Setup) error {
 		return c.Errorf("event.time_zone", "was %q when the totals were kept; %s", old.Times.Zone, startOver)
 	case c.Shards > 1 && old.InputPartitions != next.InputPartitions:
 		return fmt.Errorf("topic %s had %d partitions and now has %d, so its keys have moved between shards and their totals would be split; "+
-			"start a pipeline with a new name from a seed", c.Kafka.Input, old.InputPartitions, next.InputPartitions)
+			"start a pipeline with a new name and output topic, from a seed", c.Kafka.Input, old.InputPartitions, next.InputPartitions)
 	}
 	return nil
 }

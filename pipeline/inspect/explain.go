@@ -14,6 +14,7 @@ import (
 
 	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/avroname"
 	"github.com/streamenc/streamenc/internal/suggest"
 	"github.com/streamenc/streamenc/pipeline/history"
 	"github.com/streamenc/streamenc/statestore"
@@ -60,6 +61,14 @@ type Explained struct {
 // Explain reads saved totals, and applies the config's formulas to them.
 func Explain(ctx context.Context, c *config.Config, q Question) (Explanation, error) {
 	spec := c.Spec()
+	q.Fields = maps.Clone(q.Fields)
+	// A field may be given as publish spells it.
+	for _, name := range spec.Fields() {
+		if text, given := q.Fields[avroname.Safe(name)]; given && !slices.Contains(spec.Fields(), avroname.Safe(name)) {
+			delete(q.Fields, avroname.Safe(name))
+			q.Fields[name] = text
+		}
+	}
 	fields, err := q.categories(spec.Fields())
 	if err != nil {
 		return Explanation{}, QuestionError{err}

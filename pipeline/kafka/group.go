@@ -17,6 +17,8 @@ type Owner interface {
 	Assigned(partitions []int32)
 	// Revoked is called with partitions that are, or soon will be, another's.
 	Revoked(partitions []int32)
+	// Lost is called in place of Revoked once this is no longer a member. Assigned follows if it joins again.
+	Lost(partitions []int32)
 	// Refused is called if the brokers will not have this member at all.
 	Refused(err error)
 }
@@ -35,15 +37,16 @@ func (c *Cluster) Join(name, topic string, sessionTimeout time.Duration, owner f
 	g := &Group{name: name, joined: make(chan struct{})}
 	defer close(g.joined)
 	o := owner(g)
-	revoked := func(_ context.Context, _ *kgo.Client, lost map[string][]int32) { o.Revoked(lost[topic]) }
+	tell := func(method func([]int32)) func(context.Context, *kgo.Client, map[string][]int32) {
+		return func(_ context.Context, _ *kgo.Client, partitions map[string][]int32) { method(partitions[topic]) }
+	}
 	var err error
 	g.client, err = c.newClient(
 		kgo.ConsumerGroup(name), kgo.DisableAutoCommit(), kgo.ConsumeStartOffset(kgo.NewOffset().AtEnd()),
 		// A member that joins takes only what it must, and a working owner keeps its state.
 		kgo.Balancers(kgo.CooperativeStickyBalancer()),
 		kgo.SessionTimeout(sessionTimeout), kgo.HeartbeatInterval(sessionTimeout/6),
-		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, gained map[string][]int32) { o.Assigned(gained[topic]) }),
-		kgo.OnPartitionsRevoked(revoked), kgo.OnPartitionsLost(revoked),
+		kgo.OnPartitionsAssigned(tell(o.Assigned)), kgo.OnPartitionsRevoked(tell(o.Revoked)), kgo.OnPartitionsLost(tell(o.Lost)),
 		kgo.WithHooks(groupErrors{name, o}),
 	)
 	if err != nil {

@@ -165,6 +165,14 @@ func (in *instance) Revoked(indexes []int32) {
 	}
 }
 
+// Lost stops the shards. An instance outside the group is no standby.
+func (in *instance) Lost(indexes []int32) {
+	in.mu.Lock()
+	in.joined = false
+	in.mu.Unlock()
+	in.Revoked(indexes)
+}
+
 // Refused stops the instance.
 func (in *instance) Refused(err error) {
 	in.mu.Lock()

@@ -50,6 +50,11 @@ func newColumn(f table.Field, columns int) *column {
 func (c *column) add(value []codec.Value, labelled bool) {
 	c.text = value[0].AppendText(c.text[:0])
 	text := bytes.TrimSpace(c.text)
+	// As a category, NA is a value like any other.
+	if len(c.text) > 0 && len(c.distinct) < c.limit {
+		c.counted++
+		c.distinct[maphash.Bytes(hashSeed, c.text)] = struct{}{}
+	}
 	if codec.IsMissing(text) {
 		if labelled {
 			c.holes++
@@ -58,10 +63,6 @@ func (c *column) add(value []codec.Value, labelled bool) {
 	}
 	if c.filled++; c.filled == 1 {
 		c.example, c.readings = string(text), c.readingsOf(&value[0], string(text))
-	}
-	if len(c.distinct) < c.limit {
-		c.counted++
-		c.distinct[maphash.Bytes(hashSeed, c.text)] = struct{}{}
 	}
 	if !c.hasText {
 		number, err := value[0].Number()

@@ -128,9 +128,6 @@ func (d *draft) writeTarget() {
 	d.setting("    type: "+string(d.label.kind), d.label.reason)
 	if d.label.kind == encoder.Multiclass {
 		d.line("    classes: %s", list(d.label.classes...))
-		if !canEndNames(d.label.classes) {
-			d.warn("    ", "These classes work on files only. Live, each ends an Avro field's name, so it may hold only letters, digits and underscores.")
-		}
 	}
 	if d.time != nil {
 		d.labelAt = d.knownAt(d.time.asTime())
@@ -182,7 +179,7 @@ func (d *draft) writeFeatures() {
 		d.setting(lines[0], lines[1])
 	}
 	if n := len(d.columns) - len(d.usable()) - 1; n > 0 {
-		d.warn("  ", "%d of the fields are not listed, as their names are not UTF-8 or are over %d bytes.", n, maxName)
+		d.warn("  ", "%d of the fields are not listed, as their names are not UTF-8 or are over %d bytes. Save the file as UTF-8, or rename them.", n, maxName)
 	}
 }
 

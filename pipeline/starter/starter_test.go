@@ -105,7 +105,8 @@ func TestGuesses(t *testing.T) {
 		{"signs", "y / -1 / 1", "type=continuous", ""},
 		{"grades", "y / 2 / 1 / 3", "type=multiclass classes=1,2,3", ""},
 		{"classes", "y / good / bad / 007", "type=multiclass classes=007,bad,good", ""},
-		{"classes that Avro cannot name", "y / very good / bad", "type=multiclass classes=bad,very good", "files only"},
+		{"classes that Avro cannot name", "y / very good / bad", "type=multiclass classes=bad,very good", ""},
+		{"NA as a category", "region,y / NA,1 / EU,0 / NA,0", "by=region", ""},
 		{"a title and semicolons", "Sales of March / c;Y / a;1 / b;0", "by=c", ""},
 		{"a broken row", "c,y / a,1 / b / c,0", "by=c", "row 2"},
 		{"twin columns", "c,c,d,y / a,b,c,1 / b,a,d,0", "by=d", ""},
@@ -166,7 +167,7 @@ func TestAwkwardNamesSurvive(t *testing.T) {
 	}
 	var text strings.Builder
 	must(t, csv.NewWriter(&text).WriteAll([][]string{append(names, "late"), slices.Repeat([]string{"0"}, len(names)+1), slices.Repeat([]string{"1"}, len(names)+1)}))
-	guess(t, save(t, "123.csv", text.String()), "late") // with no classes, the names must work live too
+	guess(t, save(t, "123.csv", text.String()), "late") // the names must work live too
 }
 
 func TestASchemaIsEnough(t *testing.T) {

@@ -73,7 +73,7 @@ func (l *labelSet) guess() (targetGuess, error) {
 		return targetGuess{}, errors.New("it is empty in every row; name the field that holds the label")
 	case l.notNumber == nil && !l.beyondBinary:
 		return targetGuess{encoder.Binary, nil, fmt.Sprintf("%.3g%% of %d labels are 1", 100*float64(l.ones)/float64(l.numbers), l.numbers)}, nil
-	case l.notNumber == nil && len(classes) > 1 && len(classes) <= maxNumberedClasses && canEndNames(classes):
+	case l.notNumber == nil && len(classes) > 1 && len(classes) <= maxNumberedClasses && areCodes(classes):
 		return targetGuess{encoder.Multiclass, classes, "a few whole numbers; if they are amounts, use continuous and no classes"}, nil
 	case l.notNumber == nil:
 		return targetGuess{encoder.Continuous, nil, fmt.Sprintf("numbers from %g to %g", l.low, l.high)}, nil
@@ -101,5 +101,5 @@ func (c *column) guessFromType() targetGuess {
 	}
 }
 
-// canEndNames says whether NAME_CLASS is an Avro name for every class.
-func canEndNames(classes []string) bool { return !notInName.MatchString(strings.Join(classes, "_")) }
+// areCodes says whether numbers have no sign and no point.
+func areCodes(classes []string) bool { return !notInName.MatchString(strings.Join(classes, "_")) }
