@@ -149,8 +149,8 @@ func TestRequireLive(t *testing.T) {
 event: {id: id}
 targets: {y: {field: y, labels: {topic: labels, horizon: 1d}}}
 features:
-  - {name: card_risk, by: [card], prior: 0.01}
-  - {name: pair_risk, by: [shop, card], prior: card_risk}
+  - {of: y, name: card_risk, by: [card], prior: 0.01}
+  - {of: y, name: pair_risk, by: [shop, card], prior: card_risk}
 shards: 4
 partitioned_by: card
 kafka: {brokers: ["k:1"], input: in, output: out, schema_registry: "http://r"}
@@ -171,6 +171,7 @@ redis: {url: "redis://r/0"}
 		{"output: out", "output: risk-journal", "kafka.output: risk-journal is already the topic for the journal"},
 		{"input: in", "input: risk-rejected", "kafka.dead_letter: risk-rejected is already the topic"},
 		{"topic: labels", "topic: out", "c.yaml:3: targets.y.labels.topic: out is already the topic"},
+		{"targets: {", "targets: {z: {field: z, labels: {topic: labels, time: t, horizon: 1d}}, ", "targets.y.labels.time: differs from that of another"},
 		{"topic: labels, ", "", "targets.y.labels.topic: is missing"},
 		{"name: pair_risk", "name: pair-risk", `c.yaml:6: features[1].name: the output field "pair-risk" is not an Avro name`},
 		{"name: pair_risk", "name: streamenc_late", "rename the feature or change kafka.field_prefix"},

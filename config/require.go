@@ -85,15 +85,21 @@ func (c *Config) checkTopics() error {
 		{"kafka.output", c.Kafka.Output, "the encoded events"},
 		{"kafka.dead_letter", c.Kafka.DeadLetter, "rejected records"},
 	}
-	var schemas []rule
+	var rules []rule
+	timeOn := map[string]string{}
 	for _, t := range c.Targets {
 		if l := t.Labels; l != nil {
 			uses = append(uses, use{targetKey(t.Name, "labels.topic"), l.Topic, "labels"})
 			key, file := targetKey(t.Name, "labels.schema_file"), c.SchemaFileFor(l.Topic)
-			schemas = append(schemas,
+			rules = append(rules,
 				rule{c.Kafka.SchemaRegistry == "" && file == "", key, "is missing; with no kafka.schema_registry, labels need a schema file too"},
 				rule{l.SchemaFile != "" && l.SchemaFile != file, key, "differs from that of another target on the same topic; give one schema"},
 			)
+			// A record has one place in the merge.
+			other, shared := timeOn[l.Topic]
+			rules = append(rules, rule{shared && other != l.Time, targetKey(t.Name, "labels.time"),
+				"differs from that of another target on the same topic; a record arrives once, so give both the field that says when"})
+			timeOn[l.Topic] = l.Time
 		}
 	}
 	jobs := map[string]string{}
@@ -108,7 +114,7 @@ func (c *Config) checkTopics() error {
 		}
 		jobs[u.topic] = u.job
 	}
-	return c.firstBroken(schemas...)
+	return c.firstBroken(rules...)
 }
 
 func (c *Config) checkOutputNames() error {

@@ -147,6 +147,10 @@ func TestTheJournalCanBeTrimmedAsDocumented(t *testing.T) {
 	r.Drain(1).WantLog("has lost its records before offset")
 	r.Drain(0, "--seed", "trim.snap")
 	r.WantRight()
+
+	r.SetKeys(keys{})
+	r.Feed(200)
+	r.Drain(0, "--accept-state-loss").WantLog("200 events encoded")
 }
 
 func TestAddedPartitionsArePickedUpByOneShard(t *testing.T) {

@@ -258,3 +258,17 @@ func TestSIGTERMEndsARunWhoseServersAreAway(t *testing.T) {
 		r.WantRight()
 	}
 }
+
+func TestAStandbyDoesNotAcceptALossThatComesAfterItsStart(t *testing.T) {
+	t.Parallel()
+	r := newTrial(newScene(t), inlineFeatures+live, 3)
+	owner := r.Owner()
+	standby := r.Launch("--accept-state-loss")
+	standby.WantLog("standing by")
+	r.Flow(300)
+	r.Expire(r.Input, 0.5)
+	owner.Kill()
+	r.SetKeys(keys{})
+	standby.WantLog("the totals cannot be rebuilt")
+	standby.WantExit(1)
+}

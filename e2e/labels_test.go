@@ -165,3 +165,28 @@ func TestADisorderedRunIsVerifiedAndReplayedBitForBit(t *testing.T) {
 		}
 	}
 }
+
+func TestAFloodOfUnmatchedLabelsIsCountedOnceAStepIsFull(t *testing.T) {
+	t.Parallel()
+	s, config := newLabelScene(t)
+	flood := make([]chargeback, 100)
+	for i := range flood {
+		flood[i] = chargeback{strings.Repeat("x", 700_000), dawn - 3600_000, 1}
+	}
+	records := s.ChargebackRecords(flood)
+	for _, r := range records {
+		r.Key = nil
+	}
+	s.Produce(append(records, s.PaymentRecords(makePayments(1, 10))...)...)
+	run := s.MustRun("run", "-c", config, "--until-end")
+	run.WantLog("get no dead letter\" labels=5")
+	run.WantLog("10 events encoded (0 late), 100 labels read, 95 rejected as unmatched")
+}
+
+func TestLabelsThatWaitForTheFirstEventAreNotLostToAChangedTarget(t *testing.T) {
+	t.Parallel()
+	s, config := newLabelScene(t)
+	s.Produce(s.ChargebackRecords([]chargeback{{"a", dawn, 1}})...)
+	s.MustRun("run", "-c", config, "--until-end")
+	s.Run(2, "run", "-c", s.Config(strings.Replace(s.Text(config), "horizon: 10m", "horizon: 1h", 1)), "--until-end").WantLog("--seed")
+}

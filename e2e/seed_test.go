@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -244,4 +245,19 @@ func TestReplay(t *testing.T) {
 		t.Error("a replay from a snapshot differs from the backfill")
 	}
 	s.MustRun("verify", "-c", config, "--seed", "live.snap").WantVerifiedEvents(len(later))
+}
+
+func TestASeedFromAfterTheLastStepLosesNoHeldEvent(t *testing.T) {
+	t.Parallel()
+	r := newTrial(newScene(t), streamFeatures+"order: {wait: 2m}\n"+live, 1).WithLabels(makePast(5, 4000))
+	r.Feed(4000)
+	owner := r.Owner()
+	r.WaitForOutput(2000)
+	if owner.Stop(); len(r.Read(r.Output)) == r.fed {
+		t.Fatal("no event was held")
+	}
+	r.Drain(0, "--seed", r.Seed(r.config, r.between(-1, 5), (time.Now().UnixMilli()-dawn)/60_000+3))
+	if got := len(r.Read(r.Output)); got != r.fed {
+		t.Errorf("%d of %d events came out", got, r.fed)
+	}
 }

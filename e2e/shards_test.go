@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -162,4 +163,28 @@ features:
 			t.Errorf("with %q, transform gives\n%v\nand backfill\n%v", shards, got, want)
 		}
 	}
+}
+
+func TestASeedOfShardsSuitsOnlyTheirPartitions(t *testing.T) {
+	t.Parallel()
+	r := newShardedTrial(newScene(t), 2, live)
+	r.Feed(5000)
+	r.Drain(0)
+	r.MustRun("replay", "-c", r.config, "--until", minute(10), "--snapshot", "shards.snap")
+	r.Drain(0, "--seed", "shards.snap")
+	s := newScene(t)
+	s.Env["SHARDS"] = "2"
+	other := newTrial(s, cardFeatures+live, 13).WithLabels(r.past)
+	other.Drain(1, "--seed", filepath.Join(r.Dir, "shards.snap")).WantLog("12 partitions, and the input has 13")
+}
+
+func TestShardsThatAreCaughtUpTakeASeedWithAnothersNewestEvent(t *testing.T) {
+	t.Parallel()
+	r := newShardedTrial(newScene(t), 4, live)
+	r.Feed(len(r.between(-1, 10).payments))
+	r.Drain(0)
+	r.Drain(0, "--seed", r.Seed(r.config, r.past, 10))
+	r.Feed(1000)
+	r.Drain(0)
+	r.WantRight()
 }

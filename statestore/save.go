@@ -24,16 +24,8 @@ const (
 
 var buffers = sync.Pool{New: func() any { return new(make([]byte, s2.MaxEncodedLen(chunkSize))) }}
 
-// Claim makes every lower epoch fail with [ErrFenced] from now on.
-func (s *Store) Claim(ctx context.Context, epoch int64) error {
-	if err := s.run(ctx, claimScript, epoch, nil); err != nil {
-		return fmt.Errorf("claim checkpoint %s for epoch %d: %w", s.Key(), epoch, err)
-	}
-	return nil
-}
-
-// Save claims the store, applies the update atomically and deletes the chunks
-// that are no longer used.
+// Save makes every lower epoch fail with [ErrFenced] from now on, applies the
+// update atomically and deletes the chunks that are no longer used.
 //
 // After an error the update may or may not have been applied. Repeat it, or
 // save a base: any other update would leave a gap, and gets [ErrNeedBase]. So

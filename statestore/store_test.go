@@ -132,12 +132,11 @@ func noise(seed byte, size int) []byte {
 func TestAChainGrowsSlidesAndStartsAgain(t *testing.T) {
 	s, ctx := newServer(t), t.Context()
 	store := s.store()
-	must(t, store.Claim(ctx, 1))
+	wantErr(t, store.Save(ctx, 1, update("a", 2)), statestore.ErrNeedBase)
 	_, err := store.Load(ctx)
 	wantErr(t, err, statestore.ErrNone)
 	_, err = store.Info(ctx)
 	wantErr(t, err, statestore.ErrNone)
-	wantErr(t, store.Save(ctx, 1, update("a", 2)), statestore.ErrNeedBase)
 
 	for _, step := range []struct {
 		segment string
@@ -256,12 +255,12 @@ func TestAZombieChangesNothing(t *testing.T) {
 	}
 }
 
-func TestAClaimAloneFences(t *testing.T) {
+func TestEvenASaveThatFailsFences(t *testing.T) {
 	s, ctx := newServer(t), t.Context()
 	zombie := s.store()
 	must(t, zombie.Save(ctx, 9, update("a", 1)))
-	must(t, s.store().Claim(ctx, 10))
-	wantErr(t, zombie.Claim(ctx, 9), statestore.ErrFenced)
+	wantErr(t, s.store().Save(ctx, 10, update("x", 5)), statestore.ErrNeedBase)
+	wantErr(t, zombie.Check(ctx, 9), statestore.ErrFenced)
 	wantErr(t, zombie.Save(ctx, 9, update("b", 2)), statestore.ErrFenced)
 	s.want("A: a")
 }

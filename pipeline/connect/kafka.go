@@ -28,14 +28,16 @@ var compressions = map[string]kgo.CompressionCodec{
 	"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
 }
 
+// Compression returns a producer's option for kafka.compression. A client changes it, so each needs its own.
+func Compression(name string) kgo.Opt { return kgo.ProducerBatchCompression(compressions[name]) }
+
 // KafkaOptions returns the options that every client of the config's brokers
-// shares: seeds, TLS, SASL, client ID, compression and logging.
+// shares: seeds, TLS, SASL, client ID and logging.
 func KafkaOptions(c *config.Config) ([]kgo.Opt, error) {
 	options := []kgo.Opt{
 		kgo.SeedBrokers(c.Kafka.Brokers...),
 		kgo.ClientID(c.Kafka.ClientID),
 		kgo.DialTimeout(dialTimeout),
-		kgo.ProducerBatchCompression(compressions[c.Kafka.Compression]),
 		kgo.WithLogger(kafkaLogger{}),
 	}
 	conf, err := tlsConfig(c, "kafka", c.Kafka.TLS)

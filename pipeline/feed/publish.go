@@ -120,7 +120,7 @@ func Publish(ctx context.Context, c *config.Config, o PublishOptions) (Published
 	if err != nil {
 		return done, err
 	}
-	client, err := connect.Kafka(ctx, c, kgo.DefaultProduceTopic(o.Topic), kgo.RecordDeliveryTimeout(deliveryTimeout),
+	client, err := connect.Kafka(ctx, c, connect.Compression(c.Kafka.Compression), kgo.DefaultProduceTopic(o.Topic), kgo.RecordDeliveryTimeout(deliveryTimeout),
 		kgo.ProducerBatchMaxBytes(int32(max(limit, 512))), kgo.MaxBufferedBytes(max(64<<20, 2*limit)))
 	if err != nil {
 		return done, err

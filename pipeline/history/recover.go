@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -180,7 +181,8 @@ func (r *recovery) resume(ctx context.Context, last entry) error {
 	if from != nil {
 		return r.adopt(ctx, from, old.Setup, last)
 	}
-	if last.Clock != nil {
+	// Before the first event there are no totals, but a changed target would lose the labels that wait for it.
+	if last.Clock != nil || (readLabels(old.Setup, last.Read) && !reflect.DeepEqual(old.Setup.Spec.Targets, setup.Spec.Targets)) {
 		if err := checkFeatures(r.shard.Config, old.Setup.Spec); err != nil {
 			return err
 		}
@@ -255,11 +257,33 @@ func (r *recovery) adopt(ctx context.Context, from *seed.Seed, old *journal.Setu
 	if err != nil {
 		return err
 	}
-	if clock := r.machine.Clock(); last.Clock != nil && clock != nil && *clock > *last.Clock {
+	if clock := r.machine.Clock(); last.Clock != nil && clock != nil && *clock > *last.Clock && !r.idleShard() {
 		return fmt.Errorf("%s has events up to %s, but the pipeline has only produced those up to %s; "+
 			"let it catch up first, or make a snapshot with an earlier --until", from.Path, timeText(*clock), timeText(*last.Clock))
 	}
 	return nil
+}
+
+// idleShard reports whether this is one of several shards, and has produced all
+// of its events. A seed's newest event may then just be another shard's.
+func (r *recovery) idleShard() bool {
+	held, _ := r.machine.Held()
+	for i, source := range r.next.Setup.Sources {
+		if !source.Labels && r.next.Read[i] < r.shard.topics[source.Topic].Stable[source.Partition] {
+			return false
+		}
+	}
+	return held == 0 && r.next.Setup.Shards > 1
+}
+
+// readLabels reports whether a setup's label topics have been read from.
+func readLabels(setup *journal.Setup, read []int64) bool {
+	for i, source := range setup.Sources {
+		if source.Labels && read[i] > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func listOf(s *seed.Seed) []*seed.Seed {

@@ -111,7 +111,11 @@ func (s *Shard) Replay(ctx context.Context, o ReplayOptions, report *Report) (st
 	if clock := w.machine.Clock(); clock != nil && *clock >= *o.Until {
 		return statestore.Checkpoint{}, fmt.Errorf("the oldest usable state already has events up to %s; give a later --until", timeText(*clock))
 	}
-	return seed.FromHistory(w.machine.Encoder(), *o.Until)
+	partitions := 0
+	if s.Config.Shards > 1 {
+		partitions = w.machine.Setup().InputPartitions
+	}
+	return seed.FromHistory(w.machine.Encoder(), *o.Until, partitions)
 }
 
 type replay struct {

@@ -19,7 +19,7 @@ func CheckShards(c *config.Config, partitions int) error {
 		return nil
 	}
 	return c.Errorf("shards", "is %d, but journal %s has %d partitions, one per shard, and another count would split a key's totals; "+
-		"keep %[3]d, or start a pipeline with a new name and output topic, from a seed", c.Shards, c.JournalTopic(), partitions)
+		"keep %[3]d, or start a pipeline with a new name and output topic, from a backfill's seed", c.Shards, c.JournalTopic(), partitions)
 }
 
 // RulesOf returns what a config computes.
@@ -99,7 +99,7 @@ func checkLayout(c *config.Config, old, next *journal.Setup) error {
 		return c.Errorf("event.time_zone", "was %q when the totals were kept; %s", old.Times.Zone, startOver)
 	case c.Shards > 1 && old.InputPartitions != next.InputPartitions:
 		return fmt.Errorf("topic %s had %d partitions and now has %d, so its keys have moved between shards and their totals would be split; "+
-			"start a pipeline with a new name and output topic, from a seed", c.Kafka.Input, old.InputPartitions, next.InputPartitions)
+			"start a pipeline with a new name and output topic, from a backfill's seed", c.Kafka.Input, old.InputPartitions, next.InputPartitions)
 	}
 	return nil
 }

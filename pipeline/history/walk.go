@@ -38,6 +38,15 @@ func (b *book) startFrom(ctx context.Context, from *seed.Seed, override *step.Ov
 		w.machine.Override = override
 		return w, nil
 	}
+	if made := from.Meta.Partitions; made > 0 {
+		input, err := b.shard.topic(ctx, b.shard.Config.Kafka.Input)
+		if err != nil {
+			return nil, err
+		}
+		if len(input.High) != made {
+			return nil, &unsuitedError{from.Path, fmt.Sprintf("its shards split the keys of %d partitions, and the input has %d", made, len(input.High))}
+		}
+	}
 	if w.machine, err = step.Restore(ctx, b.shard.Catalog, from.Meta.Progress, from.Segments, override); err != nil {
 		return nil, explainChange(from, err)
 	}
@@ -107,10 +116,19 @@ func (b *book) startOwn(ctx context.Context, from *seed.Seed, override *step.Ove
 }
 
 // entryPoint returns a setup that stands for the last entry that can have read
-// nothing newer than the walk's history, or else the first entry.
+// nothing newer than the walk's history, and nothing that is still held; or
+// else the first entry.
 func (w *walk) entryPoint(ctx context.Context, end int64, maxAhead time.Duration) (entry, error) {
 	if w.from != nil {
-		newer, err := w.shard.Log.OffsetAt(ctx, w.partition, time.UnixMicro(*w.from.Meta.Until).Add(-maxAhead).Add(-time.Minute))
+		tail, err := w.last(ctx, end)
+		if err != nil {
+			return entry{}, err
+		}
+		passed := *w.from.Meta.Until
+		if tail.Entry != nil && tail.Clock != nil {
+			passed = min(passed, *tail.Clock)
+		}
+		newer, err := w.shard.Log.OffsetAt(ctx, w.partition, time.UnixMicro(passed).Add(-maxAhead).Add(-time.Minute))
 		if err != nil {
 			return entry{}, err
 		}
@@ -129,7 +147,15 @@ func (w *walk) entryPoint(ctx context.Context, end int64, maxAhead time.Duration
 			return last, err
 		}
 	}
-	return w.opening(ctx)
+	if !w.lenient {
+		return w.opening(ctx)
+	}
+	for e, err := range w.entries(ctx, w.start, end) {
+		if err != nil || e.Setup != nil {
+			return e, err
+		}
+	}
+	return entry{}, w.trimmed()
 }
 
 // opening returns the journal's first entry.

@@ -35,6 +35,7 @@ func (p Partition) String() string { return fmt.Sprintf("%s/%d", p.Topic, p.Inde
 // It is safe for concurrent use.
 type Cluster struct {
 	options     []kgo.Opt
+	compression string
 	replication int16
 	client      *kgo.Client
 	admin       *kadm.Client
@@ -52,7 +53,7 @@ func Connect(ctx context.Context, c *config.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{options, int16(c.Kafka.ReplicationFactor), client, kadm.NewClient(client)}, nil
+	return &Cluster{options, c.Kafka.Compression, int16(c.Kafka.ReplicationFactor), client, kadm.NewClient(client)}, nil
 }
 
 // Close closes the cluster's own client, and none of those that it made.

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/streamenc/streamenc/pipeline/connect"
 )
 
 // transactionTimeout is also how long a dead owner with no standby can keep
@@ -27,6 +29,7 @@ type Writer struct {
 // can write no more, so the log that is read afterwards is the whole truth.
 func (c *Cluster) NewWriter(ctx context.Context, transactionalID string, maxBytes map[string]int) (*Writer, error) {
 	options := []kgo.Opt{
+		connect.Compression(c.compression),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.MaxBufferedRecords(math.MaxInt32),
 		// Write ends with a flush, so this delays nothing and fills the batches.

@@ -54,11 +54,13 @@ type instance struct {
 	ctx  context.Context
 	stop context.CancelFunc
 
-	mu      sync.Mutex
-	joined  bool
-	shards  map[int32]*shard
-	summary Summary
-	failure error
+	mu     sync.Mutex
+	joined bool
+	// acceptLoss is the option, until the first assignment.
+	acceptLoss bool
+	shards     map[int32]*shard
+	summary    Summary
+	failure    error
 }
 
 // Run runs the pipeline until ctx ends, or with UntilEnd until the input does.
@@ -67,7 +69,7 @@ func Run(ctx context.Context, c *config.Config, o Options) (Summary, error) {
 	if o.Logger == nil {
 		o.Logger = slog.Default()
 	}
-	in := &instance{options: o, shards: map[int32]*shard{}}
+	in := &instance{options: o, acceptLoss: o.AcceptStateLoss, shards: map[int32]*shard{}}
 	in.ctx, in.stop = context.WithCancel(ctx)
 	defer in.stop()
 	if err := in.run(c); err != nil && ctx.Err() == nil {
@@ -138,7 +140,7 @@ func (in *instance) Assigned(indexes []int32) {
 	for _, index := range indexes {
 		in.shards[index] = in.startShard(int(index))
 	}
-	if in.joined = true; len(in.shards) == 0 {
+	if in.joined, in.acceptLoss = true, false; len(in.shards) == 0 {
 		in.Logger.Info("standing by: another instance runs the pipeline")
 	}
 	in.stopIfEnded()
@@ -202,8 +204,9 @@ type shard struct {
 	log    *slog.Logger
 	cancel context.CancelFunc
 	done   chan struct{}
-	// ran means that a session has got past recovery.
-	ran bool
+	// mayLose applies --accept-state-loss to the loss that the operator knew of:
+	// only in the instance's first assignment, and until the shard has run.
+	mayLose bool
 	// ended, session and bytes are guarded by the instance's mutex. The session
 	// is nil while the shard is recovering.
 	ended   bool
@@ -213,7 +216,7 @@ type shard struct {
 
 func (in *instance) startShard(index int) *shard {
 	ctx, cancel := context.WithCancel(in.ctx)
-	s := &shard{instance: in, index: index, log: in.Logger, cancel: cancel, done: make(chan struct{})}
+	s := &shard{instance: in, index: index, log: in.Logger, cancel: cancel, done: make(chan struct{}), mayLose: in.acceptLoss}
 	if in.Config.Shards > 1 {
 		s.log = s.log.With("shard", index)
 	}

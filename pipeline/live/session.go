@@ -106,7 +106,7 @@ func (s *session) run(ctx context.Context) error {
 func (s *session) publish(running *session) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.session, s.ran = running, true
+	s.session, s.mayLose = running, false
 }
 
 // loop works until there is a reason to stop. Sound means that the state is
@@ -213,6 +213,9 @@ func (s *session) committed(ctx context.Context, job *commit) error {
 	}
 	if job.tally.Forced > 0 && s.last.Load().tally.Forced == 0 {
 		s.log.Warn("releasing events before order.wait has passed, which may make others late; raise limits.held or lower order.wait")
+	}
+	if n := job.tally.Unsent; n > 0 {
+		s.log.Warn("too many labels proved unmatched at once; some are only counted, and get no dead letter", "labels", n)
 	}
 	s.spare, job.batch = job.batch, nil
 	s.last.Store(job)

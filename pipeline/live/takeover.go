@@ -95,15 +95,11 @@ func (s *shard) recover(ctx context.Context, store *statestore.Store, output jou
 			}
 			return saved, err
 		}
-		taken, err = past.Recover(ctx, history.RecoverOptions{Now: time.Now(), Output: output, AcceptLoss: s.mayLose()})
+		taken, err = past.Recover(ctx, history.RecoverOptions{Now: time.Now(), Output: output, AcceptLoss: s.mayLose})
 		return err
 	})
 	return taken, err
 }
-
-// mayLose applies --accept-state-loss to the loss that the operator knew of,
-// and not to one that happens once the shard has been running.
-func (s *shard) mayLose() bool { return s.options.AcceptStateLoss && !s.ran }
 
 // commit is one entry on its way to Kafka.
 type commit struct {

@@ -46,18 +46,6 @@ type Frontier struct {
 // Unread is the frontier of a partition that has given no record.
 var Unread = Frontier{Time: math.MinInt64 / 2}
 
-type held[T any] struct {
-	mark  Mark
-	value T
-}
-
-type lane[T any] struct {
-	Frontier
-	// held[head:] are waiting, and in order up to sorted.
-	held         []held[T]
-	head, sorted int
-}
-
 // Merge holds the records that have been read and not yet released.
 type Merge[T any] struct {
 	wait  int64
@@ -104,27 +92,8 @@ func (m *Merge[T]) Add(source int, offset, time int64, doubtful bool, value T) {
 
 // Put holds a record at a mark that it was given before.
 func (m *Merge[T]) Put(mark Mark, value T) {
-	l := &m.lanes[mark.Source]
-	if n := len(l.held); l.sorted == n && (n == l.head || l.held[n-1].mark.Compare(mark) < 0) {
-		l.sorted++
-	}
-	l.held = append(l.held, held[T]{mark, value})
+	m.lanes[mark.Source].push(held[T]{mark, value})
 	m.count++
-}
-
-func byMark[T any](a, b held[T]) int { return a.mark.Compare(b.mark) }
-
-// settle sorts the lane, from the first place that the newcomers disturb.
-func (l *lane[T]) settle() {
-	if l.sorted < len(l.held) {
-		least := slices.MinFunc(l.held[l.sorted:], byMark)
-		from, _ := slices.BinarySearchFunc(l.held[l.head:l.sorted], least, byMark)
-		slices.SortFunc(l.held[l.head+from:], byMark)
-	}
-	if l.head > len(l.held)/2 {
-		l.held, l.head = slices.Delete(l.held, 0, l.head), 0
-	}
-	l.sorted = len(l.held)
 }
 
 // Release offers the held records in order, and stops at the first that take
@@ -132,7 +101,7 @@ func (l *lane[T]) settle() {
 func (m *Merge[T]) Release(take func(Mark, T) bool) {
 	heads := m.heads[:0]
 	for i := range m.lanes {
-		if m.lanes[i].settle(); m.lanes[i].head < len(m.lanes[i].held) {
+		if !m.lanes[i].empty() {
 			heads = append(heads, i)
 		}
 	}
@@ -141,12 +110,11 @@ func (m *Merge[T]) Release(take func(Mark, T) bool) {
 	slices.SortFunc(heads, func(a, b int) int { return m.first(a).Compare(m.first(b)) })
 	for len(heads) > 0 {
 		l := &m.lanes[heads[0]]
-		if next := l.held[l.head]; !take(next.mark, next.value) {
+		if next := l.first(); !take(next.mark, next.value) {
 			return
 		}
-		l.held[l.head] = held[T]{}
 		m.count--
-		if l.head++; l.head == len(l.held) {
+		if l.pop(); l.empty() {
 			heads[0] = heads[len(heads)-1]
 			heads = heads[:len(heads)-1]
 		}
@@ -154,7 +122,7 @@ func (m *Merge[T]) Release(take func(Mark, T) bool) {
 	}
 }
 
-func (m *Merge[T]) first(source int) Mark { return m.lanes[source].held[m.lanes[source].head].mark }
+func (m *Merge[T]) first(source int) Mark { return m.lanes[source].first().mark }
 
 func (m *Merge[T]) sink(heads []int) {
 	for at, child := 0, 1; child < len(heads); at, child = child, 2*child+1 {
@@ -171,7 +139,7 @@ func (m *Merge[T]) sink(heads []int) {
 // All visits the held records, source by source.
 func (m *Merge[T]) All(yield func(Mark, T) bool) {
 	for i := range m.lanes {
-		for _, h := range m.lanes[i].held[m.lanes[i].head:] {
+		for _, h := range slices.Concat(m.lanes[i].line[m.lanes[i].head:], m.lanes[i].strays) {
 			if !yield(h.mark, h.value) {
 				return
 			}

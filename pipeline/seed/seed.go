@@ -21,6 +21,8 @@ type Meta struct {
 	Format int `json:"format"`
 	// Until marks a state made from history: of all that is stamped before it.
 	Until *int64 `json:"until,omitempty"`
+	// Partitions, with Until, is the input's count if the state is only one shard's.
+	Partitions int `json:"partitions,omitempty"`
 	*Progress
 }
 
@@ -80,15 +82,16 @@ func (p *Progress) sound() bool {
 }
 
 // FromHistory packs an encoder that has seen all that is stamped before until.
-func FromHistory(enc *encoder.Encoder, until int64) (statestore.Checkpoint, error) {
-	meta, err := Meta{Until: &until}.Marshal()
+// Partitions is as in [Meta].
+func FromHistory(enc *encoder.Encoder, until int64, partitions int) (statestore.Checkpoint, error) {
+	meta, err := Meta{Until: &until, Partitions: partitions}.Marshal()
 	return statestore.Checkpoint{Meta: meta, Segments: [][]byte{enc.Checkpoint(true).Data}}, err
 }
 
 // Write saves such an encoder as a snapshot file. Call it before [encoder.Encoder.Finish],
 // so that open events stay open.
 func Write(path string, enc *encoder.Encoder, until int64) error {
-	state, err := FromHistory(enc, until)
+	state, err := FromHistory(enc, until, 0)
 	if err != nil {
 		return err
 	}

@@ -73,6 +73,8 @@ type Machine struct {
 	turn   turn
 	output Output
 	packed []byte
+	// unmatchedBytes is the size of the labels that the step has given up on.
+	unmatchedBytes int
 }
 
 // New returns a machine that goes on from an encoder's state, or from nothing

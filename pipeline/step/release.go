@@ -72,6 +72,8 @@ type Tally struct {
 	// released early to keep within [Limits.Held].
 	Skipped, Forced int
 	Rejected        [Reasons]int
+	// Unsent counts the unmatched labels that one step had no room to reject. Add leaves it alone.
+	Unsent int
 	// Fill is the share of its limits that one step used. Add leaves it alone.
 	Fill float64
 }
@@ -113,7 +115,7 @@ func (t *Tally) ByReason() map[string]int {
 	return counts
 }
 
-func (m *Machine) begin(sink Sink) { m.sink, m.tally = sink, new(Tally) }
+func (m *Machine) begin(sink Sink) { m.sink, m.tally, m.unmatchedBytes = sink, new(Tally), 0 }
 
 // Turn is the most records that a step releases without letting go of [Machine.Guard].
 const Turn = encoder.PrefetchSize
@@ -254,9 +256,17 @@ func (m *Machine) report(rejection *Rejection) {
 	}
 }
 
+// mostUnmatched caps the size of a step's unmatched labels. One event can end
+// the wait of any number, and a transaction too large to commit would be tried for ever.
+const mostUnmatched = 64 << 20
+
 // unmatched is the encoder's hook. A label that came from a seed has no record.
 func (m *Machine) unmatched(target int, ref []byte) {
 	if record, err := parseRecord(ref); err == nil && m.setup.Shards == 1 {
+		if m.unmatchedBytes += merge.Size(record); m.unmatchedBytes > mostUnmatched {
+			m.tally.Unsent++
+			return
+		}
 		t := m.rules.Spec.Targets[target]
 		m.report(&Rejection{record, Unmatched, fmt.Errorf("no event with this %s was open to labels of %s", t.Stream.ID, t.Name)})
 	}

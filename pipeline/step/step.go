@@ -51,7 +51,7 @@ func (m *Machine) Step(ctx context.Context, in *merge.Inbox, now int64, limits L
 		gate := m.merge.Gate(in)
 		return m.release(func(mark merge.Mark, it *item) bool {
 			passes := gate.Passes(mark, it.seen)
-			if !left.left() || !allowed(mark, passes) {
+			if !left.left() || m.unmatchedBytes > mostUnmatched/4 || !allowed(mark, passes) {
 				return false
 			}
 			if !passes {
