@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,8 +45,8 @@ type session struct {
 	toCommit  chan *commit
 	commits   chan *commit
 	inFlight  int
-	// spare is the last batch committed, emptied, or nil.
-	spare *step.Batch
+	// spares are batches that are empty.
+	spares []*step.Batch
 	// last is the last commit that succeeded.
 	last     atomic.Pointer[commit]
 	lastStep time.Time
@@ -173,16 +174,16 @@ func (s *session) stepDue() bool {
 }
 
 func (s *session) step(ctx context.Context) (err error) {
-	if s.spare == nil {
-		s.spare = s.maker.NewBatch()
+	if len(s.spares) == 0 {
+		s.spares = append(s.spares, s.maker.NewBatch())
 	}
-	job := &commit{batch: s.spare, began: time.Now()}
+	job := &commit{batch: s.spares[0], began: time.Now()}
 	job.entry, job.tally, err = s.machine.Step(ctx, s.intake.Inbox, job.began.UnixMicro(), s.limits, job.batch)
 	if s.stuck = job.entry == nil; s.stuck {
 		return err
 	}
 	job.entry.Late, job.entry.DeadLetters = job.tally.Late, job.tally.ByReason()
-	s.lastStep, s.spare = job.began, nil
+	s.lastStep, s.spares = job.began, slices.Delete(s.spares, 0, 1)
 	s.backlog = job.tally.Fill >= 0.5
 	s.inFlight++
 	s.toCommit <- job
@@ -217,7 +218,7 @@ func (s *session) committed(ctx context.Context, job *commit) error {
 	if n := job.tally.Unsent; n > 0 {
 		s.log.Warn("too many labels proved unmatched at once; some are only counted, and get no dead letter", "labels", n)
 	}
-	s.spare, job.batch = job.batch, nil
+	s.spares, job.batch = append(s.spares, job.batch), nil
 	s.last.Store(job)
 	s.saver.committed(ctx, job.entry.Number, job.nextAt)
 	return nil
