@@ -70,7 +70,7 @@ type fetch struct {
 func newIntake(cluster *kafka.Cluster, sources []kafka.Partition, positions []int64, maxStall time.Duration, ends map[string][]int64, log *slog.Logger) *intake {
 	in := &intake{
 		Inbox: merge.NewInbox(positions, maxStall), cluster: cluster, sources: sources, log: log, origin: time.Now(),
-		fetched: make(chan fetch), ask: make(chan []silent, 1), probes: make(chan probe, 1),
+		fetched: make(chan fetch, 2), ask: make(chan []silent, 1), probes: make(chan probe, 1),
 		heard: slices.Repeat([]time.Time{time.Now()}, len(sources)), unreadable: make([]bool, len(sources)),
 	}
 	for i, p := range sources {
@@ -199,6 +199,9 @@ func (in *intake) fetches() <-chan fetch {
 	}
 	return nil
 }
+
+// hasFetched reports whether a fetch is wanted and waiting.
+func (in *intake) hasFetched() bool { return in.hungry && len(in.fetched) > 0 }
 
 func (in *intake) deliver(f fetch) error {
 	for _, p := range f.all {

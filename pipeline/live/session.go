@@ -164,10 +164,11 @@ func (s *session) loop(ctx, work context.Context, changed <-chan error) (sound b
 	return true, nil
 }
 
-// stepDue lets a backlog run one step ahead of the commits. Otherwise it is
+// stepDue lets a backlog run one step ahead of the commits, once what has been
+// fetched is taken in: a half-empty step would end the backlog. Otherwise it is
 // better to wait for the commit, and take in what arrives meanwhile.
 func (s *session) stepDue() bool {
-	if s.stuck || s.inFlight > 1 {
+	if s.stuck || s.inFlight > 1 || s.intake.hasFetched() {
 		return false
 	}
 	return s.backlog || (s.inFlight == 0 && time.Since(s.lastStep) >= stepGap)
