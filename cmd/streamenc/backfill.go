@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/streamenc/streamenc/codec"
-	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/pipeline/batch"
 )
 
@@ -28,7 +27,7 @@ func newBackfillCommand() *cobra.Command {
 	path := configFlag(cmd)
 	fileFlags(cmd, &job.Files)
 	flags := cmd.Flags()
-	labels := flags.StringArray("labels", nil, "a label stream's records, as `[TARGET=]FILE`; may be repeated")
+	labels := labelsFlag(cmd)
 	flags.BoolVar(&job.WithLabels, "with-labels", false, "add TARGET_label and TARGET_mature for each label stream")
 	until := flags.String("until", "", "use only the events and labels before this `time`")
 	flags.StringVar(&job.Snapshot, "snapshot", "", "save the state at --until to this `file`, for run --seed")
@@ -37,18 +36,11 @@ func newBackfillCommand() *cobra.Command {
 	cmd.MarkFlagsOneRequired("output", "snapshot")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, err := config.Load(*path)
+		cfg, err := loadForFiles(*path, &job.Files)
 		if err != nil {
 			return err
 		}
-		if err := cfg.RequireFiles(); err != nil {
-			return err
-		}
-		job.Spec, job.Keep = cfg.Spec(), []string{*path}
-		job.Times = codec.TimeOptions(cfg.Times())
-		for _, text := range *labels {
-			job.Labels = append(job.Labels, batch.ParseLabels(text, job.Spec))
-		}
+		job.Spec, job.Times, job.Labels = cfg.Spec(), codec.TimeOptions(cfg.Times()), labels(cfg)
 		if flags.Changed("until") {
 			t, err := codec.ParseTime(*until, job.Times)
 			if err != nil {

@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/streamenc/streamenc/config"
-	"github.com/streamenc/streamenc/pipeline/batch"
 	"github.com/streamenc/streamenc/pipeline/demo"
 	"github.com/streamenc/streamenc/pipeline/feed"
 )
@@ -28,10 +27,10 @@ func newDemoCommand() *cobra.Command {
 	path := flags.StringP("config", "c", "", "the YAML config `file`")
 	flags.StringVarP(&events.Input, "input", "i", "", "the `path` of the events: a file, a folder, a glob, or - for standard input")
 	flags.Var(&events.Format, "input-format", "csv, tsv, jsonl, avro or parquet, if the extension does not say")
-	labelFiles := flags.StringArray("labels", nil, "a label stream's records, as `[TARGET=]FILE`; may be repeated")
+	labels := labelsFlag(cmd)
 	cmd.MarkFlagsRequiredTogether("config", "input")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if *path == "" && len(*labelFiles) > 0 {
+		if *path == "" && cmd.Flags().Changed("labels") {
 			return usage(errors.New("--labels needs -c and -i"))
 		}
 		if *path == "" {
@@ -41,12 +40,8 @@ func newDemoCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var labels []batch.Labels
-		for _, text := range *labelFiles {
-			labels = append(labels, batch.ParseLabels(text, c.Spec()))
-		}
 		events.Stdin = cmd.InOrStdin()
-		return demo.File(cmd.Context(), cmd.OutOrStdout(), c, events, labels)
+		return demo.File(cmd.Context(), cmd.OutOrStdout(), c, events, labels(c))
 	}
 	return cmd
 }

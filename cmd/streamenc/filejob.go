@@ -17,6 +17,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/streamenc/streamenc/codec/table"
+	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/pipeline/batch"
 )
 
@@ -26,6 +27,27 @@ func inputFlags(cmd *cobra.Command, files *batch.Files) {
 	flags.StringVarP(&files.Input, "input", "i", "", "the `path` to read: a file, a folder, a glob, or - for standard input")
 	flags.Var(&files.InputFormat, "input-format", "csv, tsv, jsonl, avro or parquet, if the extension does not say")
 	cobra.CheckErr(cmd.MarkFlagRequired("input"))
+}
+
+// labelsFlag adds --labels. The result reads it, given the config that names the targets.
+func labelsFlag(cmd *cobra.Command) func(*config.Config) []batch.Labels {
+	texts := cmd.Flags().StringArray("labels", nil, "a label stream's records, as `[TARGET=]FILE`; may be repeated")
+	return func(c *config.Config) (labels []batch.Labels) {
+		for _, text := range *texts {
+			labels = append(labels, batch.ParseLabels(text, c.Spec()))
+		}
+		return labels
+	}
+}
+
+// loadForFiles loads a config that must suit files, and keeps the job from overwriting it.
+func loadForFiles(path string, files *batch.Files) (*config.Config, error) {
+	c, err := config.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	files.Keep = []string{path}
+	return c, c.RequireFiles()
 }
 
 // fileFlags adds the flags of a command that reads a table and writes it back with features.

@@ -5,8 +5,6 @@ import (
 
 	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/codec/table"
-	"github.com/streamenc/streamenc/config"
-	"github.com/streamenc/streamenc/pipeline/batch"
 	"github.com/streamenc/streamenc/pipeline/report"
 )
 
@@ -28,7 +26,7 @@ func newReportCommand() *cobra.Command {
 	inputFlags(cmd, &job.Files)
 	flags := cmd.Flags()
 	flags.StringVarP(&job.Output.Path, "output", "o", "", "the HTML `file` to write, or - for standard output")
-	labels := flags.StringArray("labels", nil, "a label stream's records, as `[TARGET=]FILE`; may be repeated")
+	labels := labelsFlag(cmd)
 	flags.StringVar(&job.Target, "target", "", "the `name` of the target to score against (default the config's first)")
 	flags.StringVar(&job.Rejects, "rejects", "", "put invalid rows in this `file` and go on")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
@@ -37,18 +35,11 @@ func newReportCommand() *cobra.Command {
 		if job.Output.Path == "" {
 			return &table.UsageError{Problem: "-o is empty; name the page's file, such as report.html"}
 		}
-		cfg, err := config.Load(*path)
+		cfg, err := loadForFiles(*path, &job.Files)
 		if err != nil {
 			return err
 		}
-		if err := cfg.RequireFiles(); err != nil {
-			return err
-		}
-		job.Spec, job.Keep = cfg.Spec(), []string{*path}
-		job.Times = codec.TimeOptions(cfg.Times())
-		for _, text := range *labels {
-			job.Labels = append(job.Labels, batch.ParseLabels(text, job.Spec))
-		}
+		job.Spec, job.Times, job.Labels = cfg.Spec(), codec.TimeOptions(cfg.Times()), labels(cfg)
 		finish := startFileJob(cmd, &job.Files, "Reported on")
 		r, summary, err := job.Run(cmd.Context())
 		if err := finish(summary, err); err != nil {

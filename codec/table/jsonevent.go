@@ -47,9 +47,10 @@ func (e JSONEvent) Field(name string) (value codec.Value, found bool, err error)
 	}
 	for outer := name; d == nullDatum; {
 		dot := strings.LastIndexByte(outer, '.')
-		if safe := avroname.Safe(name); dot < 0 && safe != name {
-			return e.Field(safe)
-		} else if dot < 0 {
+		if dot < 0 {
+			if safe := avroname.Safe(name); safe != name {
+				return e.Field(safe)
+			}
 			return value, false, nil
 		}
 		outer = outer[:dot]
