@@ -66,7 +66,7 @@ func newCrew(s *scene, features string, oracle func(past) values, rounds int) *c
 	// Small steps make even one round's records a backlog. Only then does the
 	// state run ahead of the commits, and a checkpoint can get the two mixed up.
 	limits := fmt.Sprintf("limits: {step_records: %d}\n", max(10, *chaosEvents/rounds / *chaosSteps))
-	config := features + neverLate + limits + live + "  client_id: ${NAME}\n"
+	config := features + limits + live + "  client_id: ${NAME}\n"
 	c := &crew{
 		trial:   newTrial(s, config, 6).WithLabels(makeTiedPast(*chaosSeed, *chaosEvents)),
 		members: []*member{{}, {}},
@@ -175,8 +175,8 @@ func TestChaos(t *testing.T) {
 	}
 	t.Cleanup(servers.Close)
 	crews := []*crew{
-		newCrew(newSceneOn(t, servers), streamFeatures, streamOracle, rounds),
-		newCrew(newSceneOn(t, servers), delayedCardFeatures, cardOracle, rounds),
+		newCrew(newSceneOn(t, servers), streamFeatures+neverLate(time.Second), streamOracle, rounds),
+		newCrew(newSceneOn(t, servers), delayedCardFeatures+neverLate(0), cardOracle, rounds),
 	}
 
 	deadline := time.Now().Add(*chaosFor)

@@ -1,16 +1,19 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/streamenc/streamenc/internal/testbed"
 )
 
 // neverLate keeps events from being late, which no oracle could judge. The stall
-// covers an outage. The wait covers a transaction whose records reach one
-// partition after another, so that the second still looks caught up.
-const neverLate = "order: {wait: 1s, max_stall: 1h}\n"
+// covers an outage. No wait is needed, since trials are fed in transactions.
+func neverLate(wait time.Duration) string {
+	return fmt.Sprintf("order: {wait: %dms, max_stall: 1h}\n", wait.Milliseconds())
+}
 
 // newClusterScene has three real brokers of the test's own.
 func newClusterScene(t *testing.T) *scene {
@@ -36,7 +39,7 @@ func TestAPipelineOutlivesItsGroupsCoordinatorAndALeader(t *testing.T) {
 	s := newClusterScene(t)
 	// This ends before the brokers miss one of their own, so the owner loses its membership.
 	s.Env["SESSION_TIMEOUT"] = "6s"
-	r := newTrial(s, streamFeatures+neverLate+live, 3).WithLabels(makePast(62, 3000))
+	r := newTrial(s, streamFeatures+neverLate(0)+live, 3).WithLabels(makePast(62, 3000))
 	r.oracle = streamOracle
 	owner := r.Owner()
 	r.Flow(500)

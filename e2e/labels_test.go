@@ -7,8 +7,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/streamenc/streamenc/internal/testbed"
 )
 
 // newLabelScene makes the input and the label topic, and a config for them.
@@ -49,6 +52,30 @@ func TestLabelStreamsGiveBackfillsValues(t *testing.T) {
 	if len(letters) != len(want) || len(want) == 0 {
 		t.Errorf("%d labels were unmatched, want %d", len(letters), len(want))
 	}
+}
+
+// Until the labels are sent, their topic looks caught up, and for longer than the wait.
+// They then become readable after their events, as when a commit reaches one broker before another.
+func TestASlowTransactionsLabelsAreNotLate(t *testing.T) {
+	testbed.RequireReal(t)
+	t.Parallel()
+	r := newTrial(newScene(t), streamFeatures+neverLate(time.Second)+live, 4).WithLabels(makePast(11, 3000))
+	r.oracle = streamOracle
+	r.Owner()
+	for range 2 {
+		records := r.Next(1000)
+		producer := r.Begin("feed", records[:1000]...)
+		time.Sleep(3500 * time.Millisecond)
+		inTheWay := r.Begin("other", &kgo.Record{Topic: r.Labels(), Partition: 0}, &kgo.Record{Topic: r.Labels(), Partition: 1})
+		r.Must(producer.ProduceSync(r.Context(), records[1000:]...).FirstErr())
+		r.Must(producer.EndTransaction(r.Context(), kgo.TryCommit))
+		time.Sleep(300 * time.Millisecond)
+		r.Must(inTheWay.EndTransaction(r.Context(), kgo.TryAbort))
+		producer.Close()
+		inTheWay.Close()
+		r.WaitForOutput(r.fed)
+	}
+	r.WantRight()
 }
 
 func TestAQuietLabelTopicHoldsNothingUp(t *testing.T) {

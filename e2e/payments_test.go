@@ -185,6 +185,7 @@ func (s *scene) Backfill(config string, payments []payment, chargebacks []charge
 func (s *scene) WantValues(records []*kgo.Record, want values, tolerance float64) {
 	s.t.Helper()
 	seen := map[string]bool{}
+	var wrong []string
 	for _, r := range records {
 		fields := s.Decode(r)
 		id := fmt.Sprint(fields["id"])
@@ -194,9 +195,12 @@ func (s *scene) WantValues(records []*kgo.Record, want values, tolerance float64
 		seen[id] = true
 		for name, value := range want[id] {
 			if got, ok := fields[name].(float64); !ok || !(math.Abs(got-value) <= tolerance*max(1, math.Abs(value))) {
-				s.t.Fatalf("event %s has %s = %v, want %v (late: %v)", id, name, fields[name], value, fields["streamenc_late"])
+				wrong = append(wrong, fmt.Sprintf("event %s has %s = %v, want %v (late: %v)", id, name, fields[name], value, fields["streamenc_late"]))
 			}
 		}
+	}
+	if len(wrong) > 0 {
+		s.t.Fatalf("%d values are wrong:\n%s", len(wrong), strings.Join(wrong[:min(len(wrong), 20)], "\n"))
 	}
 	if len(seen) != len(want) {
 		s.t.Fatalf("%d events came out, want %d", len(seen), len(want))

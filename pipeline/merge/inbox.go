@@ -18,24 +18,18 @@ const (
 	always Moment = math.MaxInt64
 )
 
-// maxSightings bounds the memory of a long catch-up.
-const maxSightings = 4096
-
-// sighting says that the records before end were in Kafka at seen, and that
-// there were no others at asked.
-type sighting struct {
-	end         int64
-	seen, asked Moment
-}
-
-// buffer is one source's part of an inbox. Its sightings have rising ends, all
-// past its position, so there is one for as long as it has a record.
+// buffer is one source's part of an inbox. Its sightings all end past its position.
 type buffer struct {
 	records []*kgo.Record
 	bytes   int
 	// fetched is the offset after all that was delivered, markers included.
 	fetched, limit, high int64
-	sightings            []sighting
+	// readable says by when records could be read, and covers all that were delivered.
+	// A record in an open transaction does not count: the rest of that transaction
+	// may still be on its way to other partitions.
+	readable sightings
+	// ends says as of when there were no records beyond an offset.
+	ends sightings
 	// caughtUp is the latest moment whose records have all been taken.
 	caughtUp Moment
 	// stuck is when the partition was first found unreadable, or never.
@@ -81,7 +75,8 @@ func (in *Inbox) Deliver(source int, records []*kgo.Record, next int64, now Mome
 	if next > b.fetched {
 		b.fetched = next
 		b.stuck = never
-		b.sight(sighting{end: next, seen: now, asked: never})
+		b.noteReadable(next, now)
+		b.pass()
 	}
 }
 
@@ -123,7 +118,9 @@ func (in *Inbox) Observe(p Probe) (stalled []int) {
 		b := &in.buffers[i]
 		if w.High >= 0 {
 			b.high = w.High
-			b.sight(sighting{end: w.High, seen: p.Answered, asked: p.Asked})
+			b.noteEnd(w.High, p.Asked)
+			b.noteReadable(w.Stable, p.Answered)
+			b.pass()
 		}
 		switch {
 		case len(b.records) > 0 || (w.High >= 0 && b.fetched >= w.High) || b.fetched < w.Stable:
@@ -141,27 +138,21 @@ func (in *Inbox) Observe(p Probe) (stalled []int) {
 	return stalled
 }
 
-func (b *buffer) sight(s sighting) {
-	at := len(b.sightings)
-	for at > 0 && b.sightings[at-1].end >= s.end {
-		at--
+func (b *buffer) noteReadable(end int64, by Moment) {
+	if b.readable.reaching(end) == nil {
+		b.readable.add(end, by)
 	}
-	switch {
-	case s.end <= b.position():
-		b.caughtUp = max(b.caughtUp, s.asked)
-	case at < len(b.sightings):
-		b.sightings[at].asked = max(b.sightings[at].asked, s.asked)
+}
+
+func (b *buffer) noteEnd(end int64, asOf Moment) {
+	switch known := b.ends.reaching(end); {
+	case end <= b.position():
+		b.caughtUp = max(b.caughtUp, asOf)
+	case known != nil:
+		known.at = max(known.at, asOf)
 	default:
-		b.sightings = append(b.sightings, s)
+		b.ends.add(end, asOf)
 	}
-	if len(b.sightings) > maxSightings {
-		// Dropping a sighting only ever delays a release.
-		for i := range maxSightings/2 + 1 {
-			b.sightings[i] = b.sightings[2*i]
-		}
-		b.sightings = b.sightings[:maxSightings/2+1]
-	}
-	b.pass()
 }
 
 func (b *buffer) position() int64 {
@@ -174,23 +165,21 @@ func (b *buffer) position() int64 {
 // pass retires the sightings whose records have all been taken.
 func (b *buffer) pass() {
 	position := b.position()
-	for len(b.sightings) > 0 && b.sightings[0].end <= position {
-		b.caughtUp = max(b.caughtUp, b.sightings[0].asked)
-		b.sightings = b.sightings[1:]
-	}
+	b.readable.retire(position)
+	b.caughtUp = max(b.caughtUp, b.ends.retire(position))
 	if position >= b.limit {
 		b.caughtUp = always
 	}
 }
 
-// Peek returns the source's next record and a moment by which it was in Kafka,
+// Peek returns the source's next record and a moment by which it could be read,
 // or nil.
 func (in *Inbox) Peek(source int) (*kgo.Record, Moment) {
 	b := &in.buffers[source]
 	if len(b.records) == 0 {
 		return nil, 0
 	}
-	return b.records[0], b.sightings[0].seen
+	return b.records[0], b.readable[0].at
 }
 
 // Waiting returns the source's records that have not been taken. They are valid until the inbox changes.

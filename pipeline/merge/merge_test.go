@@ -99,6 +99,18 @@ func TestOnlyAWatermarkAskedForAfterTheRecordCounts(t *testing.T) {
 	r.wantReleased(t, "after a newer one", 10)
 }
 
+func TestASlowTransactionIsNotSplit(t *testing.T) {
+	r, open := newRig(2, time.Second), merge.Watermark{High: 1, Stable: 0}
+	r.probe(0, open, endsAt(0))
+	r.probe(2*time.Second, open, endsAt(0))
+	// It now writes to the second partition, and commits.
+	r.fetch(0, 20)
+	r.wantReleased(t, "by a watermark from before the commit")
+	r.fetch(1, 10)
+	r.probe(time.Second, endsAt(1), endsAt(1))
+	r.wantReleased(t, "a wait after the commit", 10, 20)
+}
+
 func TestWaitEndsByEventTimeOrByTheClock(t *testing.T) {
 	r := newRig(1, 5*time.Second)
 	r.fetch(0, 12, 10, 14)
