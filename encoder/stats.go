@@ -11,6 +11,8 @@ type Stats struct {
 	// Settling is set from when a feature is given ForgetAfter by [Encoder.Reconfigure]
 	// until that long has passed. Only then can it forget what it had.
 	Settling bool
+	// Files is what is sealed. Bytes counts only its indexes and buffers.
+	Files FileStats
 	// Streams has an entry for each target with a label stream.
 	Streams []StreamStats
 }
