@@ -22,6 +22,9 @@ const (
 var ErrDuplicate = errors.New("an event with this id was already accepted within event.dedupe")
 
 // Event is one record to encode. The encoder keeps none of its slices.
+//
+// Whoever makes it works out all that depends only on the record, derived fields
+// and conditions included. A bad record is thus refused before any state changes.
 type Event struct {
 	Time int64
 	// ID is empty if the event has none.
@@ -30,6 +33,19 @@ type Event struct {
 	Fields [][]byte
 	// Labels has one entry for each of [Spec.Targets].
 	Labels []Label
+	// Passed says of each of [Spec.Conditions] whether it is true.
+	Passed []bool
+	// Numbers holds each of [Spec.Numbers], or NaN if it is missing.
+	Numbers []float64
+	// Inputs holds the inputs of each feature's Expr, end to end in the order of the features.
+	Inputs []Input
+}
+
+// Input is the value of a part of a feature's Expr that reads no feature. Null
+// is a Number of NaN, or empty Text.
+type Input struct {
+	Number float64
+	Text   []byte
 }
 
 // Label is what an event says about one target.
@@ -58,9 +74,13 @@ type Result struct {
 	AsOf int64
 	Late bool
 	// Values has one entry for each of [Spec.Columns], and Support the n behind each.
+	// A null value is NaN, and any other is finite. An expression's support is 0.
 	Values, Support []float64
 	// Opened has bit i set if the event is now open to labels of target i.
 	Opened uint64
+
+	// seenHidden is set by Peek if a hidden feature has support.
+	seenHidden bool
 }
 
 // Hooks report what becomes of streamed labels. They run inside the encoder's

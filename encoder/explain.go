@@ -14,8 +14,14 @@ type Explanation struct {
 }
 
 // Explain returns the totals behind each value that [Encoder.Peek] gives.
+// Hidden features are among them.
 func (e *Encoder) Explain(fields [][]byte) []Explanation {
-	values := e.Peek(fields).Values
+	return e.ExplainEvent(&Event{Fields: fields})
+}
+
+// ExplainEvent is to [Encoder.PeekEvent] what [Encoder.Explain] is to Peek.
+func (e *Encoder) ExplainEvent(ev *Event) []Explanation {
+	values := e.PeekEvent(ev).Values
 	explained := make([]Explanation, len(e.columns))
 	for i := range e.columns {
 		c := &e.columns[i]

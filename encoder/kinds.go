@@ -16,12 +16,12 @@ var kinds = []*kindInfo{
 		gives:  columnPerClass | followsLabel, formula: meanValue, arithmetic: meanArithmetic,
 	},
 	{
-		kind: Count, format: 1, target: targetOptional, types: anyType,
+		kind: Count, format: 1, target: targetOptional, field: fieldAsPresence, types: anyType,
 		allows:  anyAging | replacedLabels | fitting,
 		formula: countValue, arithmetic: countArithmetic,
 	},
 	{
-		kind: Sum, format: 1, target: targetRequired, types: anyType,
+		kind: Sum, format: 1, target: targetRequired, field: fieldAsNumber, types: anyType,
 		allows: anyAging | replacedLabels | fitting,
 		gives:  columnPerClass, formula: sumValue, arithmetic: sumArithmetic,
 	},
@@ -57,6 +57,9 @@ type kindInfo struct {
 	// aggregate is what the formula reads beyond weights and sums, or nil.
 	aggregate *aggregateType
 
+	// field is how the kind reads a feature's Field.
+	field fieldUse
+
 	allows abilities
 
 	gives traits
@@ -75,6 +78,16 @@ const (
 	targetRequired targetUse = iota // Of may be left out if there is only one target
 	targetOptional
 	targetRefused
+)
+
+// fieldUse says whether a kind can learn from a field, and how it reads one.
+type fieldUse int
+
+const (
+	fieldRefused fieldUse = iota
+	fieldAsNumber
+	fieldAsPresence // only whether it is missing
+	fieldAsCategory // which the kind then requires
 )
 
 // abilities is a set of things that a kind may be combined with.
@@ -103,6 +116,7 @@ type traits uint
 const (
 	columnPerClass traits = 1 << iota // of a multiclass target
 	followsLabel                      // a higher value should mean a higher label
+	nullWhenEmpty                     // null for a category with nothing to see
 )
 
 var anyType = []TargetType{Binary, Continuous, Multiclass}

@@ -137,6 +137,12 @@ func (m *Model) Categories() (n int) {
 // for each of [Spec.Fields]. A category never seen gets the prior from a Mean,
 // and 0 from the other kinds.
 func (m *Model) Transform(dst []float64, fields [][]byte) []float64 {
+	return m.TransformEvent(dst, &Event{Fields: fields})
+}
+
+// TransformEvent is [Model.Transform] for an event, of which only Fields and Inputs matter.
+func (m *Model) TransformEvent(dst []float64, ev *Event) []float64 {
+	fields := ev.Fields
 	start := len(dst)
 	scratch := transformScratches.Get().(*transformScratch)
 	for i := range m.empty.columns {

@@ -15,7 +15,13 @@ import (
 //
 // The result's slices are the caller's. One Peek at a time may run beside
 // [Encoder.Checkpoint], [Encoder.Stats] and [Encoder.Clock], which write nothing that it reads.
-func (e *Encoder) Peek(fields [][]byte) Result {
+//
+// Expressions see each of the event's fields as null; [Encoder.PeekEvent] takes those too.
+func (e *Encoder) Peek(fields [][]byte) Result { return e.PeekEvent(&Event{Fields: fields}) }
+
+// PeekEvent is [Encoder.Peek] for an event, of which only Fields and Inputs matter.
+func (e *Encoder) PeekEvent(ev *Event) Result {
+	fields := ev.Fields
 	e.ReadAhead()
 	now := e.clock + 1
 	for _, d := range e.dictionaries {
@@ -48,5 +54,5 @@ func (e *Encoder) ReadAhead() {
 
 // Seen reports whether any of the values has totals of the event's category behind it.
 func (r Result) Seen() bool {
-	return slices.ContainsFunc(r.Support, func(n float64) bool { return n > 0 })
+	return r.seenHidden || slices.ContainsFunc(r.Support, func(n float64) bool { return n > 0 })
 }

@@ -15,9 +15,29 @@ type Spec struct {
 	ID   string `json:"id,omitempty"`
 	// Dedupe, if positive, refuses an event whose ID was accepted at most this
 	// long before.
-	Dedupe   time.Duration `json:"dedupe,omitempty"`
-	Targets  []Target      `json:"targets,omitempty"`
-	Features []Feature     `json:"features"`
+	Dedupe time.Duration `json:"dedupe,omitempty"`
+	// Where is the expression that says which records are events. The others
+	// must not be given to the encoder.
+	Where string `json:"where,omitempty"`
+	// Derived lists the fields that are made from an event's own, each from those before it.
+	Derived []Derived `json:"fields,omitempty"`
+	// Times is how expressions read times. It is nil if none does.
+	Times    *Times    `json:"times,omitempty"`
+	Targets  []Target  `json:"targets,omitempty"`
+	Features []Feature `json:"features"`
+}
+
+// Derived is a field that an expression makes. It can be named wherever a real field can.
+type Derived struct {
+	Name string `json:"name"`
+	Expr string `json:"expr"`
+}
+
+// Times holds the config's event.time_unit, time_format and time_zone.
+type Times struct {
+	Unit   string `json:"unit,omitempty"`
+	Format string `json:"format,omitempty"`
+	Zone   string `json:"zone,omitempty"`
 }
 
 // TargetType is the range of a target's labels.
@@ -47,13 +67,19 @@ type Target struct {
 	// empty, [Label.KnownAt] is ignored.
 	KnownAt string        `json:"known_at,omitempty"`
 	Delay   time.Duration `json:"delay,omitempty"`
-	Stream  *Stream       `json:"stream,omitempty"`
+	// Default, if set, is an event's label from DefaultAfter its time until its own
+	// is known and replaces it. It needs KnownAt; a Stream has its own.
+	Default      *float64      `json:"default,omitempty"`
+	DefaultAfter time.Duration `json:"default_after,omitempty"`
+	Stream       *Stream       `json:"stream,omitempty"`
+	// LabelFields is to the Stream's records what [Spec.Derived] is to events.
+	LabelFields []Derived `json:"label_fields,omitempty"`
 }
 
 func (t TargetType) known() bool { return slices.Contains(anyType, t) }
 
 // replacesLabels reports whether a label that was learned can be taken back for another.
-func (t Target) replacesLabels() bool { return t.Stream != nil }
+func (t Target) replacesLabels() bool { return t.Stream != nil || t.Default != nil }
 
 // Stream describes labels that come apart from their events, through
 // [Encoder.Arrive], and join them by ID.
@@ -61,6 +87,9 @@ type Stream struct {
 	// ID and Time name fields of the label record.
 	ID   string `json:"id,omitempty"`
 	Time string `json:"time,omitempty"`
+	// Where is the expression that says which records are labels. The others
+	// must not be given to the encoder.
+	Where string `json:"where,omitempty"`
 	// Value, if set, is what every label record means.
 	Value *float64 `json:"value,omitempty"`
 	// Horizon is how long an event stays open to labels, both ends included.
@@ -72,13 +101,35 @@ type Stream struct {
 	DefaultAfter time.Duration `json:"default_after,omitempty"`
 }
 
-// Feature is one statistic of one category, or tuple of categories.
+// Feature is one statistic of one category, or tuple of categories; or else an
+// expression over the features before it.
 type Feature struct {
 	Name string   `json:"name"`
 	Kind Kind     `json:"kind,omitempty"`
 	By   []string `json:"by"`
 	// Of names the target. A kind that needs one may leave it empty if there is only one.
 	Of string `json:"of,omitempty"`
+	// Field, in place of Of, names the field whose value each event teaches at its own time.
+	Field string `json:"field,omitempty"`
+	// Where is the expression that says which events the feature learns from.
+	Where string `json:"where,omitempty"`
+	// Label, if set, leaves out the labels that differ from it.
+	Label *float64 `json:"label,omitempty"`
+	// ReadBy, if set, spells the category that an event reads. It still teaches that of By.
+	ReadBy []string `json:"read_by,omitempty"`
+	// Offset gives the value that the category had so long before the event.
+	Offset time.Duration `json:"offset,omitempty"`
+	// SeesTies lets an event see those of its own instant that were encoded before it.
+	SeesTies bool `json:"sees_ties,omitempty"`
+	// Q is the share of a [Quantile], in (0, 1].
+	Q float64 `json:"q,omitempty"`
+	// Expr, if set, is the feature: an expression over the event's fields and earlier
+	// features. It goes with only Name, Empty, Hidden and StartEmpty.
+	Expr string `json:"expr,omitempty"`
+	// Empty, if set, is the value in place of null.
+	Empty *float64 `json:"empty,omitempty"`
+	// Hidden leaves the feature out of [Spec.Columns] and of results. Later features may use it.
+	Hidden bool `json:"hidden,omitempty"`
 	// Smoothing is the prior's weight, in labels. Zero means none.
 	Smoothing float64 `json:"smoothing,omitempty"`
 	// Auto replaces Smoothing by the category's variance over that of all labels.
@@ -100,47 +151,10 @@ type Feature struct {
 	StartEmpty bool `json:"start_empty,omitempty"`
 }
 
-// Fields lists the fields that features group by, in the order that
-// [Event.Fields] must have.
-func (s Spec) Fields() []string {
-	var fields []string
-	for _, f := range s.Features {
-		for _, name := range f.By {
-			if !slices.Contains(fields, name) {
-				fields = append(fields, name)
-			}
-		}
-	}
-	return fields
-}
-
-// Columns names the values that each event gets, in order: one per feature,
-// or one per class for a Mean or Sum of a Multiclass target.
-func (s Spec) Columns() []string {
-	var columns []string
-	for _, f := range s.Features {
-		columns = append(columns, s.ColumnsOf(f)...)
-	}
-	return columns
-}
-
-// ColumnsOf names the values that one feature gives.
-func (s Spec) ColumnsOf(f Feature) []string {
-	t := s.TargetOf(f)
-	if t < 0 || s.Targets[t].Type != Multiclass || !f.Kind.gives(columnPerClass) {
-		return []string{f.Name}
-	}
-	columns := make([]string, len(s.Targets[t].Classes))
-	for i, class := range s.Targets[t].Classes {
-		columns[i] = f.Name + "_" + class
-	}
-	return columns
-}
-
 // TargetOf returns the index of the feature's target, or -1 if it has none
-// and so counts events.
+// and so learns from the events, or is an expression.
 func (s Spec) TargetOf(f Feature) int {
-	if f.Of == "" && f.Kind.NeedsTarget() && len(s.Targets) == 1 {
+	if f.Of == "" && f.Field == "" && f.Expr == "" && f.Kind.NeedsTarget() && len(s.Targets) == 1 {
 		return 0
 	}
 	return slices.IndexFunc(s.Targets, func(t Target) bool { return f.Of != "" && t.Name == f.Of })
@@ -149,12 +163,16 @@ func (s Spec) TargetOf(f Feature) int {
 // normalized returns a copy that shares no memory with s. Specs that mean the
 // same come out deeply equal, also after a trip through JSON.
 func (s Spec) normalized() Spec {
+	s.Derived = append([]Derived(nil), s.Derived...)
+	s.Times = copyOf(s.Times)
 	s.Targets = append([]Target(nil), s.Targets...)
 	for i := range s.Targets {
 		t := &s.Targets[i]
 		t.Type = cmp.Or(t.Type, Binary)
 		t.Classes = append([]string(nil), t.Classes...)
 		t.Start = copyOf(t.Start)
+		t.Default = copyOf(t.Default)
+		t.LabelFields = append([]Derived(nil), t.LabelFields...)
 		t.Stream = copyOf(t.Stream)
 		if t.Stream != nil {
 			t.Stream.Value = copyOf(t.Stream.Value)
@@ -164,9 +182,14 @@ func (s Spec) normalized() Spec {
 	s.Features = slices.Clone(s.Features)
 	for i := range s.Features {
 		f := &s.Features[i]
-		f.Kind = f.Kind.OrDefault()
+		if f.Expr == "" {
+			f.Kind = f.Kind.OrDefault()
+		}
 		f.By = append([]string{}, f.By...)
+		f.ReadBy = append([]string(nil), f.ReadBy...)
 		f.Prior = copyOf(f.Prior)
+		f.Label = copyOf(f.Label)
+		f.Empty = copyOf(f.Empty)
 	}
 	return s
 }

@@ -1,0 +1,4 @@
+package encoder
+
+// Avg is s / n, with no smoothing.
+const Avg Kind = "avg"

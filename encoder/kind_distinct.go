@@ -1,0 +1,4 @@
+package encoder
+
+// Distinct is the number of different categories in a feature's Field.
+const Distinct Kind = "distinct"

@@ -1,0 +1,4 @@
+package encoder
+
+// Std is the weighted population standard deviation.
+const Std Kind = "std"
