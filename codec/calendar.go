@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/streamenc/streamenc/internal/cell"
 )
 
 // Times are parsed here rather than by trying a list of layouts: the forms
@@ -113,8 +115,8 @@ func (c *cursor) monthName() int {
 
 // nameIndex finds the name of which word is the first three letters or more.
 func nameIndex(word []byte, names []string) int {
-	var buffer [wordSize]byte
-	word = fold(word, &buffer)
+	var buffer [cell.WordSize]byte
+	word = cell.Fold(word, &buffer)
 	for i, name := range names {
 		if len(word) >= 3 && len(word) <= len(name) && name[:len(word)] == string(word) {
 			return i
@@ -163,8 +165,8 @@ func (c *cursor) timeOfDay(t *calendarTime) {
 
 func (c *cursor) halfOfDay(t *calendarTime) {
 	start := c.at
-	var buffer [wordSize]byte
-	half := string(fold(c.run(isLetter), &buffer))
+	var buffer [cell.WordSize]byte
+	half := string(cell.Fold(c.run(isLetter), &buffer))
 	if half != "am" && half != "pm" {
 		c.at = start // a zone, such as PST
 		return
@@ -224,8 +226,8 @@ func (c *cursor) zone(t *calendarTime) {
 func isNotSpace(c byte) bool { return c != ' ' }
 
 func isUTC(name []byte) bool {
-	var buffer [wordSize]byte
-	switch string(fold(name, &buffer)) {
+	var buffer [cell.WordSize]byte
+	switch string(cell.Fold(name, &buffer)) {
 	case "z", "utc", "gmt", "ut":
 		return true
 	}
@@ -311,10 +313,10 @@ func explainForm(text []byte) error {
 	formats := AmbiguousFormats(string(text))
 	if formats == nil {
 		return fmt.Errorf("%s is not a time in a known form, such as 2024-03-04T10:15:00Z; "+
-			`describe it with event.time_format, such as "%%d/%%m/%%Y %%H:%%M"`, quote(text))
+			`describe it with event.time_format, such as "%%d/%%m/%%Y %%H:%%M"`, cell.Quote(text))
 	}
 	return fmt.Errorf("%s is in a form that can put the day or the month first; set event.time_format to %q or %q",
-		quote(text), formats[0], formats[1])
+		cell.Quote(text), formats[0], formats[1])
 }
 
 // AmbiguousFormats returns the two patterns for a time shaped like 03/04/2024 10:15:

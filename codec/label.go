@@ -2,14 +2,11 @@ package codec
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"math"
-	"regexp"
-	"strconv"
-	"strings"
 
 	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/cell"
 )
 
 // labelReader reads one target's labels. NaN is the missing label.
@@ -43,7 +40,7 @@ func (r *labelReader) read(v *Value) (float64, error) {
 		return 0, err
 	default:
 		return 0, fmt.Errorf("label %s is not 0/1 or false/true; for other words set type: multiclass and list the classes",
-			quote(v.AppendText(nil)))
+			cell.Quote(v.AppendText(nil)))
 	}
 }
 
@@ -60,14 +57,14 @@ func (r *labelReader) readClass(v *Value) (float64, error) {
 	if class, ok := r.classes[string(asTyped(text))]; ok {
 		return class, nil
 	}
-	return 0, fmt.Errorf("label %s is not among the classes %q; add it to them", quote(text), r.target.Classes)
+	return 0, fmt.Errorf("label %s is not among the classes %q; add it to them", cell.Quote(text), r.target.Classes)
 }
 
 // asTyped undoes what dataframe libraries do to a class on export: a column of
 // integers with gaps is written 1.0, and a boolean True.
 func asTyped(text []byte) []byte {
-	var buffer [wordSize]byte
-	switch string(fold(text, &buffer)) {
+	var buffer [cell.WordSize]byte
+	switch string(cell.Fold(text, &buffer)) {
 	case "true":
 		return []byte("true")
 	case "false":
@@ -98,78 +95,15 @@ func (v *Value) Number() (float64, error) {
 	case Float, Float32:
 		return v.Float, nil
 	case Text:
-		if len(v.Text) == 1 && isDigit(v.Text[0]) {
-			return float64(v.Text[0] - '0'), nil
-		}
-		return parseNumber(bytes.TrimSpace(v.Text))
+		return cell.Number(v.Text)
 	default:
 		return 0, fmt.Errorf("%s is a time, not a number", v.AppendText(nil))
 	}
 }
 
-var withCommas = regexp.MustCompile(`^[+-]?[\d.]*,[\d.,]+$`)
-
-func parseNumber(text []byte) (float64, error) {
-	if isNumeral(text) {
-		// Out of range gives an infinity, which the caller refuses as too large.
-		if f, err := strconv.ParseFloat(string(text), 64); err == nil || errors.Is(err, strconv.ErrRange) {
-			return f, nil
-		}
-	}
-	var buffer [wordSize]byte
-	switch string(fold(text, &buffer)) {
-	case "true", "t", "yes", "y":
-		return 1, nil
-	case "false", "f", "no", "n":
-		return 0, nil
-	}
-	if IsMissing(text) {
-		return math.NaN(), nil
-	}
-	if withCommas.MatchString(string(text)) {
-		return 0, fmt.Errorf("%s is ambiguous, as a comma can group thousands or mark decimals; "+
-			"export numbers with a decimal point and no grouping, like 1234.5", quote(text))
-	}
-	return 0, fmt.Errorf("%s is not a finite number; write it like 1234.5 or 1e3, with no unit", quote(text))
-}
-
-// isNumeral keeps out what only Go would call a number: 0x1p4, 1_000, Inf.
-func isNumeral(text []byte) bool {
-	for _, c := range text {
-		if !isDigit(c) && strings.IndexByte(".-+eE", c) < 0 {
-			return false
-		}
-	}
-	return len(text) > 0
-}
-
 // IsMissing reports whether text is how some tool exports a null. It is for
 // labels, weights and times, never categories: NA is also Namibia.
-func IsMissing(text []byte) bool {
-	var buffer [wordSize]byte
-	switch string(fold(text, &buffer)) {
-	case "", "null", "(null)", "[null]", `\n`, "na", "<na>", "n/a", "#n/a", "nan", "-nan", "nat", "none":
-		return true
-	}
-	return false
-}
-
-// wordSize holds the longest word that is matched in any letter case.
-const wordSize = len("september")
-
-// fold lowers the ASCII letters of a short word. Longer text is returned as it is.
-func fold(text []byte, buffer *[wordSize]byte) []byte {
-	if len(text) > wordSize {
-		return text
-	}
-	for i, c := range text {
-		if isLetter(c) {
-			c |= 0x20
-		}
-		buffer[i] = c
-	}
-	return buffer[:len(text)]
-}
+func IsMissing(text []byte) bool { return cell.IsMissing(text) }
 
 func isDigit(c byte) bool { return c-'0' < 10 }
 

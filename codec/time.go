@@ -13,6 +13,7 @@ import (
 	"github.com/itchyny/timefmt-go"
 
 	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/cell"
 )
 
 // TimeOptions settle what a time's own text leaves open. They apply to every
@@ -97,11 +98,11 @@ func (r *timeReader) parse(text []byte) (int64, error) {
 	case IsMissing(text), bytes.HasPrefix(text, []byte("0000-00-00")): // MySQL's "no date"
 		return 0, errNoTime
 	case formatErr != nil:
-		return 0, fmt.Errorf("%s does not fit event.time_format %q: %w", quote(text), r.Format, formatErr)
+		return 0, fmt.Errorf("%s does not fit event.time_format %q: %w", cell.Quote(text), r.Format, formatErr)
 	case errors.Is(err, errUnknownForm):
 		return 0, explainForm(text)
 	default:
-		return 0, fmt.Errorf("%s %w", quote(text), err)
+		return 0, fmt.Errorf("%s %w", cell.Quote(text), err)
 	}
 }
 

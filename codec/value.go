@@ -4,9 +4,10 @@
 package codec
 
 import (
-	"math"
 	"strconv"
 	"time"
+
+	"github.com/streamenc/streamenc/internal/cell"
 )
 
 // Kind says which part of a [Value] is set.
@@ -53,9 +54,9 @@ func (v Value) AppendText(dst []byte) []byte {
 	case Bool:
 		return strconv.AppendBool(dst, v.Int != 0)
 	case Float:
-		return appendFloat(dst, v.Float, 64)
+		return cell.AppendFloat(dst, v.Float, 64)
 	case Float32:
-		return appendFloat(dst, v.Float, 32)
+		return cell.AppendFloat(dst, v.Float, 32)
 	case Time:
 		dst = time.UnixMicro(v.Int).UTC().AppendFormat(dst, time.RFC3339Nano)
 		if v.Local {
@@ -69,24 +70,6 @@ func (v Value) AppendText(dst []byte) []byte {
 	}
 }
 
-func appendFloat(dst []byte, f float64, bits int) []byte {
-	switch size := math.Abs(f); {
-	case math.IsNaN(f):
-		return dst
-	case math.IsInf(f, 1):
-		return append(dst, "Infinity"...)
-	case math.IsInf(f, -1):
-		return append(dst, "-Infinity"...)
-	case f == 0, bits == 64 && size < 1<<63 && f == math.Trunc(f):
-		// The exact digits, not the shortest: it must equal the same long.
-		return strconv.AppendInt(dst, int64(f), 10)
-	case size < 1e-6 || size >= 1e21:
-		return strconv.AppendFloat(dst, f, 'e', -1, bits)
-	default:
-		return strconv.AppendFloat(dst, f, 'f', -1, bits)
-	}
-}
-
 // text returns the value's text, using scratch only if it is not text already.
 func (v *Value) text(scratch []byte) (text, grown []byte) {
 	if v.Kind == Text {
@@ -94,13 +77,4 @@ func (v *Value) text(scratch []byte) (text, grown []byte) {
 	}
 	grown = v.AppendText(scratch)
 	return grown[len(scratch):len(grown):len(grown)], grown
-}
-
-// quote shows a value in an error, cut so that a huge cell gives a short message.
-func quote(text []byte) string {
-	const most = 64
-	if len(text) > most {
-		return strconv.Quote(string(text[:most])) + "..."
-	}
-	return strconv.Quote(string(text))
 }
