@@ -43,6 +43,14 @@ linters:
           list-mode: lax
           allow:
             - github.com/streamenc/streamenc/encoder/internal
+            - github.com/streamenc/streamenc/internal/expr
+          deny: *ours
+        expressions:
+          files: ["**/internal/expr/*.go", "**/internal/cell/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/streamenc/streamenc/internal/cell
+            - github.com/streamenc/streamenc/internal/suggest
           deny: *ours
         encoder-is-pure:
           files: ["**/encoder/**", "!$test"]

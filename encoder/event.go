@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+
+	"github.com/streamenc/streamenc/internal/expr"
 )
 
 // MaxMagnitude bounds labels and weights, so that no total can overflow.
@@ -43,10 +45,7 @@ type Event struct {
 
 // Input is the value of a part of a feature's Expr that reads no feature. Null
 // is a Number of NaN, or empty Text.
-type Input struct {
-	Number float64
-	Text   []byte
-}
+type Input = expr.Input
 
 // Label is what an event says about one target.
 type Label struct {
