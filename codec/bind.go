@@ -7,116 +7,58 @@ import (
 	"slices"
 
 	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/expr"
 )
-
-// FieldError says why a record is invalid.
-type FieldError struct {
-	Field   string
-	Problem string
-
-	wrongType bool
-}
-
-func (e *FieldError) Error() string { return fmt.Sprintf("field %q: %s", e.Field, e.Problem) }
-
-// ErrWrongType matches a [FieldError] that no other value of the same type would
-// escape, such as that of a number as a time with no unit. Where a schema fixes
-// the type, the config is at fault and not the record.
-var ErrWrongType = errors.New("the config cannot read a field of this type")
-
-// Is reports whether the error is an [ErrWrongType].
-func (e *FieldError) Is(target error) bool { return e.wrongType && target == ErrWrongType }
-
-// unused is the position of a field that the spec does not name.
-const unused = -1
-
-// layout is what events and label records share: a list of fields, among
-// which may be a time and an id.
-type layout struct {
-	fields   []string
-	times    *timeReader
-	time, id int
-}
-
-func newLayout(timeField, idField string, options TimeOptions) (layout, error) {
-	times, err := newTimeReader(options)
-	l := layout{times: times}
-	l.time = l.need(timeField)
-	l.id = l.need(idField)
-	return l, err
-}
-
-// need returns the position of a field, adding it if it is new.
-func (l *layout) need(field string) int {
-	if field == "" {
-		return unused
-	}
-	if !slices.Contains(l.fields, field) {
-		l.fields = append(l.fields, field)
-	}
-	return slices.Index(l.fields, field)
-}
-
-func (l *layout) fail(at int, err error) error {
-	return &FieldError{Field: l.fields[at], Problem: err.Error()}
-}
-
-// failTime is fail for a time field.
-func (l *layout) failTime(at int, values []Value, err error) error {
-	kind := values[at].Kind
-	isNumber := kind == Int || kind == Float
-	return &FieldError{Field: l.fields[at], Problem: err.Error(), wrongType: kind == Bool || (isNumber && errors.Is(err, errNoUnit))}
-}
-
-// Fields lists the fields that are needed, without repeats, in the order in
-// which the other methods take their values.
-func (l *layout) Fields() []string { return slices.Clone(l.fields) }
-
-// Time reads only the record's time. Call it only if a time field is configured.
-func (l *layout) Time(values []Value) (int64, error) {
-	t, err := l.times.read(&values[l.time])
-	if err != nil {
-		return 0, l.failTime(l.time, values, err)
-	}
-	return t, nil
-}
-
-func (l *layout) bindTimeAndID(values []Value, t *int64, id *[]byte, scratch []byte) (_ []byte, err error) {
-	*id = nil
-	if l.id != unused {
-		*id, scratch = values[l.id].text(scratch)
-	}
-	if l.time != unused {
-		*t, err = l.Time(values)
-	}
-	return scratch, err
-}
 
 // Binder makes events from the fields of records. It is safe for concurrent use.
 type Binder struct {
 	layout
-	categories []int
+	conditions []func(*expr.Env) bool
+	categories []guardedField
+	numbers    []guardedField
 	targets    []boundTarget
+	formulas   []boundFormula
+	inputCount int
 }
 
-// boundTarget has the positions of a target's fields, any of which may be unused.
+// guardedField is a field that features may need only from the events that they learn from.
+type guardedField struct {
+	*field
+	// onlyIf has places in [encoder.Event.Passed], one of which must be true. Nil means always.
+	onlyIf []int
+}
+
+func (f *guardedField) isNeeded(passed []bool) bool {
+	return f.onlyIf == nil || slices.ContainsFunc(f.onlyIf, func(i int) bool { return passed[i] })
+}
+
+// boundTarget has a target's fields, any of which may be nil.
 type boundTarget struct {
 	*labelReader
-	label, weight, knownAt int
+	label, weight, knownAt *field
+}
+
+// boundFormula fills one feature's stretch of [encoder.Event.Inputs].
+type boundFormula struct {
+	fill     func(*expr.Env, []expr.Input)
+	from, to int
 }
 
 // NewBinder prepares to read the events of a spec.
 func NewBinder(spec encoder.Spec, options TimeOptions) (*Binder, error) {
-	l, err := newLayout(spec.Time, spec.ID, options)
-	if err != nil {
+	b := &Binder{}
+	if err := b.prepare(recordSpec{time: spec.Time, id: spec.ID, where: spec.Where, derived: spec.Derived}, options); err != nil {
 		return nil, err
 	}
-	b := &Binder{layout: l}
-	for _, field := range spec.Fields() {
-		b.categories = append(b.categories, b.need(field))
+	for _, name := range spec.Fields() {
+		category := guardedField{field: b.needText(name)}
+		if b.scope.IsDerived(name) {
+			category.onlyIf = conditionsNeeding(spec, name)
+		}
+		b.categories = append(b.categories, category)
 	}
 	for _, target := range spec.Targets {
-		bound := boundTarget{labelReader: newLabelReader(target), label: unused}
+		bound := boundTarget{labelReader: newLabelReader(target)}
 		if target.Stream == nil {
 			bound.label = b.need(target.Field)
 		}
@@ -124,54 +66,156 @@ func NewBinder(spec encoder.Spec, options TimeOptions) (*Binder, error) {
 		bound.knownAt = b.need(target.KnownAt)
 		b.targets = append(b.targets, bound)
 	}
+	for _, number := range spec.Numbers() {
+		guarded := guardedField{field: b.need(number.Field)}
+		if number.Condition >= 0 {
+			guarded.onlyIf = []int{number.Condition}
+		}
+		b.numbers = append(b.numbers, guarded)
+	}
+	if err := b.compileFeatures(spec); err != nil {
+		return nil, err
+	}
 	return b, nil
+}
+
+// conditionsNeeding returns the [guardedField.onlyIf] of a category.
+func conditionsNeeding(spec encoder.Spec, name string) []int {
+	var needing []int
+	conditions := spec.Conditions()
+	for _, f := range spec.Features {
+		teaches := f.Field == name || slices.Contains(f.By, name)
+		switch {
+		case slices.Contains(f.ReadFields(), name), teaches && f.Where == "":
+			return nil
+		case teaches:
+			needing = append(needing, slices.Index(conditions, f.Where))
+		}
+	}
+	return needing
+}
+
+func (b *Binder) compileFeatures(spec encoder.Spec) error {
+	for _, source := range spec.Conditions() {
+		condition, err := b.condition(source)
+		if err != nil {
+			return err
+		}
+		b.conditions = append(b.conditions, condition)
+	}
+	var earlier []string
+	for _, f := range spec.Features {
+		if f.Expr != "" {
+			formula, err := b.scope.Formula(f.Expr, earlier)
+			if err != nil {
+				return fmt.Errorf("feature %q: %w", f.Name, err)
+			}
+			if count := len(formula.Inputs()); count > 0 {
+				b.formulas = append(b.formulas, boundFormula{b.compiler().Inputs(formula), b.inputCount, b.inputCount + count})
+				b.inputCount += count
+			}
+		}
+		earlier = append(earlier, spec.NamesOf(f)...)
+	}
+	return nil
 }
 
 // Bind fills ev from one value for each of Fields, reusing ev's slices. It
 // leaves ev.Time alone if the spec names no time field.
 //
 // The event points into the values' text, and into scratch, to which the text
-// of other kinds is appended and which is returned. Errors are *[FieldError].
+// of other kinds is appended and which is returned. Errors are *[FieldError],
+// or [ErrFiltered] for a record that is not an event.
 func (b *Binder) Bind(values []Value, ev *encoder.Event, scratch []byte) ([]byte, error) {
-	scratch, err := b.bindTimeAndID(values, &ev.Time, &ev.ID, scratch)
-	if err != nil {
-		return scratch, err
-	}
-	ev.Fields = slices.Grow(ev.Fields[:0], len(b.categories))[:len(b.categories)]
-	for i, at := range b.categories {
-		ev.Fields[i], scratch = values[at].text(scratch)
-	}
-	ev.Labels = slices.Grow(ev.Labels[:0], len(b.targets))[:len(b.targets)]
-	for i := range b.targets {
-		if err := b.bindLabel(&b.targets[i], values, &ev.Labels[i]); err != nil {
-			return scratch, err
-		}
-	}
-	return scratch, nil
+	r := b.open(values, scratch)
+	return r.close(b.bind(&r, ev))
 }
 
-func (b *Binder) bindLabel(t *boundTarget, values []Value, label *encoder.Label) (err error) {
+func (b *Binder) bind(r *record, ev *encoder.Event) error {
+	if err := b.bindHead(r, &ev.Time, &ev.ID); err != nil {
+		return err
+	}
+	resize(&ev.Passed, len(b.conditions))
+	for i, condition := range b.conditions {
+		ev.Passed[i] = r.meets(condition)
+	}
+	resize(&ev.Fields, len(b.categories))
+	for i := range b.categories {
+		switch category := &b.categories[i]; {
+		case category.derive == nil:
+			ev.Fields[i], r.scratch = r.values[category.at].text(r.scratch)
+		case category.isNeeded(ev.Passed):
+			ev.Fields[i] = r.text(category.field)
+		default:
+			ev.Fields[i] = nil
+		}
+	}
+	resize(&ev.Labels, len(b.targets))
+	for i := range b.targets {
+		if err := b.bindLabel(r, &b.targets[i], &ev.Labels[i]); err != nil {
+			return err
+		}
+	}
+	resize(&ev.Inputs, b.inputCount)
+	for _, formula := range b.formulas {
+		env := r.env()
+		formula.fill(env, ev.Inputs[formula.from:formula.to])
+		r.scratch = env.Scratch
+	}
+	resize(&ev.Numbers, len(b.numbers))
+	for i := range b.numbers {
+		if err := bindNumber(r, &b.numbers[i], ev.Passed, &ev.Numbers[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// resize gives a slice a length, and writes nothing if it has that already.
+func resize[T any](s *[]T, n int) {
+	if len(*s) != n {
+		*s = slices.Grow((*s)[:0], n)[:n]
+	}
+}
+
+func bindNumber(r *record, f *guardedField, passed []bool, number *float64) (err error) {
+	*number = math.NaN()
+	if !f.isNeeded(passed) {
+		return nil
+	}
+	*number, err = r.value(f.field).asWritten()
+	if err != nil {
+		return f.fail(err)
+	}
+	if math.Abs(*number) > encoder.MaxMagnitude {
+		return f.fail(fmt.Errorf("%g is larger than 1e100", *number))
+	}
+	return nil
+}
+
+func (b *Binder) bindLabel(r *record, t *boundTarget, label *encoder.Label) (err error) {
 	*label = encoder.Label{Value: math.NaN(), Weight: 1}
-	if t.label != unused {
-		label.Value, err = t.read(&values[t.label])
+	if t.label != nil {
+		label.Value, err = t.read(r.value(t.label))
 		if err != nil {
-			return b.fail(t.label, err)
+			return t.label.fail(err)
 		}
 	}
-	if t.weight != unused {
-		label.Weight, err = readWeight(&values[t.weight])
+	if t.weight != nil {
+		label.Weight, err = readWeight(r.value(t.weight))
 		if err != nil {
-			return b.fail(t.weight, err)
+			return t.weight.fail(err)
 		}
 	}
-	if t.knownAt != unused {
-		label.KnownAt, err = b.times.read(&values[t.knownAt])
+	if t.knownAt != nil {
+		v := r.value(t.knownAt)
+		label.KnownAt, err = b.times.read(v)
 		switch {
 		case err == nil:
 		case errors.Is(err, errNoTime):
 			label.KnownAt = encoder.Never
 		default:
-			return b.failTime(t.knownAt, values, err)
+			return t.knownAt.failTime(v, err)
 		}
 	}
 	return nil
@@ -182,7 +226,7 @@ func (b *Binder) bindLabel(t *boundTarget, values []Value, label *encoder.Label)
 type LabelBinder struct {
 	layout
 	reader   *labelReader
-	label    int
+	label    *field
 	constant float64 // the label, if there is no field for it
 }
 
@@ -192,11 +236,10 @@ func NewLabelBinder(target encoder.Target, options TimeOptions) (*LabelBinder, e
 	if stream == nil || stream.Value == nil && target.Field == "" {
 		return nil, fmt.Errorf("target %q needs labels, and a field or labels.value", target.Name)
 	}
-	l, err := newLayout(stream.Time, stream.ID, options)
-	if err != nil {
+	b := &LabelBinder{reader: newLabelReader(target)}
+	if err := b.prepare(recordSpec{time: stream.Time, id: stream.ID, where: stream.Where, derived: target.LabelFields}, options); err != nil {
 		return nil, err
 	}
-	b := &LabelBinder{layout: l, reader: newLabelReader(target), label: unused}
 	if stream.Value != nil {
 		b.constant = *stream.Value
 	} else {
@@ -208,16 +251,21 @@ func NewLabelBinder(target encoder.Target, options TimeOptions) (*LabelBinder, e
 // Bind is [Binder.Bind] for a label record. It leaves a.Ref alone, and a.Time
 // too if the stream names no time field.
 func (b *LabelBinder) Bind(values []Value, a *encoder.Arrival, scratch []byte) ([]byte, error) {
-	scratch, err := b.bindTimeAndID(values, &a.Time, &a.ID, scratch)
+	r := b.open(values, scratch)
+	return r.close(b.bind(&r, a))
+}
+
+func (b *LabelBinder) bind(r *record, a *encoder.Arrival) error {
+	err := b.bindHead(r, &a.Time, &a.ID)
 	if err != nil {
-		return scratch, err
+		return err
 	}
 	a.Value = b.constant
-	if b.label != unused {
-		a.Value, err = b.reader.read(&values[b.label])
+	if b.label != nil {
+		a.Value, err = b.reader.read(r.value(b.label))
 		if err != nil {
-			return scratch, b.fail(b.label, err)
+			return b.label.fail(err)
 		}
 	}
-	return scratch, nil
+	return nil
 }
