@@ -1,0 +1,340 @@
+package paged
+
+// Forest holds any number of sorted multisets of numbers, each an AVL tree with a
+// node for every different key. No operation on a tree but [Forest.Free], [Forest.Copy]
+// and [Forest.Keys] visits more than a few paths from its root.
+//
+// A forest may borrow from another. It then reads the other's trees as if they were
+// its own, and copies only the nodes that it changes. The other is never written,
+// but a tree must not change there while it is still used here.
+type Forest struct {
+	nodes Rows
+	// next is where the search for an unused row goes on.
+	next   int64
+	lender *Forest
+}
+
+// Tree is a multiset in a [Forest]. The zero value is empty. Changing a tree gives
+// another, and the old one must not be used again.
+type Tree uint32
+
+// unshared marks a borrower's own nodes.
+const unshared Tree = 1 << 31
+
+// node is a key, how often it is there, and the total of those counts in its subtree.
+type node struct {
+	key          float64
+	count, total int64
+	left, right  Tree
+	height       int
+}
+
+const (
+	nodeKeyAt    = 0
+	nodeCountAt  = 8
+	nodeTotalAt  = 16
+	nodeLeftAt   = 24
+	nodeRightAt  = 28
+	nodeHeightAt = 32
+	nodeWidth    = 33
+)
+
+// NewForest returns a forest with no nodes.
+func NewForest() *Forest { return &Forest{nodes: NewPackedRows(nodeWidth)} }
+
+// Borrow lets an empty forest use another's trees.
+func (f *Forest) Borrow(lender *Forest) { f.lender = lender }
+
+// Borrows reports whether the other's trees can be used here as they are.
+func (f *Forest) Borrows(other *Forest) bool { return f.lender == other }
+
+func (f *Forest) owns(t Tree) bool { return t != 0 && (f.lender == nil || t&unshared != 0) }
+
+func (f *Forest) row(t Tree) Row {
+	if f.owns(t) {
+		return f.nodes.Get(int64(t &^ unshared))
+	}
+	return f.lender.nodes.Get(int64(t))
+}
+
+// load gives zeros for the empty tree.
+func (f *Forest) load(t Tree) node {
+	if t == 0 {
+		return node{}
+	}
+	r := f.row(t)
+	return node{
+		key: r.Float(nodeKeyAt), count: r.Int(nodeCountAt), total: r.Int(nodeTotalAt),
+		left: Tree(r.ID(nodeLeftAt)), right: Tree(r.ID(nodeRightAt)), height: int(r[nodeHeightAt]),
+	}
+}
+
+// store writes a node in place of t, or in a new row if t is empty or borrowed.
+func (f *Forest) store(t Tree, n node) Tree {
+	if !f.owns(t) {
+		t = f.unused()
+	}
+	r := f.nodes.Edit(int64(t &^ unshared))
+	r.SetFloat(nodeKeyAt, n.key)
+	r.SetInt(nodeCountAt, n.count)
+	r.SetInt(nodeTotalAt, n.total)
+	r.SetID(nodeLeftAt, uint32(n.left))
+	r.SetID(nodeRightAt, uint32(n.right))
+	r[nodeHeightAt] = byte(n.height)
+	return t
+}
+
+// unused finds a row. Nodes come and go one at a time, so always taking the lowest
+// would cross the full pages again and again. The search instead starts again only
+// once half of the rows behind it are free.
+func (f *Forest) unused() Tree {
+	if f.next < 1 || f.next > int64(2*f.nodes.Count()+PageRows) {
+		f.next = 1
+	}
+	for f.nodes.Get(f.next) != nil {
+		if f.nodes.isFull(f.next >> pageShift) {
+			f.next = nextPageStart(f.next)
+		} else {
+			f.next++
+		}
+	}
+	if f.lender != nil {
+		return Tree(f.next) | unshared
+	}
+	return Tree(f.next)
+}
+
+func (f *Forest) discard(t Tree) {
+	if f.owns(t) {
+		f.nodes.Delete(int64(t &^ unshared))
+	}
+}
+
+// Add puts a key in once more, and reports whether it is new.
+func (f *Forest) Add(t Tree, key float64) (_ Tree, isNew bool) {
+	n := f.load(t)
+	switch {
+	case t == 0:
+		return f.store(0, node{key: key, count: 1, total: 1, height: 1}), true
+	case key < n.key:
+		n.left, isNew = f.Add(n.left, key)
+	case key > n.key:
+		n.right, isNew = f.Add(n.right, key)
+	default:
+		n.count++
+	}
+	if isNew {
+		return f.balance(t, n), true
+	}
+	n.total++
+	return f.store(t, n), false
+}
+
+// Remove takes a key out once, if it is there, and reports whether that was its last.
+func (f *Forest) Remove(t Tree, key float64) (_ Tree, isGone bool) {
+	n := f.load(t)
+	switch {
+	case t == 0:
+		return 0, false
+	case key < n.key:
+		n.left, isGone = f.Remove(n.left, key)
+	case key > n.key:
+		n.right, isGone = f.Remove(n.right, key)
+	case n.count > 1:
+		n.count--
+	case n.right == 0:
+		f.discard(t)
+		return n.left, true
+	default:
+		successor := f.first(n.right)
+		n.key = successor.key
+		n.count = successor.count
+		n.right = f.RemoveSmallest(n.right)
+		isGone = true
+	}
+	return f.balance(t, n), isGone
+}
+
+// RemoveSmallest takes the smallest key out, however often it is there. The tree must not be empty.
+func (f *Forest) RemoveSmallest(t Tree) Tree {
+	n := f.load(t)
+	if n.left == 0 {
+		f.discard(t)
+		return n.right
+	}
+	n.left = f.RemoveSmallest(n.left)
+	return f.balance(t, n)
+}
+
+// balance stores a node whose sides differ in height by at most 2, and returns the root that results.
+func (f *Forest) balance(t Tree, n node) Tree {
+	left := f.load(n.left)
+	right := f.load(n.right)
+	switch {
+	case left.height > right.height+1:
+		if f.load(left.right).height > f.load(left.left).height {
+			n.left = f.rotateLeft(n.left, left)
+		}
+		return f.rotateRight(t, n)
+	case right.height > left.height+1:
+		if f.load(right.left).height > f.load(right.right).height {
+			n.right = f.rotateRight(n.right, right)
+		}
+		return f.rotateLeft(t, n)
+	}
+	return f.store(t, n.above(left, right))
+}
+
+// above returns the node with the total and height that follow from its children.
+func (n node) above(left, right node) node {
+	n.total = left.total + n.count + right.total
+	n.height = max(left.height, right.height) + 1
+	return n
+}
+
+func (f *Forest) refresh(t Tree, n node) Tree {
+	return f.store(t, n.above(f.load(n.left), f.load(n.right)))
+}
+
+func (f *Forest) rotateLeft(t Tree, n node) Tree {
+	root := n.right
+	top := f.load(root)
+	n.right = top.left
+	top.left = f.refresh(t, n)
+	return f.refresh(root, top)
+}
+
+func (f *Forest) rotateRight(t Tree, n node) Tree {
+	root := n.left
+	top := f.load(root)
+	n.left = top.right
+	top.right = f.refresh(t, n)
+	return f.refresh(root, top)
+}
+
+func (f *Forest) first(t Tree) node {
+	n := f.load(t)
+	for n.left != 0 {
+		n = f.load(n.left)
+	}
+	return n
+}
+
+// Smallest returns the first key, or 0 if there is none.
+func (f *Forest) Smallest(t Tree) float64 { return f.first(t).key }
+
+// Largest returns the last key, or 0 if there is none.
+func (f *Forest) Largest(t Tree) float64 {
+	n := f.load(t)
+	for n.right != 0 {
+		n = f.load(n.right)
+	}
+	return n.key
+}
+
+// Total counts a tree's keys, each as often as it is there.
+func (f *Forest) Total(t Tree) int64 { return f.load(t).total }
+
+// At returns the key with a rank from 1 to [Forest.Total], or 0 for any other rank.
+func (f *Forest) At(t Tree, rank int64) float64 {
+	for t != 0 {
+		n := f.load(t)
+		below := f.Total(n.left)
+		switch {
+		case rank <= below:
+			t = n.left
+		case rank <= below+n.count:
+			return n.key
+		default:
+			rank -= below + n.count
+			t = n.right
+		}
+	}
+	return 0
+}
+
+// Keys visits each different key, in order.
+func (f *Forest) Keys(t Tree, visit func(key float64)) {
+	if t != 0 {
+		n := f.load(t)
+		f.Keys(n.left, visit)
+		visit(n.key)
+		f.Keys(n.right, visit)
+	}
+}
+
+// Free deletes a tree. It reads no borrowed node, so the lender may have changed.
+func (f *Forest) Free(t Tree) {
+	if f.owns(t) {
+		n := f.load(t)
+		f.discard(t)
+		f.Free(n.left)
+		f.Free(n.right)
+	}
+}
+
+// Copy returns a tree with the keys of another forest's. From the lender that costs nothing.
+func (f *Forest) Copy(from *Forest, t Tree) Tree {
+	if t == 0 || f.Borrows(from) {
+		return t
+	}
+	n := from.load(t)
+	n.left = f.Copy(from, n.left)
+	n.right = f.Copy(from, n.right)
+	return f.store(0, n)
+}
+
+// Parts lists what is saved.
+func (f *Forest) Parts() Parts { return Parts{Scalars: []*int64{&f.next}, Arrays: []*Rows{&f.nodes}} }
+
+// Sound reports whether a loaded forest is exactly these trees, each sorted and balanced.
+func (f *Forest) Sound(trees []Tree) bool {
+	if f.nodes.End() > int64(unshared) {
+		return false
+	}
+	c := forestCheck{Forest: f}
+	c.seen.Reset(f.nodes.End())
+	for _, t := range trees {
+		c.started = false
+		if !c.sound(t, 0) {
+			return false
+		}
+	}
+	return c.count == f.nodes.Count()
+}
+
+// forestCheck is one call of Sound.
+type forestCheck struct {
+	*Forest
+	seen  Set
+	count int
+	// last is the key before, once started is set.
+	last    float64
+	started bool
+}
+
+func (c *forestCheck) sound(t Tree, depth int) bool {
+	// An AVL tree of 2^31 nodes is at most 45 high.
+	const deepest = 45
+	if t == 0 {
+		return true
+	}
+	if depth > deepest || c.nodes.Get(int64(t)) == nil || c.seen.Has(int64(t)) {
+		return false
+	}
+	c.seen.Add(int64(t))
+	c.count++
+	n := c.load(t)
+	if !c.sound(n.left, depth+1) || (c.started && !(c.last < n.key)) {
+		return false
+	}
+	c.last = n.key
+	c.started = true
+	if !c.sound(n.right, depth+1) {
+		return false
+	}
+	left := c.load(n.left)
+	right := c.load(n.right)
+	lean := left.height - right.height
+	return n.count > 0 && n.total > 0 && n == n.above(left, right) && lean >= -1 && lean <= 1
+}
