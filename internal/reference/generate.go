@@ -15,8 +15,8 @@ import (
 // Fields are those that generated events have, and generated features group by.
 var Fields = []string{"a", "b", "c"}
 
-// kindChoices has every kind, and the one with the most options three times.
-var kindChoices = append([]encoder.Kind{encoder.Mean, encoder.Mean}, encoder.Kinds()...)
+// kindChoices has the kinds that need no [Generator.Language], and the one with the most options three times.
+var kindChoices = []encoder.Kind{encoder.Mean, encoder.Mean, encoder.Mean, encoder.Count, encoder.Sum, encoder.Frequency, encoder.WOE}
 
 // MostTargets bounds a generated spec's targets. They are named t0, t1 and so on.
 const MostTargets = 3
@@ -37,6 +37,9 @@ type Generator struct {
 	Extreme bool
 	// Disorder is the share of records that come out of order.
 	Disorder float64
+	// Language adds every kind and option, expressions, and the events' number x.
+	// Without it, a spec has stored format 1.
+	Language bool
 }
 
 // NewGenerator returns a generator of small, ordered cases.
@@ -62,8 +65,11 @@ func (g *Generator) Spec() encoder.Spec {
 	for i := range 1 + g.IntN(MostTargets) {
 		spec.Targets = append(spec.Targets, g.target(fmt.Sprint("t", i)))
 	}
-	for i := range 1 + g.IntN(6) {
-		spec.Features = append(spec.Features, g.Feature(spec, fmt.Sprint("f", i)))
+	if g.Language {
+		g.addLanguage(&spec)
+	}
+	for range 1 + g.IntN(6) {
+		spec.Features = append(spec.Features, g.nextFeature(spec))
 	}
 	return spec
 }
@@ -97,6 +103,9 @@ func (g *Generator) target(name string) encoder.Target {
 
 // Feature returns one that can be appended to the spec's.
 func (g *Generator) Feature(spec encoder.Spec, name string) encoder.Feature {
+	if g.Language {
+		return g.languageFeature(spec, name)
+	}
 	f := encoder.Feature{
 		Name: name, Kind: Pick(g, kindChoices...),
 		By: Pick(g, []string{"a"}, []string{"a"}, []string{"b"}, []string{"b", "c"}, []string{"c", "a"}, []string{}),
@@ -141,7 +150,7 @@ func (g *Generator) Feature(spec encoder.Spec, name string) encoder.Feature {
 
 // Tune gives a mean another formula over the same totals.
 func (g *Generator) Tune(f *encoder.Feature) {
-	if f.Kind.Shrinks() {
+	if f.Expr == "" && f.Kind.Shrinks() {
 		f.Auto = false
 		f.Smoothing = Pick(g, 0, 0.5, 10)
 		f.MinCount = Pick(g, 0, 0, 2.0)
@@ -212,6 +221,9 @@ func (g *Generator) event(spec encoder.Spec, n int, now int64) *Event {
 		// Joined without their lengths, some of these would collide.
 		"b": Pick(g, "", "x", "xy", "null"), "c": Pick(g, "", "y", strings.Repeat("z", 14)),
 	}}
+	if g.Language {
+		e.Fields["x"] = spell(g.Value(encoder.Target{Type: encoder.Continuous}))
+	}
 	if g.Chance(0.25) {
 		e.ID = Pick(g, "", text(max(0, n-1-g.IntN(g.Span))), text(max(0, n-1-g.IntN(3))))
 	}

@@ -9,12 +9,14 @@ import (
 func TestEveryKindHasAFormulaAndIsGenerated(t *testing.T) {
 	generated := map[encoder.Kind]bool{}
 	for seed := range uint64(200) {
-		for _, f := range NewGenerator(seed).Spec().Features {
+		g := NewGenerator(seed)
+		g.Language = true
+		for _, f := range g.Spec().Features {
 			generated[f.Kind] = true
 		}
 	}
 	for _, kind := range encoder.Kinds() {
-		if kinds[kind].value == nil {
+		if kinds[kind].value == nil && kinds[kind].ofSequence == nil {
 			t.Errorf("%s has no formula in kinds.go, so nothing checks the encoder's", kind)
 		}
 		if !generated[kind] {

@@ -26,8 +26,24 @@ type Event struct {
 // For returns the event as an encoder with this spec takes it.
 func (e *Event) For(spec encoder.Spec) *encoder.Event {
 	ev := &encoder.Event{Time: e.Time, ID: []byte(e.ID)}
+	field := e.reader(spec)
 	for _, name := range spec.Fields() {
-		ev.Fields = append(ev.Fields, []byte(e.Fields[name]))
+		ev.Fields = append(ev.Fields, []byte(field(name)))
+	}
+	for _, where := range spec.Conditions() {
+		ev.Passed = append(ev.Passed, conditions[where](field))
+	}
+	for _, n := range spec.Numbers() {
+		needed := n.Condition < 0 || ev.Passed[n.Condition]
+		ev.Numbers = append(ev.Numbers, either(needed, number(field(n.Field)), math.NaN()))
+	}
+	for _, f := range spec.Features {
+		if f.Expr == "" {
+			continue
+		}
+		if formula, _ := formulaOf(f); formula.input != nil {
+			ev.Inputs = append(ev.Inputs, encoder.Input{Number: formula.input(field)})
+		}
 	}
 	for _, target := range spec.Targets {
 		ev.Labels = append(ev.Labels, e.Labels[target.Name])
@@ -64,7 +80,7 @@ type Outcome struct {
 	// AsOf is the time used: the record's own, or the clock if it is Late.
 	AsOf int64
 	Late bool
-	// Rejected is "late", "duplicate", "unmatched" or empty. An unmatched label
+	// Rejected is "left out", "late", "duplicate", "unmatched" or empty. An unmatched label
 	// is reported only once the clock is more than its stream's Early past AsOf.
 	Rejected string
 }
@@ -94,6 +110,9 @@ type observation struct {
 	event           *Event
 	known, replaced int64
 	value, weight   float64
+	// record is the event's place, and text its field as a category. Only an event's own observation has them.
+	record int
+	text   string
 }
 
 // New works out what the records teach, given the order in which they are released.
@@ -104,6 +123,10 @@ func New(spec encoder.Spec, records []Record) *History {
 		o := &h.Outcomes[i]
 		o.AsOf = max(r.Time(), h.Clock)
 		o.Late = r.Time() < h.Clock
+		if r.LeftOut(spec) {
+			o.Rejected = "left out"
+			continue
+		}
 		if r.Event == nil {
 			continue
 		}
@@ -116,7 +139,9 @@ func New(spec encoder.Spec, records []Record) *History {
 			h.Clock = o.AsOf
 			lastAccepted[r.Event.ID] = o.AsOf
 			h.accepted = append(h.accepted, i)
-			h.observations[""] = append(h.observations[""], observation{r.Event, o.AsOf, encoder.Never, 1, 1})
+			h.observations[""] = append(h.observations[""], observation{
+				event: r.Event, known: o.AsOf, replaced: encoder.Never, value: 1, weight: 1, record: i,
+			})
 		}
 	}
 	for _, target := range spec.Targets {
@@ -147,11 +172,27 @@ func (h *History) inEvents(target encoder.Target) (observations []observation) {
 		if target.KnownAt != "" {
 			known = max(known, label.KnownAt)
 		}
-		if !math.IsNaN(label.Value) {
-			observations = append(observations, observationOf(target, e, known, label.Value))
+		var own []observation
+		if !math.IsNaN(label.Value) && known != encoder.Never {
+			own = append(own, observationOf(target, e, known, label.Value))
 		}
+		due := h.Outcomes[i].AsOf + target.DefaultAfter.Microseconds()
+		observations = append(observations, inTurn(target, e, own, target.Default, due)...)
 	}
 	return observations
+}
+
+// inTurn gives one event's labels, after its default if none is known by the time
+// that is due. Each is replaced by the next that differs.
+func inTurn(target encoder.Target, e *Event, labels []observation, fallback *float64, due int64) []observation {
+	if fallback != nil && (len(labels) == 0 || labels[0].known > due) {
+		labels = slices.Insert(labels, 0, observationOf(target, e, due, *fallback))
+	}
+	labels = slices.CompactFunc(labels, func(a, b observation) bool { return a.value == b.value })
+	for i := 1; i < len(labels); i++ {
+		labels[i-1].replaced = labels[i].known
+	}
+	return labels
 }
 
 // opening is an event that was open to labels, with those that joined it.
@@ -163,16 +204,8 @@ type opening struct {
 
 func (h *History) inStream(target encoder.Target) (observations []observation) {
 	for _, o := range h.join(target) {
-		labels := o.joined
 		due := o.time + target.Stream.DefaultAfter.Microseconds()
-		if target.Stream.Default != nil && (len(labels) == 0 || labels[0].known > due) {
-			labels = slices.Insert(labels, 0, observationOf(target, o.event, due, *target.Stream.Default))
-		}
-		labels = slices.CompactFunc(labels, func(a, b observation) bool { return a.value == b.value })
-		for i := 1; i < len(labels); i++ {
-			labels[i-1].replaced = labels[i].known
-		}
-		observations = append(observations, labels...)
+		observations = append(observations, inTurn(target, o.event, o.joined, target.Stream.Default, due)...)
 	}
 	return observations
 }
@@ -192,7 +225,7 @@ func (h *History) join(target encoder.Target) (openings []*opening) {
 	}
 	var labels []int
 	for i, r := range h.records {
-		if r.Label != nil && r.Label.Target == target.Name {
+		if r.Label != nil && r.Label.Target == target.Name && !r.LeftOut(h.spec) {
 			labels = append(labels, i)
 		}
 	}
@@ -213,7 +246,11 @@ func (h *History) join(target encoder.Target) (openings []*opening) {
 }
 
 // Agree reports whether two rows of values are within 1e-9 of each other:
-// relative, or absolute below 1.
+// relative, or absolute below 1. Null agrees only with null.
 func Agree(got, want []float64) bool {
-	return slices.EqualFunc(got, want, func(g, w float64) bool { return math.Abs(g-w) <= 1e-9*max(1, math.Abs(w)) })
+	return slices.EqualFunc(got, want, func(g, w float64) bool { return within(g, w, 1e-9) })
+}
+
+func within(got, want, tolerance float64) bool {
+	return math.Abs(got-want) <= tolerance*max(1, math.Abs(want)) || (math.IsNaN(got) && math.IsNaN(want))
 }

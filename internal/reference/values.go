@@ -8,62 +8,151 @@ import (
 	"github.com/streamenc/streamenc/encoder"
 )
 
-// Values returns the features of record i, an event that was not rejected.
-func (h *History) Values(i int) (values []float64) {
-	event := h.records[i].Event
-	now := h.Outcomes[i].AsOf
-	earlier := map[string][]float64{}
-	for _, f := range h.spec.Features {
-		target := h.targetOf(f)
-		var known, own []observation
-		for _, l := range h.observations[target.Name] {
-			if l.known >= now {
-				break
-			}
-			known = append(known, l)
-			if !slices.ContainsFunc(f.By, func(field string) bool { return l.event.Fields[field] != event.Fields[field] }) {
-				own = append(own, l)
-			}
-		}
-		own = h.sinceLastGap(own, now, f)
-		if !usesAll(f) {
-			known = nil
-		}
+// value is one column of an event.
+type value struct {
+	name              string
+	number, tolerance float64
+	hidden            bool
+}
 
-		classes := []int{-1}
-		if target.Type == encoder.Multiclass && !kindOf(f).oneColumn {
-			classes = nil
-			for class := range target.Classes {
-				classes = append(classes, class)
-			}
+// Values returns the features of record i, an event that was not rejected. Null is NaN.
+func (h *History) Values(i int) (numbers []float64) {
+	for _, v := range h.written(i) {
+		numbers = append(numbers, v.number)
+	}
+	return numbers
+}
+
+// Agrees is [Agree] with [History.Values], but allows each kind the error that the manual does.
+func (h *History) Agrees(i int, got []float64) bool {
+	return slices.EqualFunc(got, h.written(i), func(g float64, want value) bool {
+		return within(g, want.number, max(want.tolerance, 1e-9))
+	})
+}
+
+func (h *History) written(i int) (values []value) {
+	for _, f := range h.spec.Features {
+		var made []value
+		if f.Expr != "" {
+			made = []value{h.ofFormula(i, f, values)}
+		} else {
+			made = h.ofKind(i, f, values)
 		}
-		for column, class := range classes {
-			category := add(own, now, f, class)
-			all := add(known, now, f, class)
-			prior := startOf(target)
-			switch {
-			case f.Parent != "":
-				prior = earlier[f.Parent][column]
-			case f.Prior != nil:
-				prior = *f.Prior
-			case all.n > 0:
-				prior = all.s / all.n
+		for _, v := range made {
+			if f.Empty != nil && math.IsNaN(v.number) {
+				v.number = *f.Empty
 			}
-			earlier[f.Name] = append(earlier[f.Name], kindOf(f).value(f, category, all, prior))
+			v.hidden = f.Hidden
+			values = append(values, v)
 		}
-		values = append(values, earlier[f.Name]...)
+	}
+	return slices.DeleteFunc(values, func(v value) bool { return v.hidden })
+}
+
+func named(values []value, name string) value {
+	return values[slices.IndexFunc(values, func(v value) bool { return v.name == name })]
+}
+
+func (h *History) ofFormula(i int, f encoder.Feature, earlier []value) value {
+	made := value{name: f.Name}
+	formula, reads := formulaOf(f)
+	var features []float64
+	for _, name := range reads {
+		read := named(earlier, name)
+		features = append(features, read.number)
+		made.tolerance = max(made.tolerance, read.tolerance)
+	}
+	var input float64
+	if formula.input != nil {
+		input = formula.input(h.records[i].Event.reader(h.spec))
+	}
+	made.number = formula.value(input, features)
+	return made
+}
+
+func (h *History) ofKind(i int, f encoder.Feature, earlier []value) (values []value) {
+	kind := kindOf(f)
+	target := h.targetOf(f)
+	now := h.Outcomes[i].AsOf - f.Offset.Microseconds()
+	known, own := h.visible(i, f, now)
+	own = h.sinceLastGap(own, now, f)
+	if kind.ofSequence != nil {
+		number := either(kind.startsAtZero, 0, math.NaN())
+		if seen := sequence(own, now, f); len(seen) > 0 {
+			number = kind.ofSequence(f, seen, now)
+		}
+		return []value{{name: f.Name, number: number, tolerance: kind.tolerance}}
+	}
+	if !usesAll(f) {
+		known = nil
+	}
+
+	classes := []int{-1}
+	if target.Type == encoder.Multiclass && !kind.oneColumn {
+		classes = nil
+		for class := range target.Classes {
+			classes = append(classes, class)
+		}
+	}
+	for _, class := range classes {
+		suffix := ""
+		if class >= 0 {
+			suffix = "_" + target.Classes[class]
+		}
+		all := add(known, now, f, class)
+		prior := startOf(target)
+		switch {
+		case f.Parent != "":
+			prior = named(earlier, f.Parent+suffix).number
+		case f.Prior != nil:
+			prior = *f.Prior
+		case all.n > 0:
+			prior = all.s / all.n
+		}
+		number := kind.value(f, add(own, now, f, class), all, prior)
+		values = append(values, value{name: f.Name + suffix, number: number, tolerance: kind.tolerance})
 	}
 	return values
+}
+
+// visible returns the observations that a feature of record i may see at now: all of
+// them, and those of the category that the record reads.
+func (h *History) visible(i int, f encoder.Feature, now int64) (known, own []observation) {
+	reader := h.records[i].Event.reader(h.spec)
+	readBy := f.By
+	if len(f.ReadBy) > 0 {
+		readBy = f.ReadBy
+	}
+	for _, l := range h.observations[h.targetOf(f).Name] {
+		if l.known >= now && (!f.SeesTies || l.record >= i) {
+			break
+		}
+		teacher := l.event.reader(h.spec)
+		if f.Field != "" {
+			l.text = teacher(f.Field)
+			if !kindOf(f).readsText {
+				l.value = number(l.text)
+			}
+		}
+		if !conditions[f.Where](teacher) || (f.Field != "" && l.text == "") || (f.Label != nil && l.value != *f.Label) {
+			continue
+		}
+		known = append(known, l)
+		if slices.EqualFunc(f.By, readBy, func(taught, read string) bool { return teacher(taught) == reader(read) }) {
+			own = append(own, l)
+		}
+	}
+	return known, own
 }
 
 func usesAll(f encoder.Feature) bool {
 	return !kindOf(f).ownOnly && (f.Auto || (f.Prior == nil && f.Parent == ""))
 }
 
-// targetOf returns a target with no name for a feature that counts events.
+// targetOf returns a target with no name for a feature that learns from the events.
 func (h *History) targetOf(f encoder.Feature) encoder.Target {
 	for _, target := range h.spec.Targets {
-		if target.Name == f.Of || (f.Of == "" && !kindOf(f).countsEvents) {
+		if target.Name == f.Of || (f.Of == "" && f.Field == "" && !kindOf(f).countsEvents) {
 			return target
 		}
 	}
@@ -122,6 +211,7 @@ func rounded(x *big.Float) float64 {
 // add totals the observations that stand at now. A class that is not negative is
 // taken against the rest.
 func add(observations []observation, now int64, f encoder.Feature, class int) totals {
+	needsVariance := f.Auto || f.Kind == encoder.Std
 	n := exact()
 	s := exact()
 	squares := exact()
@@ -145,7 +235,7 @@ func add(observations []observation, now int64, f encoder.Feature, class int) to
 		}
 		n, spare = spare.Add(n, w.SetFloat64(l.weight)), n
 		s, spare = spare.Add(s, term.Mul(w, y.SetFloat64(l.value))), s
-		if f.Auto {
+		if needsVariance {
 			squares, spare = spare.Add(squares, w.Mul(term, y)), squares
 		}
 	}
@@ -153,7 +243,7 @@ func add(observations []observation, now int64, f encoder.Feature, class int) to
 		return totals{variance: new(big.Float)}
 	}
 	t := totals{n: rounded(n), s: rounded(s), rest: rounded(term.Sub(n, s))}
-	if f.Auto {
+	if needsVariance {
 		spread := exact().Sub(exact().Mul(n, squares), exact().Mul(s, s))
 		t.variance = new(big.Float).SetPrec(64).Quo(spread, exact().Mul(n, n))
 	}
