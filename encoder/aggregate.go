@@ -12,10 +12,12 @@ type totals struct {
 	// sums is the weight of each class, or for a continuous target just the
 	// weighted sum.
 	sums []float64
-	// variance is kept only for a continuous target with automatic smoothing.
+	// variance is kept only for continuous labels, with automatic smoothing or for [Std].
 	variance float64
 	// statistic is what the kind's own aggregate reads, if it has one.
 	statistic float64
+	// share is set by whoever asks for a [Quantile], and says which.
+	share *share
 }
 
 // aggregate keeps one summary of each category's labels. Its [table] decides
@@ -46,13 +48,35 @@ type retractor interface {
 	retract(id uint32, known int64, value, weight float64)
 }
 
+// borrower is an aggregate whose categories can be too large to copy for a lookup.
+// Once it borrows from another, copyFrom that one takes constant time.
+type borrower interface {
+	borrow(from aggregate)
+}
+
 // aggregateType describes an aggregate that some tables keep beside their [sums].
 type aggregateType struct {
 	// name begins the name of its section, and so must never change.
 	name string
 	// format is the lowest stored format that may hold the section.
 	format int
-	create func(Target, aging) aggregate
+	create func(*table) aggregate
+
+	// ignoresWeights is set if its table needs to know only how many labels a category has.
+	ignoresWeights bool
+	// keepsReplaced is set if a label that is replaced stays seen, beside the new one.
+	keepsReplaced bool
+	// newestOnly is set if it reads only a category's newest label. A window then
+	// needs no log: the category lapses when that label leaves it.
+	newestOnly bool
+}
+
+// weigh returns the weight that a label has in a table with this aggregate.
+func (a *aggregateType) weigh(weight float64) float64 {
+	if a.ignoresWeights && weight > 0 {
+		return 1
+	}
+	return weight
 }
 
 // categoryRows is the storage of an aggregate that keeps one row for each

@@ -148,13 +148,6 @@ func (t *totals) clear() {
 	clear(t.sums)
 }
 
-func (t *totals) set(to *totals) {
-	t.n = to.n
-	t.variance = to.variance
-	t.statistic = to.statistic
-	copy(t.sums, to.sums)
-}
-
 // spilledSums visits the sums in a row that have a blob.
 func (s *sums) spilledSums(r paged.Row, visit func(sum paged.Row, held paged.Blob)) {
 	if s.spill == nil {

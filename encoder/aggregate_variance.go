@@ -6,7 +6,7 @@ import "github.com/streamenc/streamenc/encoder/internal/paged"
 // It is no [retractor], so validation keeps it from windows and replaced labels.
 type variances struct{ categoryRows }
 
-var variancesType = &aggregateType{name: "variances", format: 1, create: func(Target, aging) aggregate {
+var variancesType = &aggregateType{name: "variances", format: 1, create: func(*table) aggregate {
 	return &variances{categoryRows{paged.NewPackedRows(varianceWidth)}}
 }}
 

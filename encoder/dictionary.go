@@ -23,7 +23,8 @@ const noCategory = 0
 // labels hold these numbers in place of the text. A number is reused only after
 // its [collector] has found nothing that refers to it.
 type dictionary struct {
-	by []string
+	// by has the identities of its fields, and names their spelling in the spec.
+	by, names []string
 	// fields says where each of by is in [Event.Fields].
 	fields []int
 	keyStore
@@ -44,19 +45,23 @@ type keyStore struct {
 	churn int
 }
 
-func newDictionary(by []string, fields []int) *dictionary {
-	return &dictionary{by: by, fields: fields, keyStore: keyStore{keys: paged.NewPackedRows(keyWidth), long: paged.NewBlobs()}}
+func newDictionary(by, names []string, fields []int) *dictionary {
+	store := keyStore{keys: paged.NewPackedRows(keyWidth), long: paged.NewBlobs()}
+	return &dictionary{by: by, names: names, fields: fields, keyStore: store}
 }
 
-// keyOf joins the event's fields. Each but the last has its length in front,
+// keyOf returns the key that an event teaches.
+func (d *dictionary) keyOf(fields [][]byte) []byte { return d.keyAt(d.fields, fields) }
+
+// keyAt joins the event's fields at some places. Each but the last has its length in front,
 // so that two tuples never share a key.
-func (d *dictionary) keyOf(fields [][]byte) []byte {
-	if len(d.fields) == 1 {
-		return fields[d.fields[0]]
+func (d *dictionary) keyAt(places []int, fields [][]byte) []byte {
+	if len(places) == 1 {
+		return fields[places[0]]
 	}
 	d.tuple = d.tuple[:0]
-	for i, at := range d.fields {
-		if i < len(d.fields)-1 {
+	for i, at := range places {
+		if i < len(places)-1 {
 			d.tuple = binary.AppendUvarint(d.tuple, uint64(len(fields[at])))
 		}
 		d.tuple = append(d.tuple, fields[at]...)

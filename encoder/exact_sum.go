@@ -23,6 +23,12 @@ func twoSum(a, b float64) (sum, lost float64) {
 	return sum, (a - (sum - fromB)) + (b - fromB)
 }
 
+// twoProduct returns a*b rounded, and exactly what the rounding lost, unless that is too small for a double.
+func twoProduct(a, b float64) (product, lost float64) {
+	product = float64(a * b)
+	return product, math.FMA(a, b, -product)
+}
+
 // spilled returns the blob that holds the sum's parts, if it has one.
 func spilled(sum paged.Row) (paged.Blob, bool) {
 	word := sum.Int(8)
@@ -58,13 +64,8 @@ func partsOf(parts []float64, sum paged.Row, spill *paged.Blobs) []float64 {
 	return parts
 }
 
-// addToParts grows a non-overlapping expansion (Shewchuk, 1997) by x.
-func addToParts(sum paged.Row, x float64, spill *paged.Blobs) {
-	var room [8]float64
-	parts := partsOf(room[:0], sum, spill)
-	if held, ok := spilled(sum); ok {
-		spill.Free(held)
-	}
+// grow adds x to a non-overlapping expansion (Shewchuk, 1997), in place.
+func grow(parts []float64, x float64) []float64 {
 	kept := parts[:0]
 	for _, part := range parts {
 		var lost float64
@@ -76,6 +77,34 @@ func addToParts(sum paged.Row, x float64, spill *paged.Blobs) {
 	if x != 0 {
 		kept = append(kept, x)
 	}
+	return kept
+}
+
+// growByProduct adds another expansion times a factor.
+func growByProduct(parts, other []float64, factor float64) []float64 {
+	for _, part := range other {
+		product, lost := twoProduct(part, factor)
+		parts = grow(grow(parts, lost), product)
+	}
+	return parts
+}
+
+// approximate adds up an expansion, to within about its last bit.
+func approximate(parts []float64) (sum float64) {
+	for _, part := range parts {
+		sum += part
+	}
+	return sum
+}
+
+// addToParts is addTo for a sum that needs more than two doubles.
+func addToParts(sum paged.Row, x float64, spill *paged.Blobs) {
+	var room [8]float64
+	parts := partsOf(room[:0], sum, spill)
+	if held, ok := spilled(sum); ok {
+		spill.Free(held)
+	}
+	kept := grow(parts, x)
 	var high, low float64
 	data := make([]byte, 0, 8*len(room))
 	for _, part := range kept {

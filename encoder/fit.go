@@ -8,6 +8,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/streamenc/streamenc/internal/expr"
 )
 
 // Scheme says which other rows of a table a row sees. Totals over all
@@ -55,40 +57,66 @@ func (o FitOptions) Validate() error {
 	return CheckNoise(o.Noise)
 }
 
-// Fitter encodes a table whose rows have no order in time. It keeps 4 bytes per
-// row for each distinct By, and 8 for each target and each weight.
+// Fitter encodes a table whose rows have no order in time. It keeps 4 bytes per row
+// for each distinct By and ReadBy, 8 for each target and each weight, 1 for each
+// Where and 32 for each input of an Expr.
 type Fitter struct {
 	// whole has learned every row, and numbers the categories.
 	whole *Encoder
 	rows  int
-	// By row: categories for each of whole's tables, which may share a slice,
-	// and labels and weights for each target.
-	categories      []*[]uint32
-	byDictionary    [][]uint32
+	// taught has the categories of each of whole's tables, and read those of each of
+	// its readings. Both point into categories.
+	categories   []*rowCategories
+	taught, read []*rowCategories
+	// By target, then by row.
 	labels, weights [][]float64
-	// targets has the target of each of whole's tables, or noTarget.
-	targets []int
+	// The rows' Passed and Inputs, end to end.
+	passed []bool
+	inputs []Input
+	// targets and conditions have, for each of whole's tables, its target or
+	// noTarget, and its place in [Event.Passed] or unfiltered.
+	targets, conditions []int
+}
+
+// rowCategories is the category that some fields spell in each row.
+type rowCategories struct {
+	dictionary *dictionary
+	fields     []int
+	ids        []uint32
 }
 
 // NewFitter returns a fitter with no rows. A spec with a setting that needs
-// time, or with a kind that it cannot compute, is refused with a [*SpecError].
+// time or order, or with a kind that it cannot compute, is refused with a [*SpecError].
 func NewFitter(spec Spec) (*Fitter, error) {
 	whole, err := New(spec)
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(refuseTime(spec), refuseUnfitKinds(spec)); err != nil {
+	if err := cmp.Or(refuseUnfitKinds(spec), refuseTime(spec)); err != nil {
 		return nil, err
 	}
-	f := &Fitter{
-		whole: whole, byDictionary: make([][]uint32, len(whole.dictionaries)),
-		labels: make([][]float64, len(spec.Targets)), weights: make([][]float64, len(spec.Targets)),
-	}
+	f := &Fitter{whole: whole, labels: make([][]float64, len(spec.Targets)), weights: make([][]float64, len(spec.Targets))}
 	for _, t := range whole.tables {
-		f.categories = append(f.categories, &f.byDictionary[slices.Index(whole.dictionaries, t.dictionary)])
-		f.targets = append(f.targets, whole.sourceWith(t).index)
+		s := whole.sourceWith(t)
+		f.taught = append(f.taught, f.categoriesAt(t.dictionary, t.dictionary.fields))
+		f.targets = append(f.targets, s.index)
+		f.conditions = append(f.conditions, s.gateOf(t).condition)
+	}
+	for _, r := range whole.readings {
+		f.read = append(f.read, f.categoriesAt(r.table.dictionary, r.fields))
 	}
 	return f, nil
+}
+
+func (f *Fitter) categoriesAt(d *dictionary, fields []int) *rowCategories {
+	for _, c := range f.categories {
+		if c.dictionary == d && slices.Equal(c.fields, fields) {
+			return c
+		}
+	}
+	c := &rowCategories{dictionary: d, fields: fields}
+	f.categories = append(f.categories, c)
+	return c
 }
 
 func refuseTime(spec Spec) error {
@@ -107,8 +135,10 @@ func refuseTime(spec Spec) error {
 		}
 	}
 	for _, f := range spec.Features {
-		if key := f.TimedKey(); key != "" {
-			return &SpecError{Feature: f.Name, Key: key, Problem: problem}
+		for _, o := range f.options() {
+			if o.timed || o.ordered {
+				return &SpecError{Feature: f.Name, Key: o.key, Problem: problem}
+			}
 		}
 	}
 	return nil
@@ -117,20 +147,26 @@ func refuseTime(spec Spec) error {
 func refuseUnfitKinds(spec Spec) error {
 	for _, f := range spec.Features {
 		if !f.Kind.Fits() {
-			problem := fmt.Sprintf("fit and models cannot compute %s; use %s, or use backfill", f.Kind, choiceOf(kindsThatAllow(fitting)))
+			problem := fmt.Sprintf("fit cannot compute %s, which is defined over the earlier rows, and a table has no order; use %s, or use backfill", f.Kind, choiceOf(kindsThatAllow(fitting)))
 			return &SpecError{Feature: f.Name, Key: "kind", Problem: problem}
 		}
 	}
 	return nil
 }
 
-// Add takes the table's next row. Only its Fields and Labels matter.
+// Add takes the table's next row. Its Time and ID do not matter.
 func (f *Fitter) Add(ev *Event) error {
-	if err := f.whole.check(&Event{Fields: ev.Fields, Labels: ev.Labels}); err != nil {
+	timeless := *ev
+	timeless.Time = 0
+	if err := f.whole.check(&timeless); err != nil {
 		return err
 	}
-	for i, d := range f.whole.dictionaries {
-		f.byDictionary[i] = append(f.byDictionary[i], d.intern(d.keyOf(ev.Fields)))
+	for _, c := range f.categories {
+		c.ids = append(c.ids, c.dictionary.intern(c.dictionary.keyAt(c.fields, ev.Fields)))
+	}
+	f.passed = append(f.passed, ev.Passed...)
+	for _, input := range ev.Inputs {
+		f.inputs = append(f.inputs, Input{Number: input.Number, Text: slices.Clone(input.Text)})
 	}
 	for i, label := range ev.Labels {
 		f.labels[i] = append(f.labels[i], label.Value)
@@ -145,7 +181,11 @@ func (f *Fitter) Add(ev *Event) error {
 
 // teach applies a row's labels to the tables of e, which has the same spec as f.whole.
 func (f *Fitter) teach(e *Encoder, row int, apply func(t *table, id uint32, known int64, value, weight float64)) {
+	passed := f.passed[row*e.conditionCount:]
 	for i, t := range e.tables {
+		if at := f.conditions[i]; at != unfiltered && !passed[at] {
+			continue
+		}
 		value := 0.0
 		weight := 1.0
 		if target := f.targets[i]; target != noTarget {
@@ -155,7 +195,7 @@ func (f *Fitter) teach(e *Encoder, row int, apply func(t *table, id uint32, know
 			}
 		}
 		if !math.IsNaN(value) {
-			apply(t, (*f.categories[i])[row], 0, value, weight)
+			apply(t, f.taught[i].ids[row], 0, value, weight)
 		}
 	}
 }
@@ -178,7 +218,8 @@ func (f *Fitter) Encode(ctx context.Context, options FitOptions) ([]float64, err
 		r.support = make([]float64, f.rows*width)
 	}
 	for _, c := range f.whole.columns {
-		r.tableOf = append(r.tableOf, slices.Index(f.whole.tables, c.table))
+		r.readingOf = append(r.readingOf, slices.Index(f.whole.readings, c.reading))
+		r.countsRows = append(r.countsRows, f.whole.spec.TargetOf(*c.feature) == noTarget)
 		feature := *c.feature
 		feature.Auto = false
 		c.feature = &feature
@@ -190,13 +231,30 @@ func (f *Fitter) Encode(ctx context.Context, options FitOptions) ([]float64, err
 			return nil, err
 		}
 	}
-	if r.support != nil {
-		noise := NewNoise(f.whole.spec, options.Noise, options.Seed)
-		for row := range f.rows {
-			noise.Add(int64(row), r.values[row*width:], r.support[row*width:])
+	return r.finish(), nil
+}
+
+// finish works out the formulas from the averaged features, drops the hidden columns and adds the noise.
+func (r *fitRun) finish() []float64 {
+	width := len(r.columns)
+	inputCount := len(r.whole.nullInputs)
+	noise := NewNoise(r.whole.spec, r.options.Noise, r.options.Seed)
+	var env expr.Env
+	finished := r.values[:0]
+	for row := range r.rows {
+		values := r.values[row*width:][:width]
+		for i := range r.columns {
+			if c := &r.columns[i]; c.formula != nil {
+				values[i] = c.fromFormula(r.inputs[row*inputCount:], values, &env)
+			}
 		}
+		values = r.whole.written(values)
+		if r.support != nil {
+			noise.Add(int64(row), values, r.whole.written(r.support[row*width:][:width]))
+		}
+		finished = append(finished, values...)
 	}
-	return r.values, nil
+	return finished
 }
 
 // fitRun is one call of Encode. A round is one order of Permutation, or one fold of KFold.
@@ -204,7 +262,8 @@ type fitRun struct {
 	*Fitter
 	options         FitOptions
 	random          *rand.Rand
-	tableOf         []int // by column
+	readingOf       []int  // by column
+	countsRows      []bool // by column, if it has no target
 	order           []int
 	round           int
 	values, support []float64
@@ -272,16 +331,19 @@ func (r *fitRun) learn(rows []int) {
 
 // encodeRow averages the row's features in with those of the earlier rounds that had it.
 func (r *fitRun) encodeRow(row, earlier int) {
-	for i, ids := range r.categories {
-		r.seen.tables[i].read((*ids)[row], 0)
-		r.whole.tables[i].read((*ids)[row], 0)
+	for i, categories := range r.read {
+		r.seen.readings[i].load(categories.ids[row], 0)
+		r.whole.readings[i].load(categories.ids[row], 0)
 	}
 	current := r.seen.values
 	for i := range r.columns {
 		c := &r.columns[i]
-		seen := r.seen.tables[r.tableOf[i]]
-		overall := c.table
-		if r.targets[r.tableOf[i]] == noTarget {
+		if c.reading == nil {
+			continue
+		}
+		seen := r.seen.readings[r.readingOf[i]]
+		overall := c.reading
+		if r.countsRows[i] {
 			seen = overall
 		} else if r.options.Scheme == KFold {
 			overall = seen
@@ -289,7 +351,7 @@ func (r *fitRun) encodeRow(row, earlier int) {
 		if r.whole.columns[i].feature.Auto {
 			c.feature.Smoothing = c.autoSmoothing(&overall.own, &overall.all)
 		}
-		current[i] = c.kind.formula(c, &seen.own, &overall.all, c.parentValue(current))
+		current[i] = c.fromTotals(&seen.own, &overall.all, current)
 		at := row*len(current) + i
 		r.values[at] += (current[i] - r.values[at]) / float64(earlier+1)
 		if r.support != nil {

@@ -31,7 +31,7 @@ func NewNoise(spec Spec, scale float64, seed uint64) *Noise {
 	column := 0
 	for _, f := range spec.normalized().Features {
 		for range spec.ColumnsOf(f) {
-			if f.Kind.Shrinks() && scale > 0 {
+			if f.Expr == "" && f.Kind.Shrinks() && scale > 0 {
 				n.means = append(n.means, column)
 			}
 			column++

@@ -21,7 +21,18 @@ func newer(format string, args ...any) error {
 // format 1 may drop the keys that it does not know.
 func (s Spec) Format() int {
 	format := 1
+	if s.Where != "" || len(s.Derived) > 0 || s.Times != nil {
+		format = 2
+	}
+	for _, t := range s.Targets {
+		if t.Default != nil || t.DefaultAfter != 0 || len(t.LabelFields) > 0 || (t.Stream != nil && t.Stream.Where != "") {
+			format = 2
+		}
+	}
 	for _, f := range s.Features {
+		if f.Expr != "" || f.Empty != nil || f.Hidden {
+			format = 2
+		}
 		format = max(format, f.Kind.info().format)
 		for _, o := range f.options() {
 			format = max(format, o.format)

@@ -2,6 +2,7 @@ package encoder
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -12,28 +13,78 @@ import (
 var kinds = []*kindInfo{
 	{
 		kind: Mean, format: 1, target: targetRequired, types: anyType,
-		allows: anyAging | shrinking | replacedLabels | fitting,
+		allows: anyAging | offsetting | shrinking | replacedLabels | fitting,
 		gives:  columnPerClass | followsLabel, formula: meanValue, arithmetic: meanArithmetic,
 	},
 	{
 		kind: Count, format: 1, target: targetOptional, field: fieldAsPresence, types: anyType,
-		allows:  anyAging | replacedLabels | fitting,
+		allows:  anyAging | offsetting | replacedLabels | fitting,
 		formula: countValue, arithmetic: countArithmetic,
 	},
 	{
 		kind: Sum, format: 1, target: targetRequired, field: fieldAsNumber, types: anyType,
-		allows: anyAging | replacedLabels | fitting,
+		allows: anyAging | offsetting | replacedLabels | fitting,
 		gives:  columnPerClass, formula: sumValue, arithmetic: sumArithmetic,
 	},
 	{
 		kind: Frequency, format: 1, target: targetRefused, allCategories: true,
-		allows:  anyAging | fitting,
+		allows:  anyAging | offsetting | fitting,
 		formula: frequencyValue, arithmetic: frequencyArithmetic,
 	},
 	{
 		kind: WOE, format: 1, target: targetRequired, types: []TargetType{Binary}, allCategories: true,
-		allows: anyAging | replacedLabels | fitting,
+		allows: anyAging | offsetting | replacedLabels | fitting,
 		gives:  columnPerClass | followsLabel, formula: woeValue, arithmetic: woeArithmetic,
+	},
+	{
+		kind: Avg, format: 2, target: targetRequired, field: fieldAsNumber, types: numberTypes,
+		allows: anyAging | offsetting | replacedLabels,
+		gives:  nullWhenEmpty | followsLabel, formula: avgValue, arithmetic: avgArithmetic,
+	},
+	{
+		kind: Std, format: 2, target: targetRequired, field: fieldAsNumber, types: numberTypes, aggregate: stdAggregate,
+		allows: anyAging | offsetting | replacedLabels,
+		gives:  nullWhenEmpty, formula: stdValue, arithmetic: inWords("the standard deviation"),
+	},
+	{
+		kind: Min, format: 2, target: targetRequired, field: fieldAsNumber, types: numberTypes, aggregate: always(minimaType),
+		allows: windowing | forgetting | offsetting,
+		gives:  nullWhenEmpty, formula: statisticOrNull, arithmetic: inWords("the smallest value"),
+	},
+	{
+		kind: Max, format: 2, target: targetRequired, field: fieldAsNumber, types: numberTypes, aggregate: always(maximaType),
+		allows: windowing | forgetting | offsetting,
+		gives:  nullWhenEmpty, formula: statisticOrNull, arithmetic: inWords("the largest value"),
+	},
+	{
+		kind: Quantile, format: 2, target: targetRequired, field: fieldAsNumber, types: numberTypes, aggregate: always(ranksType),
+		allows: windowing | forgetting | offsetting | ranking,
+		gives:  nullWhenEmpty, formula: statisticOrNull, arithmetic: quantileArithmetic,
+	},
+	{
+		kind: Distinct, format: 2, target: targetRefused, field: fieldAsCategory, aggregate: always(membersType),
+		allows:  windowing | forgetting | offsetting,
+		formula: statistic, arithmetic: inWords("the number of different values"),
+	},
+	{
+		kind: Last, format: 2, target: targetRequired, field: fieldAsNumber, types: numberTypes, aggregate: always(lastValuesType),
+		allows: windowing | forgetting | offsetting | replacedLabels,
+		gives:  nullWhenEmpty, formula: statisticOrNull, arithmetic: inWords("the newest value"),
+	},
+	{
+		kind: SinceLast, format: 2, target: targetOptional, field: fieldAsPresence, types: numberTypes, aggregate: always(lastTimesType),
+		allows: windowing | forgetting | choosingLabel | replacedLabels,
+		gives:  nullWhenEmpty | measuresTime, formula: statisticOrNull, arithmetic: inWords("the seconds since the newest"),
+	},
+	{
+		kind: SinceFirst, format: 2, target: targetOptional, field: fieldAsPresence, types: numberTypes, aggregate: always(firstTimesType),
+		allows: forgetting | choosingLabel | replacedLabels,
+		gives:  nullWhenEmpty | measuresTime, formula: statisticOrNull, arithmetic: inWords("the seconds since the oldest"),
+	},
+	{
+		kind: Streak, format: 2, target: targetRequired, field: fieldAsNumber, types: numberTypes, aggregate: always(streaksType),
+		allows:  forgetting | offsetting | replacedLabels,
+		formula: statistic, arithmetic: inWords("the newest values in a row that are above 0"),
 	},
 }
 
@@ -54,8 +105,8 @@ type kindInfo struct {
 	types  []TargetType
 	// allCategories is set if the formula reads N or S whatever the feature's options.
 	allCategories bool
-	// aggregate is what the formula reads beyond weights and sums, or nil.
-	aggregate *aggregateType
+	// aggregate gives what the formula reads beyond weights and sums. It, or its result, may be nil.
+	aggregate func(Target) *aggregateType
 
 	// field is how the kind reads a feature's Field.
 	field fieldUse
@@ -94,17 +145,20 @@ const (
 type abilities uint
 
 const (
-	// windowing needs an aggregate that is a [retractor], or that checks the window as it reads.
+	// windowing needs an aggregate that is a [retractor], or that reads only the newest label.
 	windowing abilities = 1 << iota
 	decaying
 	forgetting
+	offsetting
+	ranking       // the option q, which the kind then requires
+	choosingLabel // the option label
 	// shrinking is the options smoothing, prior and min_count. The value is then
 	// an estimate of the label, and may be another feature's prior.
 	shrinking
-	// replacedLabels is a target whose labels can be corrected. An aggregate that
-	// is no [retractor] goes on seeing the old label beside the new.
+	// replacedLabels is a target whose labels can be corrected. It needs an
+	// aggregate that is a [retractor], or that keeps replaced labels.
 	replacedLabels
-	// fitting is [Fitter] and [Model], which hold only weights, sums and variances.
+	// fitting is [Fitter], whose rows have no order.
 	fitting
 
 	anyAging = windowing | decaying | forgetting
@@ -117,9 +171,40 @@ const (
 	columnPerClass traits = 1 << iota // of a multiclass target
 	followsLabel                      // a higher value should mean a higher label
 	nullWhenEmpty                     // null for a category with nothing to see
+	measuresTime                      // it means nothing for rows without times
 )
 
-var anyType = []TargetType{Binary, Continuous, Multiclass}
+var (
+	anyType     = []TargetType{Binary, Continuous, Multiclass}
+	numberTypes = []TargetType{Binary, Continuous}
+)
+
+// null is the value of a feature that has none.
+var null = math.NaN()
+
+func always(a *aggregateType) func(Target) *aggregateType {
+	return func(Target) *aggregateType { return a }
+}
+
+// statistic is the formula of a kind whose aggregate does all the work.
+func statistic(_ *column, own, _ *totals, _ float64) float64 {
+	if own.statistic == 0 {
+		return 0 // and never -0, or the bits would depend on which of two zeros came first
+	}
+	return own.statistic
+}
+
+func statisticOrNull(c *column, own, all *totals, parent float64) float64 {
+	if own.n == 0 {
+		return null
+	}
+	return statistic(c, own, all, parent)
+}
+
+// inWords is the arithmetic of a kind that has none to spell out.
+func inWords(words string) func(Explanation, func(float64) string) string {
+	return func(Explanation, func(float64) string) string { return words }
+}
 
 // unknownKind stands in for a missing row, so that a spec can be asked about before it is validated.
 var unknownKind = &kindInfo{gives: columnPerClass}
@@ -152,7 +237,7 @@ func Kinds() []Kind {
 // OrDefault returns the kind, or the one that the zero value means.
 func (k Kind) OrDefault() Kind { return cmp.Or(k, Mean) }
 
-// NeedsTarget reports whether the kind cannot learn from events alone.
+// NeedsTarget reports whether the kind cannot learn from events alone: it needs a target, or a field if it takes one.
 func (k Kind) NeedsTarget() bool { return k.info().target == targetRequired }
 
 // Accepts reports whether the kind can learn from the target.
@@ -161,8 +246,12 @@ func (k Kind) Accepts(t Target) bool {
 }
 
 // Takes reports whether the kind may have an option that only some kinds may, by
-// its config key: window, half_life, forget_after, smoothing, prior or min_count.
+// its config key: window, half_life, forget_after, offset, field, label, q, smoothing,
+// prior or min_count.
 func (k Kind) Takes(key string) bool {
+	if key == "field" {
+		return k.info().field != fieldRefused
+	}
 	return slices.ContainsFunc(featureOptions, func(o option) bool { return o.key == key && k.allows(o.needs) })
 }
 
@@ -178,5 +267,5 @@ func (k Kind) Shrinks() bool { return k.allows(shrinking) }
 // FollowsLabel reports whether a higher value should mean a higher label.
 func (k Kind) FollowsLabel() bool { return k.gives(followsLabel) }
 
-// Fits reports whether a [Fitter] and a [Model] can compute the kind.
+// Fits reports whether a [Fitter] can compute the kind. A [Model] holds any.
 func (k Kind) Fits() bool { return k.allows(fitting) }

@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+
+	"github.com/streamenc/streamenc/internal/expr"
 )
 
 // Model is frozen totals: it encodes any number of rows, learns from none, and
@@ -12,9 +14,9 @@ import (
 type Model struct {
 	// empty is an encoder that has seen nothing, kept for its tables and columns.
 	empty *Encoder
-	// frozen has an entry for each of empty's tables.
+	// frozen has an entry for each of empty's readings.
 	frozen  []*frozenTable
-	tableOf []int // by column
+	tableOf []int // by column, or -1 for a formula
 	asOf    int64
 }
 
@@ -22,17 +24,20 @@ type Model struct {
 type frozenTable struct {
 	all     totals
 	entries map[string]int
-	// numbers holds n, the variance and the sums of each entry.
+	// numbers holds n, the variance, the statistic and the sums of each entry.
 	numbers []float64
 	width   int
 }
+
+const frozenSumsAt = 3
 
 // read points into at an entry's numbers.
 func (t *frozenTable) read(entry int, into *totals) {
 	numbers := t.numbers[entry*t.width : (entry+1)*t.width]
 	into.n = numbers[0]
 	into.variance = numbers[1]
-	into.sums = numbers[2:]
+	into.statistic = numbers[2]
+	into.sums = numbers[frozenSumsAt:]
 }
 
 // offer sets a category's totals, unless it already has heavier ones. Shards that
@@ -48,7 +53,8 @@ func (t *frozenTable) offer(key []byte, own *totals) {
 	if numbers := t.numbers[entry*t.width:]; own.n > numbers[0] {
 		numbers[0] = own.n
 		numbers[1] = own.variance
-		copy(numbers[2:], own.sums)
+		numbers[2] = own.statistic
+		copy(numbers[frozenSumsAt:], own.sums)
 	}
 }
 
@@ -57,18 +63,16 @@ func newModel(spec Spec) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := refuseUnfitKinds(spec); err != nil {
-		return nil, err
-	}
 	m := &Model{empty: empty, asOf: unstarted}
-	for _, t := range empty.tables {
+	for _, r := range empty.readings {
+		classes := r.table.sums.classes
 		m.frozen = append(m.frozen, &frozenTable{
-			all: totals{sums: make([]float64, t.sums.classes)}, entries: map[string]int{},
-			numbers: make([]float64, 2+t.sums.classes), width: 2 + t.sums.classes,
+			all: totals{sums: make([]float64, classes)}, entries: map[string]int{},
+			numbers: make([]float64, frozenSumsAt+classes), width: frozenSumsAt + classes,
 		})
 	}
 	for _, c := range empty.columns {
-		m.tableOf = append(m.tableOf, slices.Index(empty.tables, c.table))
+		m.tableOf = append(m.tableOf, slices.Index(empty.readings, c.reading))
 	}
 	return m, nil
 }
@@ -76,13 +80,9 @@ func newModel(spec Spec) (*Model, error) {
 // Freeze returns a model that gives what an event just after the clock would
 // get. It takes one encoder, or one for each shard of a pipeline, and advances
 // them to a microsecond after the latest clock, to take in the labels known at it.
-// A kind that no model can hold is refused with a [*SpecError].
 func Freeze(shards ...*Encoder) (*Model, error) {
 	if len(shards) == 0 {
 		return nil, errors.New("there is no encoder to freeze")
-	}
-	if err := refuseUnfitKinds(shards[0].spec); err != nil {
-		return nil, err
 	}
 	clock := unstarted
 	for _, e := range shards {
@@ -104,14 +104,15 @@ func freeze(shards []*Encoder) *Model {
 	for _, e := range shards {
 		m.asOf = e.clock
 		for i, frozen := range m.frozen {
-			t := e.columns[slices.Index(m.tableOf, i)].table
+			r := e.readings[i]
+			d := r.table.dictionary
 			// Sharded features cannot use the totals over all categories, so any shard's will do.
-			t.read(noCategory, e.clock)
-			frozen.all = totals{n: t.all.n, sums: slices.Clone(t.all.sums), variance: t.all.variance}
-			for id, r := range t.dictionary.keys.All() {
-				t.read(uint32(id), e.clock)
-				if t.own.n > 0 {
-					frozen.offer(t.dictionary.key(r), &t.own)
+			r.load(noCategory, e.clock)
+			frozen.all = totals{n: r.all.n, sums: slices.Clone(r.all.sums), variance: r.all.variance}
+			for id, key := range d.keys.All() {
+				r.load(uint32(id), e.clock)
+				if r.own.n > 0 {
+					frozen.offer(d.key(key), &r.own)
 				}
 			}
 		}
@@ -135,25 +136,27 @@ func (m *Model) Categories() (n int) {
 
 // Transform appends a row's [Spec.Columns] to dst. Fields must have one entry
 // for each of [Spec.Fields]. A category never seen gets the prior from a Mean,
-// and 0 from the other kinds.
+// and 0 or null from the other kinds. Expressions see each of the row's fields as null.
 func (m *Model) Transform(dst []float64, fields [][]byte) []float64 {
 	return m.TransformEvent(dst, &Event{Fields: fields})
 }
 
 // TransformEvent is [Model.Transform] for an event, of which only Fields and Inputs matter.
 func (m *Model) TransformEvent(dst []float64, ev *Event) []float64 {
-	fields := ev.Fields
 	start := len(dst)
 	scratch := transformScratches.Get().(*transformScratch)
 	for i := range m.empty.columns {
 		c := &m.empty.columns[i]
+		if c.formula != nil {
+			dst = append(dst, c.fromFormula(m.empty.inputsOf(ev), dst[start:], &scratch.env))
+			continue
+		}
 		t := m.frozen[m.tableOf[i]]
-		scratch.keys.fields = c.table.dictionary.fields
-		t.read(t.entries[string(scratch.keys.keyOf(fields))], &scratch.own)
-		dst = append(dst, c.kind.formula(c, &scratch.own, &t.all, c.parentValue(dst[start:])))
+		t.read(t.entries[string(scratch.keys.keyAt(c.reading.fields, ev.Fields))], &scratch.own)
+		dst = append(dst, c.fromTotals(&scratch.own, &t.all, dst[start:]))
 	}
 	transformScratches.Put(scratch)
-	return dst
+	return dst[:start+len(m.empty.written(dst[start:]))]
 }
 
 // transformScratch is what one call of Transform writes. A model is shared
@@ -161,6 +164,7 @@ func (m *Model) TransformEvent(dst []float64, ev *Event) []float64 {
 type transformScratch struct {
 	keys dictionary
 	own  totals
+	env  expr.Env
 }
 
 var transformScratches = sync.Pool{New: func() any { return new(transformScratch) }}

@@ -17,8 +17,9 @@ import (
 
 // The model's format is described in docs/model.md.
 const (
-	modelFormat  = "streamenc-model"
-	modelVersion = 1
+	modelFormat = "streamenc-model"
+	// modelVersion is the newest. A model's own is its spec's [Spec.Format].
+	modelVersion = 2
 )
 
 type modelHead struct {
@@ -42,10 +43,11 @@ type tableJSON struct {
 type totalsJSON struct {
 	Key []string `json:"key,omitempty"`
 	// KeyBytes replaces Key if that is not UTF-8, which JSON would change.
-	KeyBytes [][]byte  `json:"key_base64,omitempty"`
-	N        float64   `json:"n"`
-	Sums     []float64 `json:"sums"`
-	Variance float64   `json:"variance,omitempty"`
+	KeyBytes  [][]byte  `json:"key_base64,omitempty"`
+	N         float64   `json:"n"`
+	Sums      []float64 `json:"sums"`
+	Variance  float64   `json:"variance,omitempty"`
+	Statistic float64   `json:"statistic,omitempty"`
 }
 
 // featuresOf names the features that read a table.
@@ -62,7 +64,7 @@ func (m *Model) featuresOf(table int) (names []string) {
 // give the same bytes.
 func (m *Model) Save(w io.Writer) error {
 	out := &jsonWriter{to: bufio.NewWriter(w)}
-	head := modelJSON{modelHead: modelHead{modelFormat, modelVersion}, Spec: m.empty.spec}
+	head := modelJSON{modelHead: modelHead{modelFormat, m.empty.spec.Format()}, Spec: m.empty.spec}
 	if at, ok := m.AsOf(); ok {
 		head.AsOf = new(time.UnixMicro(min(at, MaxTime)).UTC())
 	}
@@ -79,7 +81,7 @@ func (m *Model) Save(w io.Writer) error {
 			var own totals
 			t.read(t.entries[key], &own)
 			out.text(separator)
-			out.value(totalsToJSON(own, key, len(m.empty.tables[i].dictionary.by)))
+			out.value(totalsToJSON(own, key, len(m.empty.readings[i].fields)))
 			separator = ",\n"
 		}
 		out.text("\n]}")
@@ -110,9 +112,9 @@ func (w *jsonWriter) marshal(v any) []byte {
 	return data
 }
 
-// totalsToJSON takes the key apart as [dictionary.keyOf] joined it.
+// totalsToJSON takes the key apart as [dictionary.keyAt] joined it.
 func totalsToJSON(t totals, key string, fields int) totalsJSON {
-	j := totalsJSON{N: t.n, Sums: t.sums, Variance: t.variance}
+	j := totalsJSON{N: t.n, Sums: t.sums, Variance: t.variance, Statistic: t.statistic}
 	rest := []byte(key)
 	for i := range fields {
 		size := len(rest)
@@ -181,7 +183,7 @@ func decodeModel(data []byte) (*Model, error) {
 		if at < 0 {
 			return nil, fmt.Errorf("it has no table for the features %q", features)
 		}
-		if err := m.frozen[i].load(m.empty.tables[i], &file.Tables[at]); err != nil {
+		if err := m.frozen[i].load(m.empty.readings[i].table, &file.Tables[at]); err != nil {
 			return nil, fmt.Errorf("the table of %s: %w", features[0], err)
 		}
 	}
@@ -227,5 +229,5 @@ func (j *totalsJSON) totals(of *table) (totals, error) {
 	if j.N != 0 && j.N < negligible || j.N > most || j.Variance < 0 || slices.ContainsFunc(j.Sums, impossible) {
 		return totals{}, fmt.Errorf("no labels give n %g, sums %g and variance %g", j.N, j.Sums, j.Variance)
 	}
-	return totals{n: j.N, sums: j.Sums, variance: j.Variance}, nil
+	return totals{n: j.N, sums: j.Sums, variance: j.Variance, statistic: j.Statistic}, nil
 }

@@ -10,7 +10,9 @@ type option struct {
 	needs abilities
 	// timed is set if it has no meaning for rows without times.
 	timed bool
-	isSet func(Feature) bool
+	// ordered is set if it has no meaning for rows in no order, though it needs no times.
+	ordered bool
+	isSet   func(Feature) bool
 }
 
 var featureOptions = []option{
@@ -20,6 +22,13 @@ var featureOptions = []option{
 	{key: "smoothing", format: 1, needs: shrinking, isSet: func(f Feature) bool { return f.Smoothing != 0 || f.Auto }},
 	{key: "prior", format: 1, needs: shrinking, isSet: func(f Feature) bool { return f.Prior != nil || f.Parent != "" }},
 	{key: "min_count", format: 1, needs: shrinking, isSet: func(f Feature) bool { return f.MinCount != 0 }},
+	{key: "field", format: 2, ordered: true, isSet: func(f Feature) bool { return f.Field != "" }},
+	{key: "where", format: 2, isSet: func(f Feature) bool { return f.Where != "" }},
+	{key: "label", format: 2, needs: choosingLabel, isSet: func(f Feature) bool { return f.Label != nil }},
+	{key: "read_by", format: 2, isSet: func(f Feature) bool { return len(f.ReadBy) > 0 }},
+	{key: "offset", format: 2, needs: offsetting, timed: true, isSet: func(f Feature) bool { return f.Offset != 0 }},
+	{key: "ties", format: 2, ordered: true, isSet: func(f Feature) bool { return f.SeesTies }},
+	{key: "q", format: 2, needs: ranking, isSet: func(f Feature) bool { return f.Q != 0 }},
 }
 
 // options lists those that the feature sets.
@@ -35,6 +44,9 @@ func (f Feature) options() (set []option) {
 // TimedKey returns the config key of the feature's first setting that needs
 // events to have times, or "" if none does.
 func (f Feature) TimedKey() string {
+	if f.Kind.gives(measuresTime) {
+		return "kind"
+	}
 	for _, o := range f.options() {
 		if o.timed {
 			return o.key

@@ -20,10 +20,36 @@ type tableKey struct {
 	// table of its own. Were its aggregate added to a table with history, it would
 	// be asked to retract labels that it never learned.
 	statistic *aggregateType
+	// lapses is set if forgetAfter stands for the features' window; see [aggregateType.newestOnly].
+	lapses bool
+	filter filter
+	// If choosesLabel is set, the table learns only the labels equal to label.
+	choosesLabel bool
+	label        float64
 }
 
-func tableKeyOf(f Feature) tableKey {
-	return tableKey{aging{micros(f.Window), micros(f.HalfLife), micros(f.ForgetAfter)}, f.Kind.info().aggregate}
+// tableKeyOf takes a feature of a spec's meaning, and the target of its source.
+func tableKeyOf(f Feature, target Target) tableKey {
+	key := tableKey{
+		aging:     aging{micros(f.Window), micros(f.HalfLife), micros(f.ForgetAfter)},
+		statistic: f.aggregateFor(target), filter: filterOf(f),
+	}
+	if key.window > 0 && key.statistic != nil && key.statistic.newestOnly {
+		key.aging = aging{forgetAfter: key.window}
+		key.lapses = true
+	}
+	if f.Label != nil {
+		key.choosesLabel = true
+		key.label = *f.Label
+	}
+	return key
+}
+
+func (f Feature) aggregateFor(target Target) *aggregateType {
+	if choose := f.Kind.info().aggregate; choose != nil {
+		return choose(target)
+	}
+	return nil
 }
 
 // table keeps the aggregates of one source's labels by one dictionary's
@@ -47,8 +73,10 @@ type table struct {
 	sweepAt    int64
 	sweepAgain bool
 
-	// own and all are scratch: the totals last read, a category's and everyone's.
-	own, all totals
+	// spelling is the filter as the spec has it, for the names of sections.
+	spelling filter
+	// seesTies is set if labels of one instant count in the order in which they come.
+	seesTies bool
 }
 
 // extra is an aggregate that a table keeps beside its sums.
@@ -57,12 +85,14 @@ type extra struct {
 	of *aggregateType
 }
 
-func newTable(target Target, key tableKey) *table {
-	t := &table{tableKey: key, sums: newSums(target, key.aging)}
-	t.own.sums = make([]float64, t.sums.classes)
-	t.all.sums = make([]float64, t.sums.classes)
+func newTable(s *source, key tableKey) *table {
+	target := s.target
+	if key.statistic != nil && key.statistic.ignoresWeights {
+		target = Target{} // as for events, whose sums are a count
+	}
+	t := &table{tableKey: key, sums: newSums(target, key.aging), seesTies: s.seesTies}
 	if key.statistic != nil {
-		t.keep(key.statistic, target)
+		t.keep(key.statistic)
 	}
 	return t
 }
@@ -76,9 +106,9 @@ func (t *table) extra(of *aggregateType) aggregate {
 }
 
 // keep adds an empty aggregate of a type, unless the table has one.
-func (t *table) keep(of *aggregateType, target Target) {
+func (t *table) keep(of *aggregateType) {
 	if t.extra(of) == nil {
-		t.extras = append(t.extras, extra{of.create(target, t.aging), of})
+		t.extras = append(t.extras, extra{of.create(t), of})
 	}
 }
 
@@ -87,6 +117,12 @@ func (t *table) categories() *paged.Rows { return &t.sums.rows }
 
 // learn adds a label to the aggregates. Labels must come in order of known time.
 func (t *table) learn(id uint32, known int64, value, weight float64) {
+	if t.statistic != nil {
+		if (t.choosesLabel && value != t.label) || (t.lapses && weight == 0) {
+			return
+		}
+		weight = t.statistic.weigh(weight)
+	}
 	if t.forgetAfter > 0 {
 		if t.forgotten(id, known) {
 			t.drop(id)
@@ -106,6 +142,12 @@ func (t *table) learn(id uint32, known int64, value, weight float64) {
 func (t *table) retract(id uint32, known int64, value, weight float64) {
 	if weight == 0 {
 		return
+	}
+	if t.statistic != nil {
+		if t.statistic.keepsReplaced {
+			return
+		}
+		weight = t.statistic.weigh(weight)
 	}
 	t.sums.retract(id, known, value, weight)
 	for _, x := range t.extras {
@@ -168,20 +210,20 @@ func (t *table) sweep(now int64, rows int) {
 	}
 }
 
-// read loads t.own and t.all as of now.
-func (t *table) read(id uint32, now int64) {
+// read loads a category's totals, and everyone's, as of now.
+func (t *table) read(id uint32, now int64, own, all *totals) {
 	if id == noCategory || (t.forgetAfter > 0 && t.forgotten(id, now)) {
-		t.own.clear()
+		own.clear()
 	} else {
-		t.sums.read(id, now, &t.own)
+		t.sums.read(id, now, own)
 	}
-	t.sums.read(everyone, now, &t.all)
+	t.sums.read(everyone, now, all)
 	for _, x := range t.extras {
-		if t.own.n != 0 {
-			x.read(id, now, &t.own)
+		if own.n != 0 {
+			x.read(id, now, own)
 		}
-		if t.all.n != 0 {
-			x.read(everyone, now, &t.all)
+		if all.n != 0 {
+			x.read(everyone, now, all)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package encoder
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -58,7 +57,7 @@ func (s Spec) Validate() error {
 	taken := map[string]bool{}
 	for i, f := range s.Features {
 		err := s.validateFeature(i)
-		for _, name := range slices.Compact(append([]string{f.Name}, s.ColumnsOf(f)...)) {
+		for _, name := range slices.Compact(append([]string{f.Name}, s.NamesOf(f)...)) {
 			if taken[name] {
 				err = fault("name", "%s is already taken by another feature; rename one", name)
 			}
@@ -69,7 +68,11 @@ func (s Spec) Validate() error {
 			return err
 		}
 	}
-	return nil
+	if len(s.Columns()) == 0 {
+		return fault("features", "each has output: false, so there is nothing to write; remove it from one")
+	}
+	_, err := s.compile()
+	return err
 }
 
 func (t Target) validate() *SpecError {
@@ -86,6 +89,8 @@ func (t Target) validate() *SpecError {
 		return fault("classes", "a class is listed twice")
 	case slices.Contains(t.Classes, ""):
 		return fault("classes", "a class is empty, which means a missing label; remove it")
+	case t.Stream == nil && len(t.LabelFields) > 0:
+		return fault("labels.fields", "needs a label stream; derive an event's fields under fields")
 	case t.Delay < 0:
 		return fault("delay", "must not be negative")
 	case t.Delay > 0 && t.KnownAt != "":
@@ -94,6 +99,9 @@ func (t Target) validate() *SpecError {
 		return fault("labels", "a target has at most one of delay, known_at and labels; remove one")
 	}
 	if err := t.validateMean("start", t.Start); err != nil {
+		return err
+	}
+	if err := t.validateDefault(); err != nil {
 		return err
 	}
 	if t.Stream == nil {
@@ -113,6 +121,20 @@ func (t Target) validate() *SpecError {
 		return err
 	}
 	return t.validateConstant("labels.value", t.Stream.Value)
+}
+
+func (t Target) validateDefault() *SpecError {
+	switch {
+	case t.Default != nil && t.Stream != nil:
+		return fault("default", "belongs under labels for a label stream; move it there")
+	case t.Default != nil && t.KnownAt == "":
+		return fault("default", "stands in until a label is known, so it needs known_at; add that, or remove it")
+	case t.DefaultAfter < 0:
+		return fault("default_after", "must not be negative")
+	case t.DefaultAfter > 0 && t.Default == nil:
+		return fault("default_after", "needs a default, such as default: 0")
+	}
+	return t.validateConstant("default", t.Default)
 }
 
 func (t Target) validateConstant(key string, label *float64) *SpecError {
@@ -140,57 +162,6 @@ func (t Target) validateMean(key string, mean *float64) *SpecError {
 	return nil
 }
 
-func (s Spec) validateFeature(i int) *SpecError {
-	f := s.Features[i]
-	index := s.TargetOf(f)
-	switch {
-	case f.Name == "":
-		return fault("features", "feature %d has no name", i+1)
-	case !f.Kind.known():
-		return fault("kind", "%q is not a kind; use %s", f.Kind, choiceOf(Kinds()))
-	case slices.Contains(f.By, ""):
-		return fault("by", "a field name is empty; for all events together write by: []")
-	case f.Kind.info().target == targetRefused && f.Of != "":
-		return fault("of", "%s counts events and takes no target; remove it", f.Kind)
-	case index < 0 && f.Of != "":
-		return fault("of", "there is no target %q; %s", f.Of, s.targetChoice())
-	case index < 0 && f.Kind.NeedsTarget():
-		return fault("of", "a %s needs a target; %s", f.Kind, s.targetChoice())
-	}
-	var target Target
-	if index >= 0 {
-		target = s.Targets[index]
-		if err := f.validateTarget(target); err != nil {
-			return err
-		}
-	}
-	if err := cmp.Or(f.validateAging(target), f.validateOptions(), f.validateShrinking(target)); err != nil {
-		return err
-	}
-	if f.Parent == "" {
-		return nil
-	}
-	at := slices.IndexFunc(s.Features[:i], func(p Feature) bool { return p.Name == f.Parent })
-	if at < 0 || !s.Features[at].Kind.Shrinks() {
-		return fault("prior", "%q is not running, a number or a mean feature listed before this one", f.Parent)
-	}
-	if !slices.Equal(s.Targets[s.TargetOf(s.Features[at])].Classes, target.Classes) {
-		return fault("prior", "%s has other classes than this feature; back off to a feature of the same target", f.Parent)
-	}
-	return nil
-}
-
-func (s Spec) targetChoice() string {
-	if len(s.Targets) == 0 {
-		return "add one under targets"
-	}
-	names := make([]string, len(s.Targets))
-	for i, t := range s.Targets {
-		names[i] = t.Name
-	}
-	return "set of to one of " + strings.Join(names, ", ")
-}
-
 // choiceOf spells a list as "a, b or c".
 func choiceOf[T ~string](choices []T) string {
 	var text strings.Builder
@@ -205,59 +176,4 @@ func choiceOf[T ~string](choices []T) string {
 		text.WriteString(string(choice))
 	}
 	return text.String()
-}
-
-func kindsThatAllow(a abilities) []Kind {
-	return slices.DeleteFunc(Kinds(), func(k Kind) bool { return !k.allows(a) })
-}
-
-func (f Feature) validateTarget(target Target) *SpecError {
-	switch {
-	case !slices.Contains(f.Kind.info().types, target.Type):
-		return fault("kind", "%s needs a %s target, and %s is %s; use mean", f.Kind, choiceOf(f.Kind.info().types), target.Name, target.Type)
-	case !f.Kind.Accepts(target):
-		return fault("kind", "%s cannot take back a label, and those of %s can be replaced; use %s", f.Kind, target.Name, choiceOf(kindsThatAllow(replacedLabels)))
-	}
-	return nil
-}
-
-func (f Feature) validateOptions() *SpecError {
-	for _, o := range f.options() {
-		if !f.Kind.allows(o.needs) {
-			return fault(o.key, "applies only to kind: %s; remove it", choiceOf(kindsThatAllow(o.needs)))
-		}
-	}
-	return nil
-}
-
-func (f Feature) validateAging(target Target) *SpecError {
-	switch {
-	case f.Window < 0:
-		return fault("window", "must not be negative")
-	case f.HalfLife < 0:
-		return fault("half_life", "must not be negative")
-	case f.ForgetAfter < 0:
-		return fault("forget_after", "must not be negative")
-	case f.Window > 0 && f.HalfLife > 0:
-		return fault("half_life", "cannot be combined with window; keep one")
-	case f.Window > 0 && f.ForgetAfter > 0:
-		return fault("forget_after", "cannot be combined with window, which already forgets; remove it")
-	case f.ForgetAfter > 0 && target.Stream != nil && f.ForgetAfter < target.Stream.Horizon:
-		return fault("forget_after", "must be at least the horizon of %s, or a label could be corrected after it was forgotten", target.Name)
-	}
-	return nil
-}
-
-func (f Feature) validateShrinking(target Target) *SpecError {
-	switch {
-	case CheckWeight(f.Smoothing) != nil:
-		return fault("smoothing", "must be auto or a number between 0 and 1e100")
-	case CheckWeight(f.MinCount) != nil:
-		return fault("min_count", "must be a number between 0 and 1e100")
-	case f.Auto && (f.Window > 0 || f.HalfLife > 0 || target.replacesLabels()):
-		return fault("smoothing", "auto cannot be combined with window, half_life or a label stream; give a number such as 10")
-	case f.Prior != nil && f.Parent != "":
-		return fault("prior", "is either a number or a parent feature, not both")
-	}
-	return target.validateMean("prior", f.Prior)
 }

@@ -1,0 +1,68 @@
+package encoder
+
+import (
+	"math"
+
+	"github.com/streamenc/streamenc/encoder/internal/paged"
+)
+
+// With known_at, an event says from the start whether and when its default will be
+// replaced. So no event stays open: the default and the label wait in the pending
+// queue as two observations, and each has the time from itself to the other, its gap.
+//
+// A default leaves a table once, in whichever way comes first. If the gap is within
+// the table's window, the label takes it back. If not, it expires like any other.
+
+// The gap lies where other sources' observations have their first gapColumns categories.
+const (
+	gapAt      = categoriesAt
+	gapColumns = 2
+)
+
+// gap is positive for a default that will be replaced, negative for the label that
+// replaces it, and otherwise 0.
+func (s *source) gap(o observation) int64 {
+	if s.target.Default == nil {
+		return 0
+	}
+	return paged.Row(o).Int(gapAt)
+}
+
+// holdWithDefault queues the default of the event in scratch, its label, or both.
+func (s *source) holdWithDefault(value float64, known, now int64) {
+	fallback := *s.target.Default
+	due := now + micros(s.target.DefaultAfter)
+	push := func(value float64, known, gap int64) {
+		paged.Row(s.scratch).SetInt(gapAt, gap)
+		s.push(value, known, now)
+	}
+	switch {
+	case math.IsNaN(value) || known > MaxTime:
+		push(fallback, due, 0)
+	case known <= due:
+		push(value, known, 0)
+	case value == fallback:
+		push(fallback, due, 0)
+	default:
+		push(fallback, due, known-due)
+		push(value, known, due-known)
+	}
+}
+
+// replacesDefault reports whether a table still has the default that o replaces, if there is one.
+func (s *source) replacesDefault(t *table, o observation) bool {
+	gap := s.gap(o)
+	return gap < 0 && o.known()+gap >= t.since && (t.window == 0 || -gap <= t.window)
+}
+
+// expires reports whether o is still in a table when it leaves that table's window.
+func (s *source) expires(t *table, o observation) bool {
+	gap := s.gap(o)
+	return gap <= 0 || gap > t.window
+}
+
+// replacedBefore reports whether o is a default that had been taken back by a time.
+func (s *source) replacedBefore(o observation, now int64) bool {
+	gap := s.gap(o)
+	return gap > 0 && o.known()+gap < now
+}
