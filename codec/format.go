@@ -98,6 +98,8 @@ type Plan interface {
 // Features names the fields that the output adds to a record.
 type Features struct {
 	Columns []string
+	// Nullable marks the columns in which NaN is written as null. It may be nil.
+	Nullable []bool
 	// Prefix starts the names of the time used and of the late flag.
 	Prefix string
 }

@@ -109,7 +109,7 @@ func planOf(plan *Plan, err error) (codec.Plan, error) {
 }
 
 func (s genericSchema) Enrich(features codec.Features) (codec.OutputSchema, error) {
-	enriched, err := s.avro.Enriched(Output{Columns: features.Columns, Prefix: features.Prefix})
+	enriched, err := s.avro.Enriched(Output{Columns: features.Columns, Nullable: features.Nullable, Prefix: features.Prefix})
 	if err != nil {
 		return nil, err
 	}
@@ -140,11 +140,11 @@ type outputSchema struct {
 	columns int
 }
 
-func (outputSchema) AppendRecord(dst, body []byte, result *encoder.Result) []byte {
-	return AppendFeatures(append(dst, body...), result.Values, result.AsOf, result.Late)
+func (s outputSchema) AppendRecord(dst, body []byte, result *encoder.Result) []byte {
+	return s.avro.AppendFeatures(append(dst, body...), result.Values, result.AsOf, result.Late)
 }
 
-func (s outputSchema) MaxGrowth() int { return idSize + FeaturesSize(s.columns) }
+func (s outputSchema) MaxGrowth() int { return idSize + s.avro.featuresSize(s.columns) }
 
 func (outputSchema) Headers(input []Header) []Header { return StripSchemaHeaders(input) }
 

@@ -17,9 +17,11 @@ import (
 // Output describes a topic to be written.
 type Output struct {
 	// Columns name the features. Prefix starts the names of the two fields after
-	// them; the default is streamenc. [Schema.Enriched] needs only these.
+	// them; the default is streamenc. [Schema.Enriched] needs only these and Nullable.
 	Columns []string
 	Prefix  string
+	// Nullable marks the Columns that are a union of null and double. It may be nil.
+	Nullable []bool
 
 	// Strategy names the subject: TOPIC-value for "topic", which is the default,
 	// the record's full name for "record", and both for "topic_record". Without
@@ -41,7 +43,7 @@ func (o Output) Subject(s *Schema) string {
 	}
 }
 
-// Enriched returns the schema of a record of s followed by [AppendFeatures].
+// Enriched returns the schema of a record of s followed by [Schema.AppendFeatures].
 // The added fields have defaults, so two enriched schemas are as compatible as
 // the writer versions that they came from, even if features were added.
 //
@@ -61,7 +63,11 @@ func (s *Schema) Enriched(o Output) (*Schema, error) {
 	}
 	// A class in a feature's name may be any text.
 	for i, name := range avroname.TakeAll(o.Columns, map[string]bool{}) {
-		add(name, twmb.SchemaNode{Type: "double"}, 0.0)
+		if i < len(o.Nullable) && o.Nullable[i] {
+			add(name, twmb.SchemaNode{Type: "union", Branches: []twmb.SchemaNode{{Type: "null"}, {Type: "double"}}}, nil)
+		} else {
+			add(name, twmb.SchemaNode{Type: "double"}, 0.0)
+		}
 		if name != o.Columns[i] {
 			added[i].Aliases = []string{o.Columns[i]}
 		}
@@ -106,10 +112,54 @@ func (s *Schema) Enriched(o Output) (*Schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("add features to %v: %w", s, err)
 	}
-	return newSchema(parsed, ""), nil
+	enriched := newSchema(parsed, "")
+	if slices.Contains(o.Nullable, true) {
+		enriched.features = &nullableFeatures{nullable: make([]bool, len(o.Columns))}
+		copy(enriched.features.nullable, o.Nullable)
+	}
+	return enriched, nil
 }
 
-// AppendFeatures appends the fields that [Schema.Enriched] adds.
+// nullableFeatures says, for each feature of a schema, whether it is a union with null.
+type nullableFeatures struct{ nullable []bool }
+
+// The branches of a nullable feature, as Avro writes their numbers.
+const nullFeature, doubleFeature = 0, 2
+
+// AppendFeatures appends the fields that [Schema.Enriched] added to make s. NaN
+// in a nullable column is null.
+func (s *Schema) AppendFeatures(dst []byte, values []float64, asOf int64, late bool) []byte {
+	if s.features == nil {
+		return AppendFeatures(dst, values, asOf, late)
+	}
+	for i, v := range values {
+		if s.features.nullable[i] {
+			if math.IsNaN(v) {
+				dst = append(dst, nullFeature)
+				continue
+			}
+			dst = append(dst, doubleFeature)
+		}
+		dst = binary.LittleEndian.AppendUint64(dst, math.Float64bits(v))
+	}
+	return AppendFeatures(dst, nil, asOf, late)
+}
+
+// featuresSize is the most that [Schema.AppendFeatures] appends for so many values.
+func (s *Schema) featuresSize(columns int) int {
+	size := FeaturesSize(columns)
+	if s.features == nil {
+		return size
+	}
+	for _, nullable := range s.features.nullable {
+		if nullable {
+			size++
+		}
+	}
+	return size
+}
+
+// AppendFeatures is [Schema.AppendFeatures] for an output with no nullable column.
 func AppendFeatures(dst []byte, values []float64, asOf int64, late bool) []byte {
 	for _, v := range values {
 		dst = binary.LittleEndian.AppendUint64(dst, math.Float64bits(v))

@@ -7,7 +7,9 @@ import (
 
 	twmb "github.com/twmb/avro"
 
+	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/codec/avro"
+	"github.com/streamenc/streamenc/encoder"
 )
 
 var risk = avro.Output{Columns: []string{"risk"}}
@@ -56,6 +58,31 @@ func TestEnrichedNamesTheCure(t *testing.T) {
 	_, err := once.Enriched(avro.Output{Columns: []string{"more"}})
 	wantError(t, err, "kafka.field_prefix")
 	must(once.Enriched(avro.Output{Columns: []string{"more"}, Prefix: "second"}))
+}
+
+func TestANullableFeatureIsAUnionWhoseDefaultIsNull(t *testing.T) {
+	input := record("a", `"int"`)
+	features := codec.Features{Columns: []string{"usual", "risk", "gap"}, Nullable: []bool{true, false, true}}
+	output := must(input.Generic().Enrich(features))
+	written := output.AppendRecord(nil, wire(7), &encoder.Result{Values: []float64{math.NaN(), 0.5, 0}})
+	got := must(must(avro.Parse(output.Text())).AppendJSON(nil, written))
+	if want := `{"a":7,"usual":null,"risk":0.5,"gap":0,`; !strings.HasPrefix(string(got), want) {
+		t.Errorf("got %s, want %s", got, want)
+	}
+
+	// Adding such a feature suits the readers of either version.
+	before := must(input.Enriched(risk)).JSON()
+	for _, pair := range [][2]string{{before, output.Text()}, {output.Text(), before}} {
+		if err := twmb.CheckCompatibility(twmb.MustParse(pair[0]), twmb.MustParse(pair[1])); err != nil {
+			t.Errorf("%s cannot be read as %s: %v", pair[0], pair[1], err)
+		}
+	}
+
+	const frame = 5
+	largest := output.AppendRecord(nil, nil, &encoder.Result{Values: []float64{1, 1, 1}, AsOf: math.MinInt64})
+	if frame+len(largest) != output.MaxGrowth() {
+		t.Errorf("the features take %d bytes, but MaxGrowth is %d", len(largest), output.MaxGrowth())
+	}
 }
 
 func TestFeaturesSizeIsReached(t *testing.T) {

@@ -26,6 +26,8 @@ type Schema struct {
 	origin string // where it came from, for messages
 	// id is how records name it in a registry, such as "ID 7", or else "".
 	id string
+	// features is set in a result of [Schema.Enriched] that has a nullable feature.
+	features *nullableFeatures
 }
 
 // Parse reads a schema that refers to no other. Mistakes that play no part in
