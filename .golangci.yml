@@ -84,13 +84,14 @@ linters:
             - {pkg: github.com/streamenc/streamenc/codec/table/internal/jsonl, desc: only codec/table knows each format}
             - {pkg: github.com/streamenc/streamenc/codec/table/internal/parquetfile, desc: only codec/table knows each format}
         step:
-          files: ["**/pipeline/journal/*.go", "**/pipeline/merge/*.go", "**/pipeline/seed/*.go", "**/pipeline/step/*.go", "**/pipeline/internal/stored/*.go", "!$test"]
+          files: ["**/pipeline/journal/*.go", "**/pipeline/merge/*.go", "**/pipeline/seed/*.go", "**/pipeline/step/*.go", "**/pipeline/internal/advice/*.go", "**/pipeline/internal/stored/*.go", "!$test"]
           list-mode: lax
           allow:
             - github.com/streamenc/streamenc/codec
             - github.com/streamenc/streamenc/encoder
             - github.com/streamenc/streamenc/internal
             - github.com/streamenc/streamenc/statestore
+            - github.com/streamenc/streamenc/pipeline/internal/advice
             - github.com/streamenc/streamenc/pipeline/internal/stored
             - github.com/streamenc/streamenc/pipeline/journal
             - github.com/streamenc/streamenc/pipeline/merge
@@ -233,6 +234,7 @@ linters:
             - github.com/streamenc/streamenc/internal
             - github.com/streamenc/streamenc/statestore
             - github.com/streamenc/streamenc/pipeline/batch
+            - github.com/streamenc/streamenc/pipeline/internal/advice
             - github.com/streamenc/streamenc/pipeline/seed
           deny: *ours
         no-topic-format:

@@ -93,7 +93,7 @@ components:
   schemas:
     Event:
       type: object
-      description: Has each field that features group by, nested or under its dotted name. Others are ignored.
+      description: Has each field that features look their category up by, or that an `expr` reads, nested or under its dotted name. Others are ignored.
       additionalProperties: true
     Answer:
       type: object
@@ -102,8 +102,8 @@ components:
       properties:
         features:
           type: object
-          description: Each output column's value, by name.
-          additionalProperties: {type: number}
+          description: Each output column's value, by name. It is null only for a feature that can be.
+          additionalProperties: {type: [number, "null"]}
         as_of:
           type: [string, "null"]
           format: date-time

@@ -70,8 +70,11 @@ func startFileJob(cmd *cobra.Command, files *batch.Files, verb string) func(batc
 	if file, ok := bar.out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		files.Progress = bar.show
 	}
+	var warnings []string
+	files.Warn = func(warning string) { warnings = append(warnings, warning) }
 	return func(summary batch.Summary, err error) error {
 		bar.clear()
+		printWarnings(cmd, warnings)
 		switch {
 		case errors.Is(err, context.Canceled):
 			return errors.New("interrupted; nothing was written")
@@ -97,6 +100,8 @@ func describeFileJob(verb string, s batch.Summary, files *batch.Files, took time
 	}{
 		{s.Labels, "label", " read"},
 		{s.Unmatched, "label", " unmatched"},
+		{s.FilteredRows, "row", " left out by event.where"},
+		{s.FilteredLabels, "record", " left out by labels.where"},
 		{s.Duplicates, "duplicate", " left out"},
 		{s.AfterUntil, "row", " from --until on left out"},
 		{s.Empty, "empty row", " skipped"},

@@ -59,6 +59,12 @@ func describeRun(s live.Summary) string {
 	if s.Labels > 0 {
 		parts = append(parts, countOf(s.Labels, "label")+" read")
 	}
+	if s.FilteredEvents > 0 {
+		parts = append(parts, countOf(s.FilteredEvents, "record")+" left out by event.where")
+	}
+	if s.FilteredLabels > 0 {
+		parts = append(parts, countOf(s.FilteredLabels, "record")+" left out by labels.where")
+	}
 	if s.Skipped > 0 {
 		parts = append(parts, countOf(s.Skipped, "record")+" skipped as already in the seed")
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/internal/outfile"
+	"github.com/streamenc/streamenc/pipeline/internal/advice"
 	"github.com/streamenc/streamenc/pipeline/seed"
 	"github.com/streamenc/streamenc/statestore"
 )
@@ -141,19 +142,26 @@ type backfillRun struct {
 	enc     *encoder.Encoder
 	noise   *encoder.Noise
 	labels  *sorter
+	// sorted is what sorted events are read back into.
+	sorted *encoder.Event
 	// until is the first time left out, or noLimit.
 	until int64
 	// latest is the time of the last event or label used.
 	latest int64
 	// snapshot is where the snapshot waits until the other outputs are whole.
 	snapshot *outfile.File
+
+	// warnings wait for the attempt to succeed, so that none is given twice.
+	warnings []string
+	suspects advice.Suspects
+	known    advice.KnownLabels
 }
 
 // attempt does the backfill from the start. What it has not committed, the next attempt or the job's close discards.
 func (b *Backfill) attempt(ctx context.Context, j *job, sources []labelSource, encodeAll func(*backfillRun, context.Context) error) (err error) {
 	r := &backfillRun{
 		job: j, options: b, sources: sources, noise: encoder.NewNoise(b.Spec, b.Noise, b.RandomSeed),
-		labels: newSorter(b.SortMemory), until: noLimit, latest: encoder.MinTime,
+		labels: newSorter(b.SortMemory), until: noLimit, latest: encoder.MinTime, suspects: advice.SuspectsOf(b.Spec),
 	}
 	defer r.labels.close()
 	if b.Until != nil {
@@ -181,6 +189,8 @@ func (b *Backfill) attempt(ctx context.Context, j *job, sources []labelSource, e
 	if err := encodeAll(r, ctx); err != nil {
 		return err
 	}
+	j.warn(r.warnings...)
+	j.warn(r.known.Warnings(b.Spec, 1)...)
 	if err := j.commit(); err != nil {
 		return err
 	}
@@ -262,6 +272,7 @@ func (r *backfillRun) encode(row int64, ev *encoder.Event) (encoder.Result, bool
 		}
 		return result, false, err
 	}
+	r.known.Note(r.suspects, ev)
 	if r.options.Noise > 0 {
 		r.noise.Add(row, result.Values, result.Support)
 	}

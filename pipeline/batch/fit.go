@@ -30,7 +30,7 @@ func (f Fit) Run(ctx context.Context) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	j, err := openJob(ctx, f.Files, f.Spec, codec.TimeOptions{}, featureColumns(f.Spec))
+	j, err := openJob(ctx, f.Files, f.Spec, timesOf(f.Spec), featureColumns(f.Spec))
 	if err != nil {
 		return Summary{}, err
 	}
@@ -111,10 +111,14 @@ func (f *Fit) writeRows(ctx context.Context, j *job, fitter *encoder.Fitter, val
 }
 
 // Transform encodes a table with a model's totals. The table needs only the
-// fields that features group by.
+// fields behind the categories that features read, their expressions and event.where.
 func Transform(ctx context.Context, files Files, model *encoder.Model) (Summary, error) {
 	spec := model.Spec()
-	j, err := openJob(ctx, files, encoder.Spec{Features: spec.Features}, codec.TimeOptions{}, featureColumns(spec))
+	binder, err := codec.NewReadBinder(spec, timesOf(spec))
+	if err != nil {
+		return Summary{}, err
+	}
+	j, err := openJobWith(ctx, files, spec, binder, featureColumns(spec))
 	if err != nil {
 		return Summary{}, err
 	}
@@ -128,7 +132,7 @@ func Transform(ctx context.Context, files Files, model *encoder.Model) (Summary,
 	err = j.pass(ctx, "encoding", j.bind, func(c *chunk) error {
 		for i := range c.events {
 			if !c.Dropped(i) {
-				model.Transform(c.addedTo(i)[:0], c.events[i].Fields)
+				model.TransformEvent(c.addedTo(i)[:0], &c.events[i])
 			}
 		}
 		return nil
@@ -137,6 +141,14 @@ func Transform(ctx context.Context, files Files, model *encoder.Model) (Summary,
 		err = j.commit()
 	}
 	return j.summary, err
+}
+
+// timesOf returns how the spec's expressions read times.
+func timesOf(spec encoder.Spec) codec.TimeOptions {
+	if spec.Times == nil {
+		return codec.TimeOptions{}
+	}
+	return codec.TimeOptions(*spec.Times)
 }
 
 // SaveModel writes a model to a file, whole or not at all, or for "-" to stdout.

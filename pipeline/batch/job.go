@@ -14,6 +14,7 @@ import (
 	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/internal/outfile"
+	"github.com/streamenc/streamenc/pipeline/internal/advice"
 )
 
 // Files says what a job reads and writes.
@@ -32,6 +33,8 @@ type Files struct {
 	Reserve []string
 	// Progress, if set, is told how far each stage has got. Calls never overlap.
 	Progress func(stage string, done, total int64)
+	// Warn, if set, is told of each mistake in the config that the data shows.
+	Warn func(warning string)
 }
 
 // Summary counts what a job did.
@@ -44,6 +47,8 @@ type Summary struct {
 	Duplicates, AfterUntil int64
 	// Labels counts the label records used, and Unmatched those that found no event.
 	Labels, Unmatched int64
+	// FilteredRows and FilteredLabels count the records that event.where and labels.where left out.
+	FilteredRows, FilteredLabels int64
 	// Unsorted is true if the input was not in order of time.
 	Unsorted bool
 }
@@ -56,7 +61,7 @@ func usagef(format string, args ...any) error {
 type job struct {
 	Files
 	in      *table.Input
-	binder  *codec.Binder
+	binder  rowBinder
 	columns []table.Column
 
 	writer  *table.Writer
@@ -64,9 +69,16 @@ type job struct {
 	summary Summary
 }
 
+// rowBinder is a [codec.Binder] or a [codec.ReadBinder].
+type rowBinder interface {
+	Fields() []string
+	Bind(values []codec.Value, ev *encoder.Event, scratch []byte) ([]byte, error)
+}
+
 func featureColumns(spec encoder.Spec) (columns []table.Column) {
-	for _, name := range spec.Columns() {
-		columns = append(columns, table.Column{Name: name})
+	nullable := spec.Nullable()
+	for i, name := range spec.Columns() {
+		columns = append(columns, table.Column{Name: name, Nullable: nullable[i]})
 	}
 	return columns
 }
@@ -77,6 +89,10 @@ func openJob(ctx context.Context, files Files, spec encoder.Spec, times codec.Ti
 	if err != nil {
 		return nil, err
 	}
+	return openJobWith(ctx, files, spec, binder, columns)
+}
+
+func openJobWith(ctx context.Context, files Files, spec encoder.Spec, binder rowBinder, columns []table.Column) (*job, error) {
 	options := table.Options{Format: files.InputFormat, Stdin: files.Stdin, Fields: binder.Fields()}
 	keys := append(spec.Fields(), spec.ID)
 	options.Numbers = slices.DeleteFunc(binder.Fields(), func(name string) bool { return slices.Contains(keys, name) })
@@ -125,7 +141,18 @@ func (j *job) begin(ctx context.Context) (err error) {
 	return err
 }
 
+func (j *job) warn(warnings ...string) {
+	for _, warning := range warnings {
+		if j.Warn != nil {
+			j.Warn(warning)
+		}
+	}
+}
+
 func (j *job) commit() error {
+	if s := j.summary; s.FilteredRows > 0 && s.Rows+s.Rejected+s.AfterUntil == 0 {
+		j.warn(advice.AllFiltered("event.where"))
+	}
 	if j.writer != nil {
 		if err := j.writer.Commit(); err != nil {
 			return err
@@ -171,7 +198,14 @@ func (j *job) reject(b *table.Batch, i int, bindErr error) error {
 // bind is the stage that makes an event of each row that is valid.
 func (j *job) bind(c *chunk) error {
 	j.summary.Empty += int64(c.Empty)
-	return j.bindRows(c, j.reject)
+	return j.bindRows(c, func(b *table.Batch, i int, err error) error {
+		if !errors.Is(err, codec.ErrFiltered) {
+			return j.reject(b, i, err)
+		}
+		b.Drop(i)
+		j.summary.FilteredRows++
+		return nil
+	})
 }
 
 func (j *job) bindRows(c *chunk, bad func(b *table.Batch, i int, err error) error) error {

@@ -2,12 +2,15 @@ package batch
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/pipeline/internal/advice"
 )
 
 // Labels is a file, folder or glob of a label stream's records, in any order.
@@ -100,13 +103,17 @@ func (r *backfillRun) sortLabels(ctx context.Context) error {
 		record  packed
 	)
 	for _, s := range r.sources {
+		var records, filtered int64
 		err := s.in.NewReader().Each(ctx, func(b *table.Batch) (err error) {
+			records += int64(b.Len())
 			for i := range b.Len() {
 				var bindErr error
 				if !b.Dropped(i) {
 					scratch, bindErr = s.binder.Bind(b.Values(i), &arrival, scratch[:0])
 				}
-				if b.Dropped(i) || bindErr != nil {
+				if errors.Is(bindErr, codec.ErrFiltered) {
+					filtered++
+				} else if b.Dropped(i) || bindErr != nil {
 					err = r.reject(b, i, bindErr)
 				} else if arrival.Time < r.until {
 					record = record[:0]
@@ -124,6 +131,10 @@ func (r *backfillRun) sortLabels(ctx context.Context) error {
 		})
 		if err != nil {
 			return err
+		}
+		r.summary.FilteredLabels += filtered
+		if filtered > 0 && filtered == records {
+			r.warnings = append(r.warnings, advice.AllFiltered(fmt.Sprintf("in %s, targets.%s.labels.where", s.path, r.options.Spec.Targets[s.target].Name)))
 		}
 	}
 	r.summary.Labels = r.labels.count

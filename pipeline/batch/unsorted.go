@@ -53,17 +53,12 @@ func (r *backfillRun) sortEvents(ctx context.Context, events *sorter) error {
 				r.summary.Unsorted = true
 			}
 			previous = ev.Time
+			if r.sorted == nil {
+				r.sorted = shapeOf(ev)
+			}
 			record = record[:0]
 			record.putInt(c.first + int64(i))
-			record.putBytes(ev.ID)
-			for _, field := range ev.Fields {
-				record.putBytes(field)
-			}
-			for _, label := range ev.Labels {
-				record.putFloat(label.Value)
-				record.putFloat(label.Weight)
-				record.putInt(label.KnownAt)
-			}
+			record.putEvent(ev)
 			if err := events.add(ev.Time, record); err != nil {
 				return err
 			}
@@ -77,8 +72,7 @@ func (r *backfillRun) sortEvents(ctx context.Context, events *sorter) error {
 }
 
 func (r *backfillRun) encodeSorted(ctx context.Context, events *sorter, results *results) error {
-	spec := r.options.Spec
-	ev := encoder.Event{Fields: make([][]byte, len(spec.Fields())), Labels: make([]encoder.Label, len(spec.Targets))}
+	ev := r.sorted
 	for done := int64(0); events.key != exhausted; done++ {
 		if done%4096 == 0 {
 			r.Progress("encoding", done, events.count)
@@ -89,14 +83,8 @@ func (r *backfillRun) encodeSorted(ctx context.Context, events *sorter, results 
 		record := packed(events.record)
 		row := record.int()
 		ev.Time = events.key
-		ev.ID = record.bytes()
-		for i := range ev.Fields {
-			ev.Fields[i] = record.bytes()
-		}
-		for i := range ev.Labels {
-			ev.Labels[i] = encoder.Label{Value: record.float(), Weight: record.float(), KnownAt: record.int()}
-		}
-		result, ok, err := r.encode(row, &ev)
+		record.event(ev)
+		result, ok, err := r.encode(row, ev)
 		if ok {
 			err = results.add(row, result)
 		}
@@ -203,7 +191,7 @@ func (s *results) join(c *chunk) error {
 		s.row.Event = &c.events[i]
 		for target, label := range s.row.Event.Labels {
 			if s.streams[target] == nil {
-				s.row.Labels[target] = label.Value
+				s.row.Labels[target] = finalLabel(&s.options.Spec.Targets[target], label)
 				s.row.Mature[target] = true
 			}
 		}
@@ -212,6 +200,14 @@ func (s *results) join(c *chunk) error {
 		}
 	}
 	return nil
+}
+
+// finalLabel is the label that stands in the end, of those that come with their event.
+func finalLabel(t *encoder.Target, label encoder.Label) float64 {
+	if t.Default != nil && (math.IsNaN(label.Value) || label.KnownAt == encoder.Never) {
+		return *t.Default
+	}
+	return label.Value
 }
 
 // readRow takes the next result into s.row, and into the row's added columns.

@@ -41,7 +41,7 @@ func newPrinter(ctx context.Context, c *config.Config, o TailOptions) (*printer,
 	}
 	declared, err := input.Declared(ctx, c.Kafka.Input)
 	if err == nil && len(declared) > 0 {
-		p.bareOutput, err = declared[0].Enrich(codec.Features{Columns: c.Spec().Columns(), Prefix: c.Kafka.FieldPrefix})
+		p.bareOutput, err = declared[0].Enrich(codec.Features{Columns: c.Spec().Columns(), Nullable: c.Spec().Nullable(), Prefix: c.Kafka.FieldPrefix})
 	}
 	return p, err
 }

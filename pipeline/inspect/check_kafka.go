@@ -181,13 +181,13 @@ func (k *checker) longestMemory() time.Duration {
 	spec := k.config.Spec()
 	longest := spec.Dedupe
 	for _, t := range spec.Targets {
-		longest = max(longest, t.Delay)
+		longest = max(longest, t.Delay, t.DefaultAfter)
 		if t.Stream != nil {
 			longest = max(longest, t.Stream.Horizon)
 		}
 	}
 	for _, f := range spec.Features {
-		longest = max(longest, f.Window)
+		longest = max(longest, f.Window+f.Offset)
 	}
 	return longest
 }

@@ -138,7 +138,15 @@ func (k *checker) checkRemovedFeatures(running *journal.Setup) {
 	kept := k.config.Spec().Columns()
 	removed := slices.DeleteFunc(running.Spec.Columns(), func(column string) bool { return slices.Contains(kept, column) })
 	if len(removed) > 0 {
-		k.add(Warning, "output schema", "this config removes %s, which a consumer with an older reader schema then reads as 0, with no error; "+
+		k.add(Warning, "output schema", "this config removes %s, which a consumer with an older reader schema then reads as 0 or null, with no error; "+
 			"change those consumers first, or write to a new topic", strings.Join(removed, ", "))
+	}
+	nullable := k.config.Spec().Nullable()
+	wasNullable := running.Spec.Nullable()
+	for i, column := range running.Spec.Columns() {
+		if at := slices.Index(kept, column); at >= 0 && nullable[at] && !wasNullable[i] {
+			k.add(Warning, "output schema", "this config lets %s be null, which a consumer with an older reader schema cannot read; "+
+				"give the feature an empty: value, or change those consumers first", column)
+		}
 	}
 }

@@ -3,6 +3,7 @@ package inspect
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -15,7 +16,11 @@ func (k *checker) estimate() error {
 	// Enough events to fill many pages, over long enough for the oldest to be let go.
 	const events = 50_000
 	gap := max(k.longestMemory()/(events/2), time.Microsecond)
-	spec := k.config.Spec()
+	spec := withoutExpressions(k.config.Spec())
+	if len(spec.Features) == 0 {
+		// Ids and open events are held all the same.
+		spec.Features = []encoder.Feature{{Name: "events", Kind: encoder.Count}}
+	}
 	alike, err := simulate(spec, events, gap, func(int) []byte { return nil })
 	if err != nil {
 		return err
@@ -29,6 +34,9 @@ func (k *checker) estimate() error {
 	}
 	if more := int64(distinct.Categories - alike.Categories); more > 0 {
 		k.add(Note, "size", "each million categories take about %s", Size(max(0, distinct.Bytes-alike.Bytes)*1_000_000/more))
+	}
+	if err := k.estimateValues(); err != nil {
+		return err
 	}
 	need := float64(k.state.Bytes)
 	if k.longestMemory() > 0 {
@@ -60,13 +68,15 @@ func (k *checker) estimate() error {
 }
 
 // simulate returns the state after events that are gap apart, each with a label
-// for every target and the same category in every field.
+// for every target, the same category in every field, and every where true.
 func simulate(spec encoder.Spec, events int, gap time.Duration, category func(int) []byte) (encoder.Stats, error) {
 	enc, err := encoder.New(spec)
 	if err != nil {
 		return encoder.Stats{}, err
 	}
 	ev := encoder.Event{Fields: make([][]byte, len(spec.Fields())), Labels: make([]encoder.Label, len(spec.Targets))}
+	ev.Passed = slices.Repeat([]bool{true}, len(spec.Conditions()))
+	ev.Numbers = make([]float64, len(spec.Numbers()))
 	for i := 0; i < events && err == nil; i++ {
 		ev.Time = int64(i) * gap.Microseconds()
 		ev.ID = strconv.AppendInt(ev.ID[:0], int64(i), 10)
@@ -83,6 +93,15 @@ func simulate(spec encoder.Spec, events int, gap time.Duration, category func(in
 		err = cmp.Or(err, encodeErr)
 	}
 	return enc.Stats(), err
+}
+
+// withoutExpressions leaves out the features that have no state.
+func withoutExpressions(spec encoder.Spec) encoder.Spec {
+	spec.Features = slices.DeleteFunc(slices.Clone(spec.Features), func(f encoder.Feature) bool { return f.Expr != "" })
+	for i := range spec.Features {
+		spec.Features[i].Hidden = false
+	}
+	return spec
 }
 
 // roughly rounds to three digits.

@@ -43,6 +43,8 @@ type instance struct {
 	kept    map[int32]session.Kept
 	outlook outlook
 	summary Summary
+	// advised has the warnings that have been logged.
+	advised []string
 	failure error
 }
 

@@ -28,6 +28,7 @@ func (o *owner) Committed(step session.Committed) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.summary.Add(step.Tally)
+	in.advise(enoughToAdvise)
 }
 
 // Measured sets the gauges, and returns an error if the state has outgrown limits.memory.

@@ -49,7 +49,7 @@ func (c *collector) analyse(ctx context.Context, progress func(string, int64, in
 	r.To = slices.Max(c.times)
 	a.describeLabels()
 	r.Baseline = a.loss(c.values, c.baseline)
-	naive, err := c.naive.Encode(ctx, encoder.FitOptions{Scheme: encoder.Full})
+	naive, err := c.naive.values(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -168,7 +168,10 @@ func (a *analysis) loss(values []float64, at columns) float64 {
 func (a *analysis) feature(s *scoredFeature, naive []float64) Feature {
 	f := Feature{
 		Name: s.name, Spec: s.feature, Predicts: s.predicts, Categories: len(s.categories.keys), RiskSmoothing: riskSmoothing,
-		Prior: a.score(s, a.values), Naive: a.score(s, naive),
+		Prior: a.score(s, a.values, s.columns), Naive: Score{Rank: math.NaN(), Loss: math.NaN()},
+	}
+	if at, ok := a.naive.columnsOf(a.spec.Columns()[s.first], s.count); ok {
+		f.Naive = a.score(s, naive, at)
 	}
 	if f.Prior.Rank > suspectRank && a.targetType != encoder.Continuous {
 		a.warn("%s all but gives the label away. Check that its fields are known when the event happens.", s.name)
@@ -190,22 +193,22 @@ func (a *analysis) feature(s *scoredFeature, naive []float64) Feature {
 	return f
 }
 
-func (a *analysis) score(s *scoredFeature, values []float64) Score {
+func (a *analysis) score(s *scoredFeature, values []float64, at columns) Score {
 	score := Score{Loss: math.NaN()}
 	if s.predicts {
-		score.Loss = a.loss(values, s.columns)
+		score.Loss = a.loss(values, at)
 	}
 	// A mean or a weight of evidence that runs against its own target is simply
 	// bad. A count that does is as useful as one that runs with it.
 	directed := s.predicts || s.feature.Kind.FollowsLabel() && a.spec.TargetOf(s.feature) == a.target
 	column := func(i int) ranking {
-		return a.ranked(func(row int) float64 { return a.valuesOf(values, row)[s.first+i] })
+		return a.ranked(func(row int) float64 { return nullFirst(a.valuesOf(values, row)[at.first+i]) })
 	}
 	bins := min(calibrationBins, max(2, len(a.scored)/binRows))
 	r := column(0)
 	if a.targetType == encoder.Continuous {
 		score.Rank = r.spearman(a.labelRanks)
-		score.Calibration = r.bins(bins, a.outcome)
+		score.Calibration = r.withoutNulls().bins(bins, a.outcome)
 		if !directed && score.Rank < 0 {
 			score.Rank = -score.Rank
 			score.Inverse = true
@@ -223,7 +226,7 @@ func (a *analysis) score(s *scoredFeature, values []float64) Score {
 		}
 		score.Rank += auc / float64(len(a.classes))
 		if class == a.focus {
-			score.Calibration = r.bins(bins, a.outcome)
+			score.Calibration = r.withoutNulls().bins(bins, a.outcome)
 		}
 	}
 	return score

@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/pipeline/batch"
 )
@@ -22,9 +21,7 @@ type collector struct {
 	extended encoder.Spec
 	baseline columns
 	features []*scoredFeature
-	// naive learns the whole table, with no notion of time.
-	naive *encoder.Fitter
-	event encoder.Event
+	naive    *naive
 
 	// These have an entry for each row, and values one for each column up to the baseline's last.
 	times           []int64
@@ -58,13 +55,7 @@ type scoredFeature struct {
 type penaltyTotals struct{ mature, immature float64 }
 
 func newCollector(spec encoder.Spec, target int) (*collector, error) {
-	for _, f := range spec.Features {
-		if slices.Contains(encoder.Kinds(), f.Kind) && !f.Kind.Fits() {
-			problem := fmt.Sprintf("a report cannot score feature %s, since %s has no value over a whole table to compare with; leave it out of the config", f.Name, f.Kind)
-			return nil, &table.UsageError{Problem: problem}
-		}
-	}
-	naive, err := encoder.NewFitter(timeless(spec))
+	naive, err := newNaive(spec)
 	if err != nil {
 		return nil, err
 	}
@@ -82,8 +73,8 @@ func newCollector(spec encoder.Spec, target int) (*collector, error) {
 	}
 	for _, f := range spec.Features {
 		all := add(f)
-		by := newCategories(spec, f.By)
-		if f.Kind.Shrinks() && spec.TargetOf(f) == target {
+		by := newCategories(spec, f.ReadFields())
+		if !f.Hidden && f.Kind.Shrinks() && spec.TargetOf(f) == target {
 			c.features = append(c.features, &scoredFeature{name: f.Name, feature: f, columns: all, categories: by, predicts: true})
 			continue
 		}
@@ -95,7 +86,10 @@ func newCollector(spec encoder.Spec, target int) (*collector, error) {
 	for _, s := range c.features {
 		if s.predicts {
 			f := s.feature
-			s.sums = add(encoder.Feature{Kind: encoder.Sum, By: f.By, Of: f.Of, Window: f.Window, HalfLife: f.HalfLife, ForgetAfter: f.ForgetAfter})
+			s.sums = add(encoder.Feature{
+				Kind: encoder.Sum, By: f.By, ReadBy: f.ReadBy, Of: f.Of, Where: f.Where,
+				Window: f.Window, HalfLife: f.HalfLife, ForgetAfter: f.ForgetAfter, Offset: f.Offset,
+			})
 			f.Name = ""
 			f.MinCount = encoder.MaxMagnitude // a mean below its min_count is its prior
 			s.priors = add(f)
@@ -104,26 +98,6 @@ func newCollector(spec encoder.Spec, target int) (*collector, error) {
 		}
 	}
 	return c, nil
-}
-
-// timeless returns the spec without its settings that need time, so that it can be fitted to the whole table.
-func timeless(spec encoder.Spec) encoder.Spec {
-	spec.Dedupe = 0
-	spec.Targets = slices.Clone(spec.Targets)
-	spec.Features = slices.Clone(spec.Features)
-	for i := range spec.Targets {
-		t := &spec.Targets[i]
-		t.Delay = 0
-		t.KnownAt = ""
-		t.Stream = nil
-	}
-	for i := range spec.Features {
-		f := &spec.Features[i]
-		f.Window = 0
-		f.HalfLife = 0
-		f.ForgetAfter = 0
-	}
-	return spec
 }
 
 // stride is the number of values kept for each row.
@@ -137,7 +111,11 @@ func (c *collector) visit(row *batch.Row) error {
 	c.weights = append(c.weights, row.Event.Labels[c.target].Weight)
 	c.values = append(c.values, row.Values[:c.stride()]...)
 	for _, s := range c.features {
-		s.unseen = append(s.unseen, row.Support[s.first] == 0)
+		unseen := row.Support[s.first] == 0
+		if s.feature.Expr != "" {
+			unseen = math.IsNaN(row.Values[s.first])
+		}
+		s.unseen = append(s.unseen, unseen)
 		if len(s.categories.ofRow) < len(c.times) { // the columns of one feature share theirs
 			s.categories.add(row.Event.Fields)
 		}
@@ -145,12 +123,7 @@ func (c *collector) visit(row *batch.Row) error {
 			c.trySmoothings(s, row)
 		}
 	}
-	c.event.Fields = row.Event.Fields
-	c.event.Labels = append(c.event.Labels[:0], row.Event.Labels...)
-	for i, final := range row.Labels {
-		c.event.Labels[i].Value = final
-	}
-	return c.naive.Add(&c.event)
+	return c.naive.add(row)
 }
 
 func (c *collector) trySmoothings(s *scoredFeature, row *batch.Row) {

@@ -56,6 +56,21 @@ func rank(samples []sample) ranking {
 	return samples
 }
 
+// nullFirst makes null a value of its own, below all others.
+func nullFirst(x float64) float64 {
+	if math.IsNaN(x) {
+		return math.Inf(-1)
+	}
+	return x
+}
+
+func (r ranking) withoutNulls() ranking {
+	for len(r) > 0 && math.IsInf(r[0].x, -1) {
+		r = r[1:]
+	}
+	return r
+}
+
 // ties yields each run of equal x, and the weight before its middle: its mid-rank.
 func (r ranking) ties() iter.Seq2[ranking, float64] {
 	return func(yield func(ranking, float64) bool) {

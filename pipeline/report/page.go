@@ -111,12 +111,18 @@ func (p *page) Gain(loss float64) string { return format("%+.1f%%", 100*(1-loss/
 // Recipe describes the feature in a config's words.
 func (c card) Recipe() string {
 	f := c.Spec
+	if f.Expr != "" {
+		return f.Expr
+	}
 	text := string(f.Kind.OrDefault())
-	if f.Of != "" {
-		text += " of " + f.Of
+	if of := cmp.Or(f.Of, f.Field); of != "" {
+		text += " of " + of
 	}
 	parts := []string{text + " by " + cmp.Or(strings.Join(f.By, ", "), "nothing")}
-	for _, option := range [][2]string{{"window", duration(f.Window)}, {"half-life", duration(f.HalfLife)}, {"prior", f.Parent}} {
+	for _, option := range [][2]string{
+		{"read by", strings.Join(f.ReadBy, ", ")}, {"where", f.Where},
+		{"window", duration(f.Window)}, {"half-life", duration(f.HalfLife)}, {"offset", duration(f.Offset)}, {"prior", f.Parent},
+	} {
 		if option[1] != "" {
 			parts = append(parts, option[0]+" "+option[1])
 		}
@@ -182,6 +188,9 @@ func (r *Report) calibrationPlot(f Feature) *plot {
 
 func (r *Report) unseenPlot(f Feature) *plot {
 	p := newPlot("Unseen categories", "row", "share of rows")
+	if f.Spec.Expr != "" {
+		p.Title = "Null values"
+	}
 	if r.Timed {
 		p.X.Title = "event time"
 		p.X.coverTimes(r.From, r.To)

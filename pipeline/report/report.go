@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/codec/table"
@@ -52,10 +53,11 @@ type Feature struct {
 	Name string
 	Spec encoder.Feature
 	// Predicts is true for a mean of the report's target. Other features have no loss and no smoothings.
-	Predicts     bool
+	Predicts bool
+	// Naive is undefined for a feature that has no value over a whole table.
 	Prior, Naive Score
 	Categories   int
-	// Unseen is the share of rows that had nothing in their category to go on.
+	// Unseen is the share of rows that had nothing in their category to go on, or whose expression is null.
 	Unseen         float64
 	UnseenOverTime []Point
 	// Riskiest is ordered by the outcome's mean, shrunk by RiskSmoothing.
@@ -110,14 +112,20 @@ func (j Job) Run(ctx context.Context) (*Report, batch.Summary, error) {
 	files := j.Files
 	files.Reserve = []string{j.Output.Path}
 	files.Output.Path = ""
+	var warnings []string
+	files.Warn = func(warning string) { warnings = append(warnings, warning) }
 	summary, err := batch.Backfill{Files: files, Spec: c.extended, Times: j.Times, Labels: j.Labels, Visit: c.visit}.Run(ctx)
 	if err != nil {
 		return nil, summary, err
+	}
+	if summary.Rows == 0 && len(warnings) > 0 {
+		return nil, summary, fmt.Errorf("there is nothing to score: %s", strings.Join(warnings, "; "))
 	}
 	r, err := c.analyse(ctx, j.Progress)
 	if err != nil {
 		return nil, summary, err
 	}
+	r.Warnings = append(warnings, r.Warnings...)
 	r.Input = filepath.Base(j.Input)
 	if j.Input == table.Stdio {
 		r.Input = "standard input"

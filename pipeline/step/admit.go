@@ -117,7 +117,11 @@ func (a *admission) noteRead(source int, record *kgo.Record) {
 func (a *admission) reject(source int, it *item) {
 	m := a.machine
 	a.noteRead(source, it.record)
-	a.entry.Reject(source, it.record.Offset)
+	if it.isFiltered() {
+		m.trustSchema(m.readers[source], it)
+	} else {
+		a.entry.Reject(source, it.record.Offset)
+	}
 	m.discard(m.readers[source], it)
 	m.recycle(it)
 }

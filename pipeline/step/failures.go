@@ -71,7 +71,7 @@ func (a *admission) watches(r *reader) bool {
 // to take it. If not, the step either halts with the error or waits.
 func (a *admission) countFailure(ctx context.Context, source int, it *item) (goOn bool, err error) {
 	r := a.machine.readers[source]
-	if !a.watches(r) || it.rejection.Reason == Tombstone {
+	if !a.watches(r) || it.isHarmless() {
 		return true, nil
 	}
 	run := r.failures
@@ -125,16 +125,16 @@ func (a *admission) hasGoodRecord(ctx context.Context, r *reader, moment merge.M
 	return false, true
 }
 
-// rejectOrHoldBack keeps a source's rejections in order, so even a tombstone
+// rejectOrHoldBack keeps a source's rejections in order, so even a harmless record
 // waits behind those that are held back.
 func (a *admission) rejectOrHoldBack(source int, it *item) {
 	m, r := a.machine, a.machine.readers[source]
 	m.heldBack[source] = append(m.heldBack[source], it)
 	m.heldBackBytes += merge.Size(it.record)
-	onlyTombstone := it.rejection.Reason == Tombstone && len(m.heldBack[source]) == 1
-	// Tombstones do not count towards a limit, and must not pile up.
+	onlyHarmless := it.isHarmless() && len(m.heldBack[source]) == 1
+	// Harmless records do not count towards a limit, and must not pile up.
 	tooMany := len(m.heldBack[source]) > r.failures.count+mostListed/10
-	if !a.watches(r) || onlyTombstone || tooMany || m.heldBackBytes > mostHeldBack {
+	if !a.watches(r) || onlyHarmless || tooMany || m.heldBackBytes > mostHeldBack {
 		a.rejectHeldBack(source)
 	}
 }

@@ -28,7 +28,9 @@ type item struct {
 	event     encoder.Event
 	outputKey []byte
 	arrivals  []encoder.Arrival
-	scratch   []byte
+	// unwanted has a bit for each arrival that its target's where leaves out.
+	unwanted uint64
+	scratch  []byte
 }
 
 func (m *Machine) newItem(record *kgo.Record) *item {
@@ -48,6 +50,7 @@ func (m *Machine) recycle(it *item) {
 		return
 	}
 	clear(it.event.Fields)
+	clear(it.event.Inputs)
 	clear(it.arrivals)
 	it.record = nil
 	it.rejection = nil

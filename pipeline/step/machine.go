@@ -243,7 +243,14 @@ func (m *Machine) openReader(source journal.Source) (*reader, error) {
 	for _, id := range m.schemas[source.Topic] {
 		r.resolver.Trust(id)
 	}
-	return r, nil
+	if !m.mayFilterOtherwise() {
+		return r, nil
+	}
+	r.live, err = newReader(m.setup.Rules, &m.setup, source)
+	if r.live != nil {
+		r.live.resolver = r.resolver
+	}
+	return r, err
 }
 
 // holdAgain puts a record that was held before back at its mark. If it does not

@@ -9,6 +9,7 @@ import (
 
 	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/internal/kafkarecord"
+	"github.com/streamenc/streamenc/pipeline/internal/advice"
 	"github.com/streamenc/streamenc/pipeline/journal"
 )
 
@@ -26,6 +27,8 @@ type reader struct {
 	// anyCase finds a field in any letter case.
 	anyCase  bool
 	failures failures
+	// live reads by the journalled rules. It is set only if [Machine.mayFilterOtherwise].
+	live *reader
 
 	// events is nil for a label topic. Its eventFields come first in fields.
 	events      *codec.Binder
@@ -36,6 +39,7 @@ type reader struct {
 	keyAt          int
 	features       codec.Features
 	maxOutputBytes int
+	suspects       advice.Suspects
 
 	// labels has one for each target that reads the topic.
 	labels []labelReader
@@ -79,7 +83,8 @@ func (r *reader) prepareEvents(rules journal.Rules, setup *journal.Setup) (err e
 	if rules.OutputKey != "" {
 		r.keyAt = r.need(rules.OutputKey)
 	}
-	r.features = codec.Features{Columns: rules.Spec.Columns(), Prefix: rules.FieldPrefix}
+	r.features = codec.Features{Columns: rules.Spec.Columns(), Nullable: rules.Spec.Nullable(), Prefix: rules.FieldPrefix}
+	r.suspects = advice.SuspectsOf(rules.Spec)
 	r.maxOutputBytes = setup.Output.MaxBytes
 	return nil
 }
@@ -144,7 +149,9 @@ func (r *reader) parseWith(ctx context.Context, it *item, resolve resolveMethod)
 		it.body = body
 		err = r.bind(it)
 	}
-	if err != nil {
+	if errors.Is(err, codec.ErrFiltered) {
+		it.rejection = filtered
+	} else if err != nil {
 		it.reject(Invalid, err)
 	}
 	return nil
@@ -172,6 +179,8 @@ func (r *reader) bindEvent(it *item) error {
 	values := r.values[:r.eventFields]
 	it.scratch, err = r.events.Bind(values, &it.event, it.scratch)
 	switch {
+	case errors.Is(err, codec.ErrFiltered):
+		return err
 	case !r.timed:
 		it.event.Time, timeErr = timestampOf(it.record)
 	case err != nil:
@@ -188,28 +197,36 @@ func (r *reader) bindEvent(it *item) error {
 	return cmp.Or(timeErr, err)
 }
 
-// bindLabels gives the item the time of its first target's label.
-func (r *reader) bindLabels(it *item) (err error) {
+// bindLabels gives the item the time of its first label that is not left out.
+func (r *reader) bindLabels(it *item) error {
 	it.arrivals = slices.Grow(it.arrivals[:0], len(r.labels))[:len(r.labels)]
+	it.unwanted = 0
 	for i, l := range r.labels {
 		for at, place := range l.places {
 			l.values[at] = r.values[place]
 		}
 		a := &it.arrivals[i]
-		if l.timed {
-			a.Time, err = l.binder.Time(l.values)
-		} else {
-			a.Time, err = timestampOf(it.record)
-		}
-		if err != nil {
-			return err
-		}
-		it.stamp = it.arrivals[0].Time
-		it.timed = true
+		var err, timeErr error
 		it.scratch, err = l.binder.Bind(l.values, a, it.scratch)
-		if err != nil {
+		switch {
+		case errors.Is(err, codec.ErrFiltered):
+			it.unwanted |= 1 << i
+			continue
+		case !l.timed:
+			a.Time, timeErr = timestampOf(it.record)
+		case err != nil:
+			a.Time, timeErr = l.binder.Time(l.values)
+		}
+		if timeErr == nil && !it.timed {
+			it.stamp = a.Time
+			it.timed = true
+		}
+		if err := cmp.Or(timeErr, err); err != nil {
 			return err
 		}
+	}
+	if !it.timed {
+		return codec.ErrFiltered
 	}
 	return nil
 }

@@ -121,7 +121,20 @@ func (m *Machine) readmit(ctx context.Context, e *journal.Entry, source int, rec
 		if err := r.parseAccepted(ctx, it); err != nil {
 			return err
 		}
+		if r.live != nil {
+			done, err := m.placeAsLive(ctx, e, source, it)
+			if err != nil {
+				return err
+			}
+			if done {
+				continue
+			}
+		}
 		switch {
+		case it.isFiltered() && !it.timed:
+			m.trustSchema(r, it)
+			m.discard(r, it)
+			m.recycle(it)
 		case it.rejection == nil || (it.timed && !m.FollowsJournal()):
 			m.hold(source, it, e.Now, outliers[record.Offset])
 		case !o.AcceptLoss:

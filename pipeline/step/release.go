@@ -125,6 +125,7 @@ func (m *Machine) encode(r *reader, it *item) error {
 		return nil
 	}
 	m.tally.Encoded++
+	m.tally.known.Note(r.suspects, &it.event)
 	if result.Late {
 		m.tally.Late++
 	}
@@ -146,6 +147,9 @@ func (m *Machine) arrive(r *reader, it *item) error {
 		m.packed = appendRecord(m.packed, it.record)
 	}
 	for i, l := range r.labels {
+		if it.unwanted&(1<<i) != 0 {
+			continue
+		}
 		a := it.arrivals[i]
 		a.Ref = m.packed
 		if a.Time == it.stamp {
@@ -161,7 +165,9 @@ func (m *Machine) arrive(r *reader, it *item) error {
 // discard reports a rejected record. Every shard reads all labels, so only the
 // first reports the bad ones.
 func (m *Machine) discard(r *reader, it *item) {
-	if r.events != nil || m.setup.Shard == 0 {
+	if it.isFiltered() {
+		m.tally.countFiltered(r)
+	} else if r.events != nil || m.setup.Shard == 0 {
 		m.report(it.rejection)
 	}
 }

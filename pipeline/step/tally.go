@@ -3,6 +3,8 @@ package step
 import (
 	"cmp"
 
+	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/pipeline/internal/advice"
 	"github.com/streamenc/streamenc/pipeline/journal"
 )
 
@@ -28,6 +30,30 @@ type Tally struct {
 	Unsent int
 	// Fill is the share of its limits that one step used. Add leaves it alone.
 	Fill float64
+	// FilteredEvents and FilteredLabels count those of Events and Labels that a where left out.
+	FilteredEvents, FilteredLabels int
+
+	known advice.KnownLabels
+}
+
+// Warnings lists the mistakes in a spec that the records show, if at least so many do.
+func (t *Tally) Warnings(spec encoder.Spec, least int) []string {
+	warnings := t.known.Warnings(spec, least)
+	if t.FilteredEvents >= least && t.FilteredEvents == t.Events {
+		warnings = append(warnings, advice.AllFiltered("event.where"))
+	}
+	if t.FilteredLabels >= least && t.FilteredLabels == t.Labels {
+		warnings = append(warnings, advice.AllFiltered("labels.where"))
+	}
+	return warnings
+}
+
+func (t *Tally) countFiltered(r *reader) {
+	if r.events != nil {
+		t.FilteredEvents++
+	} else {
+		t.FilteredLabels++
+	}
 }
 
 func (t *Tally) count(source journal.Source) {
@@ -47,6 +73,9 @@ func (t *Tally) Add(o Tally) {
 	t.Late += o.Late
 	t.Skipped += o.Skipped
 	t.Forced += o.Forced
+	t.FilteredEvents += o.FilteredEvents
+	t.FilteredLabels += o.FilteredLabels
+	t.known.Add(o.known)
 	t.GaveUp += o.GaveUp
 	t.Outliers += o.Outliers
 	t.LastOutlier = cmp.Or(o.LastOutlier, t.LastOutlier)

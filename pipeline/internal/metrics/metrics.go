@@ -24,6 +24,7 @@ type Metrics struct {
 
 	eventsIn, labelsIn, eventsOut       prometheus.Counter
 	late, ahead, skipped, forced, steps prometheus.Counter
+	filteredEvents, filteredLabels      prometheus.Counter
 	rejected, labels, lookups           *prometheus.CounterVec
 	lookupSeconds                       *prometheus.HistogramVec
 	stepSeconds, endToEnd               prometheus.Histogram
@@ -57,6 +58,8 @@ func New(shards int, running func() int) *Metrics {
 	}
 	m.eventsIn = counter("events_in_total", "Records read from the input topic.")
 	m.labelsIn = counter("labels_in_total", "Records read from label topics.")
+	m.filteredEvents = counter("events_filtered_total", "Records of the input topic that event.where left out.")
+	m.filteredLabels = counter("labels_filtered_total", "Records of label topics that labels.where left out.")
 	m.eventsOut = counter("events_out_total", "Encoded events produced.")
 	m.late = counter("events_late_total", "Events encoded at the clock because they were older.")
 	m.ahead = counter("records_ahead_total", "Records whose time was replaced for being ahead of their arrival.")
@@ -111,6 +114,7 @@ func (m *Metrics) Committed(done session.Committed) {
 	for counter, n := range map[prometheus.Counter]int{
 		m.eventsIn: t.Events, m.labelsIn: t.Labels, m.eventsOut: t.Encoded, m.late: t.Late,
 		m.ahead: t.Ahead, m.skipped: t.Skipped, m.forced: t.Forced, m.steps: 1,
+		m.filteredEvents: t.FilteredEvents, m.filteredLabels: t.FilteredLabels,
 	} {
 		counter.Add(float64(n))
 	}

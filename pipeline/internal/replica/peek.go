@@ -25,10 +25,10 @@ type Answer struct {
 	HasOthersKeys bool
 }
 
-// Peek returns the features of events, given as their [encoder.Event.Fields].
+// Peek returns the features of events, as a [codec.ReadBinder] makes them.
 // It returns false if a step has failed, and left no state to answer from, or
 // if ctx ends first.
-func (r *Replica) Peek(ctx context.Context, events [][][]byte) (Answer, bool) {
+func (r *Replica) Peek(ctx context.Context, events []encoder.Event) (Answer, bool) {
 	var answer Answer
 	// A batch holds the stream up for about as long as the stream does a lookup.
 	for some := range slices.Chunk(events, step.Turn/4) {
@@ -39,15 +39,15 @@ func (r *Replica) Peek(ctx context.Context, events [][][]byte) (Answer, bool) {
 	return answer, true
 }
 
-func (r *Replica) peekSome(answer *Answer, events [][][]byte) bool {
+func (r *Replica) peekSome(answer *Answer, events []encoder.Event) bool {
 	r.guard.Lock()
 	defer r.guard.Unlock()
 	if r.machine.Failed() {
 		return false
 	}
 	answer.HasOthersKeys = r.machine.Setup().SkipLabels != nil
-	for _, fields := range events {
-		answer.Results = append(answer.Results, r.machine.Encoder().Peek(fields))
+	for i := range events {
+		answer.Results = append(answer.Results, r.machine.Encoder().PeekEvent(&events[i]))
 	}
 	return true
 }

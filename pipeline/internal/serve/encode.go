@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/encoder"
@@ -50,23 +52,32 @@ func sendJSON(w http.ResponseWriter, status int, body any) {
 
 // answer is one event's features. It has no time before the pipeline's first event.
 type answer struct {
-	Features map[string]float64 `json:"features"`
-	AsOf     *time.Time         `json:"as_of"`
+	Features map[string]*float64 `json:"features"`
+	AsOf     *time.Time          `json:"as_of"`
 }
 
 // encodeAPI serves POST /v1/encode.
 type encodeAPI struct {
 	config          *config.Config
 	instance        Instance
+	binder          *codec.ReadBinder
 	fields, columns []string
 	// parsing has a token for each body that is being parsed. That takes many times its size.
 	parsing chan struct{}
 }
 
-func newEncodeAPI(c *config.Config, instance Instance) *encodeAPI {
+func newEncodeAPI(c *config.Config, instance Instance) (*encodeAPI, error) {
 	const mostParsing = 4
 	spec := c.Spec()
-	return &encodeAPI{config: c, instance: instance, fields: spec.Fields(), columns: spec.Columns(), parsing: make(chan struct{}, mostParsing)}
+	spec.Where = "" // a lookup answers for any event
+	binder, err := codec.NewReadBinder(spec, codec.TimeOptions(c.Times()))
+	if err != nil {
+		return nil, err
+	}
+	return &encodeAPI{
+		config: c, instance: instance, binder: binder, fields: binder.Fields(), columns: spec.Columns(),
+		parsing: make(chan struct{}, mostParsing),
+	}, nil
 }
 
 func (a *encodeAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -107,9 +118,12 @@ func (a *encodeAPI) answer(w http.ResponseWriter, r *http.Request) (any, *refusa
 	}
 	answers := make([]answer, len(results))
 	for i, result := range results {
-		answers[i].Features = make(map[string]float64, len(a.columns))
+		answers[i].Features = make(map[string]*float64, len(a.columns))
 		for at, name := range a.columns {
-			answers[i].Features[name] = result.Values[at]
+			answers[i].Features[name] = nil
+			if !math.IsNaN(result.Values[at]) {
+				answers[i].Features[name] = &result.Values[at]
+			}
 		}
 		if result.AsOf > encoder.MinTime {
 			answers[i].AsOf = new(time.UnixMicro(min(result.AsOf, encoder.MaxTime)).UTC())
@@ -121,8 +135,8 @@ func (a *encodeAPI) answer(w http.ResponseWriter, r *http.Request) (any, *refusa
 	return answers[0], nil
 }
 
-// parse returns each event's categories, and whether the body was an array.
-func (a *encodeAPI) parse(body []byte) (events [][][]byte, list bool, refused *refusal) {
+// parse returns the events, and whether the body was an array.
+func (a *encodeAPI) parse(body []byte) (events []encoder.Event, list bool, refused *refusal) {
 	a.parsing <- struct{}{}
 	defer func() { <-a.parsing }()
 	objects, list, err := table.ParseJSONEvents(body, maxValues)
@@ -132,21 +146,21 @@ func (a *encodeAPI) parse(body []byte) (events [][][]byte, list bool, refused *r
 	if len(objects) > maxBatch {
 		return nil, false, refuse(http.StatusRequestEntityTooLarge, "too_large", "the batch has %d events, and the limit is %d; split it", len(objects), maxBatch)
 	}
-	events = make([][][]byte, len(objects))
+	events = make([]encoder.Event, len(objects))
 	for i, object := range objects {
-		if events[i], err = a.categories(object); err != nil {
+		if err := a.bind(object, &events[i]); err != nil {
 			return nil, false, refuse(http.StatusBadRequest, "bad_field", "event %d: %v", i, err)
 		}
 	}
 	return events, list, nil
 }
 
-func (a *encodeAPI) categories(event table.JSONEvent) ([][]byte, error) {
-	categories := make([][]byte, len(a.fields))
+func (a *encodeAPI) bind(event table.JSONEvent, bound *encoder.Event) error {
+	values := make([]codec.Value, len(a.fields))
 	for i, name := range a.fields {
 		value, found, err := event.Field(name)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		// As on the topic, a misspelt or renamed field must not pass for a missing value.
 		if !found && a.config.Kafka.OnMissingField != "missing" {
@@ -154,9 +168,10 @@ func (a *encodeAPI) categories(event table.JSONEvent) ([][]byte, error) {
 			if near := suggest.Near(name, event.FieldNames()); len(near) > 0 {
 				hint = " (it has " + strings.Join(near, ", ") + ")"
 			}
-			return nil, fmt.Errorf("it has no field %s%s; give it, as null if it has no value", name, hint)
+			return fmt.Errorf("it has no field %s%s; give it, as null if it has no value", name, hint)
 		}
-		categories[i] = value.AppendText(nil)
+		values[i] = value
 	}
-	return categories, nil
+	_, err := a.binder.Bind(values, bound, nil)
+	return err
 }

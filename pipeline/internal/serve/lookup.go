@@ -12,8 +12,8 @@ import (
 // anyShard leaves it to the lookup to find the shard.
 const anyShard = -1
 
-// lookUp returns the features of events, given as their [encoder.Event.Fields].
-func (a *encodeAPI) lookUp(ctx context.Context, shard int, events [][][]byte) ([]encoder.Result, *refusal) {
+// lookUp returns the features of events.
+func (a *encodeAPI) lookUp(ctx context.Context, shard int, events []encoder.Event) ([]encoder.Result, *refusal) {
 	var answers []replica.Answer
 	for index, r := range a.instance.Replicas() {
 		if shard != anyShard && shard != index {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/streamenc/streamenc/config"
+	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/pipeline/internal/metrics"
 	"github.com/streamenc/streamenc/pipeline/internal/replica"
 )
@@ -24,7 +25,7 @@ const ioTimeout = 10 * time.Second
 
 // Replica is one shard's state, as lookups see it. [replica.Replica] is the real one.
 type Replica interface {
-	Peek(ctx context.Context, events [][][]byte) (replica.Answer, bool)
+	Peek(ctx context.Context, events []encoder.Event) (replica.Answer, bool)
 }
 
 // Instance is the process that the server speaks for. It must be safe for concurrent use.
@@ -56,6 +57,10 @@ type Server struct {
 
 // Start listens on http.listen.
 func Start(ctx context.Context, o Options) (*Server, error) {
+	lookups, err := newEncodeAPI(o.Config, o.Instance)
+	if err != nil {
+		return nil, err
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.Config.HTTP.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("http.listen: %w; choose a free address", err)
@@ -65,7 +70,7 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 		o.Logger.Info("lookups are off: on an address that is not loopback they need http.token")
 	}
 	s.http = &http.Server{
-		Handler:           s.routes(),
+		Handler:           s.routes(lookups),
 		ErrorLog:          slog.NewLogLogger(o.Logger.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: ioTimeout / 2,
 		ReadTimeout:       ioTimeout,
@@ -84,7 +89,7 @@ func (s *Server) Addr() net.Addr { return s.listener.Addr() }
 // Close drops all connections.
 func (s *Server) Close() { _ = s.http.Close() }
 
-func (s *Server) routes() http.Handler {
+func (s *Server) routes(lookups *encodeAPI) http.Handler {
 	o := s.options
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", o.Metrics.Handler())
@@ -94,7 +99,7 @@ func (s *Server) routes() http.Handler {
 		running := len(o.Instance.Replicas())
 		return fmt.Sprintf("running %d of %d shards", running, o.Config.Shards), running > 0
 	}))
-	mux.Handle("/v1/encode", o.Metrics.CountLookups(s.private(newEncodeAPI(o.Config, o.Instance))))
+	mux.Handle("/v1/encode", o.Metrics.CountLookups(s.private(lookups)))
 	if o.Profiling {
 		for name, handler := range map[string]http.HandlerFunc{"": pprof.Index, "profile": pprof.Profile, "trace": pprof.Trace} {
 			mux.Handle("GET /debug/pprof/"+name, s.private(handler))
