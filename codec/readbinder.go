@@ -44,6 +44,12 @@ func NewReadBinder(spec encoder.Spec, options TimeOptions) (*ReadBinder, error) 
 // Fields lists the fields that are needed, in the order in which Bind takes their values.
 func (b *ReadBinder) Fields() []string { return b.binder.Fields() }
 
+// TextFields lists those of Fields whose spelling matters.
+func (b *ReadBinder) TextFields() []string { return b.binder.TextFields() }
+
+// Derived lists the derived fields. A record must have none of these names.
+func (b *ReadBinder) Derived() []string { return b.binder.Derived() }
+
 // Bind is [Binder.Bind], but only the event's Fields and Inputs are of any use.
 func (b *ReadBinder) Bind(values []Value, ev *encoder.Event, scratch []byte) ([]byte, error) {
 	scratch, err := b.binder.Bind(values, ev, scratch)

@@ -19,7 +19,8 @@ func newExplainCommand() *cobra.Command {
 		Use:   "explain -c CONFIG FIELD=VALUE...",
 		Short: "Show the totals and the arithmetic behind an event's features",
 		Long: "Explain reads the checkpoint, without disturbing the run, and shows what an event just after its clock\n" +
-			"would get. It leaves out features whose fields are not all given. FIELD= is the missing category.",
+			"would get. It leaves out features whose fields are not all given. FIELD= is the missing category.\n" +
+			"Give a derived field, or those that it is made from. A feature with output: false is in brackets.",
 		Example: "  streamenc explain -c risk.yaml merchant=m17 card=c42\n" +
 			"  streamenc explain -c risk.yaml --snapshot history.snap merchant=m17 --json",
 	}
@@ -29,7 +30,8 @@ func newExplainCommand() *cobra.Command {
 	cmd.Flags().IntVar(&question.Partition, "partition", -1, "with shards, the input partition that the event goes to; -1 looks in all")
 	cmd.ValidArgsFunction = func(*cobra.Command, []string, string) (fields []cobra.Completion, _ cobra.ShellCompDirective) {
 		if c, err := config.Load(*path); err == nil {
-			for _, name := range c.Spec().Fields() {
+			names, _ := inspect.ExplainFields(c) // a config that loads has compiled
+			for _, name := range names {
 				fields = append(fields, name+"=")
 			}
 		}
@@ -76,7 +78,11 @@ func explanationRows(explanation inspect.Explanation) [][]string {
 		if f.Prior != nil {
 			prior = fmt.Sprintf("%s (%s)", inspect.Number(*f.Prior), f.PriorFrom)
 		}
-		rows = append(rows, []string{f.Name, inspect.Number(f.Value), inspect.Number(f.Count), inspect.Number(f.Sum), prior, f.Arithmetic})
+		name := f.Name
+		if f.Hidden {
+			name = "(" + name + ")"
+		}
+		rows = append(rows, []string{name, inspect.Number(f.Value), inspect.Number(f.Count), inspect.Number(f.Sum), prior, f.Arithmetic})
 	}
 	return rows
 }

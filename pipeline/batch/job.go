@@ -72,6 +72,8 @@ type job struct {
 // rowBinder is a [codec.Binder] or a [codec.ReadBinder].
 type rowBinder interface {
 	Fields() []string
+	TextFields() []string
+	Derived() []string
 	Bind(values []codec.Value, ev *encoder.Event, scratch []byte) ([]byte, error)
 }
 
@@ -89,13 +91,13 @@ func openJob(ctx context.Context, files Files, spec encoder.Spec, times codec.Ti
 	if err != nil {
 		return nil, err
 	}
-	return openJobWith(ctx, files, spec, binder, columns)
+	return openJobWith(ctx, files, binder, columns)
 }
 
-func openJobWith(ctx context.Context, files Files, spec encoder.Spec, binder rowBinder, columns []table.Column) (*job, error) {
+func openJobWith(ctx context.Context, files Files, binder rowBinder, columns []table.Column) (*job, error) {
 	options := table.Options{Format: files.InputFormat, Stdin: files.Stdin, Fields: binder.Fields()}
-	keys := append(spec.Fields(), spec.ID)
-	options.Numbers = slices.DeleteFunc(binder.Fields(), func(name string) bool { return slices.Contains(keys, name) })
+	spelled := binder.TextFields()
+	options.Numbers = slices.DeleteFunc(binder.Fields(), func(name string) bool { return slices.Contains(spelled, name) })
 	for _, c := range columns {
 		if files.Output.Path != "" {
 			options.Adds = append(options.Adds, c.Name)

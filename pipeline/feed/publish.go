@@ -13,7 +13,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/encoder"
@@ -84,7 +83,7 @@ func Publish(ctx context.Context, c *config.Config, o PublishOptions) (Published
 	defer rows.input.Close()
 	done.Schema = rows.schema.String()
 
-	times, err := codec.NewBinder(encoder.Spec{Time: "time"}, codec.TimeOptions(c.Times()))
+	timeOf, err := rows.eventTimes(c, o.Topic)
 	if err != nil {
 		return done, err
 	}
@@ -97,12 +96,10 @@ func Publish(ctx context.Context, c *config.Config, o PublishOptions) (Published
 			tooLarge = b.Fault(i, "", "")
 		}
 		// A time that cannot be read is for the pipeline to reject.
-		if rows.timeAt >= 0 {
-			if at, err := times.Time(b.Values(i)[rows.timeAt:]); err == nil {
-				latest = max(latest, at)
-				if latest-at > time.Duration(c.Order.Wait).Microseconds() {
-					done.Unsorted++
-				}
+		if at, ok := timeOf(b.Values(i)); ok {
+			latest = max(latest, at)
+			if latest-at > time.Duration(c.Order.Wait).Microseconds() {
+				done.Unsorted++
 			}
 		}
 		return nil

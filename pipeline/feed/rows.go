@@ -22,8 +22,8 @@ type rows struct {
 	// first exact of them are categories and ids, whose spelling matters.
 	fields []string
 	exact  int
-	keyAt  int // in fields, or -1
-	timeAt int // likewise, for the events' time
+	// key is nil if the records have none.
+	key *codec.KeyReader
 
 	schema    *avro.Schema
 	converter *avro.Converter // nil if the schema is the file's own
@@ -33,19 +33,26 @@ type rows struct {
 }
 
 func openRows(ctx context.Context, c *config.Config, o PublishOptions) (*rows, error) {
-	exact, times, numbers := fieldsRead(c, o.Topic)
-	r := &rows{}
-	r.need(append(exact, o.Key))
-	r.exact = len(r.fields)
-	r.keyAt = slices.Index(r.fields, o.Key)
-	r.need(times)
-	numbers = r.need(numbers)
-	r.timeAt = -1
-	if o.Topic == c.Kafka.Input {
-		r.timeAt = slices.Index(r.fields, c.Event.Time)
+	read, err := fieldsRead(c, o.Topic)
+	if err != nil {
+		return nil, err
 	}
+	r := &rows{}
+	r.need(read.exact)
+	if o.Key != "" {
+		var spec encoder.Spec
+		if o.Topic == c.Kafka.Input {
+			spec = c.Spec() // whose derived fields can be keys
+		}
+		r.key, err = codec.NewKeyReader(spec, o.Key, codec.TimeOptions(c.Times()), r.place)
+		if err != nil {
+			return nil, err
+		}
+	}
+	r.exact = len(r.fields)
+	r.need(read.times)
+	numbers := r.need(read.others)
 
-	var err error
 	r.input, err = table.Open(ctx, o.Input, table.Options{Format: o.Format, Stdin: o.Stdin, Fields: r.fields, Numbers: numbers})
 	if err != nil {
 		return nil, err
@@ -56,47 +63,21 @@ func openRows(ctx context.Context, c *config.Config, o PublishOptions) (*rows, e
 	return r, nil
 }
 
-// need adds the fields that are named and new, and returns them.
+// place returns a field's position, adding it if it is new.
+func (r *rows) place(name string) int {
+	if !slices.Contains(r.fields, name) {
+		r.fields = append(r.fields, name)
+	}
+	return slices.Index(r.fields, name)
+}
+
+// need adds the fields that are new, and returns them.
 func (r *rows) need(names []string) []string {
 	start := len(r.fields)
 	for _, name := range names {
-		if name != "" && !slices.Contains(r.fields, name) {
-			r.fields = append(r.fields, name)
-		}
+		r.place(name)
 	}
 	return r.fields[start:]
-}
-
-// fieldsRead lists the fields that the pipeline needs in a topic's records, with
-// "" for each that is not set. The exact ones are compared as text.
-func fieldsRead(c *config.Config, topic string) (exact, times, numbers []string) {
-	if c.Kafka.OnMissingField == "missing" || c.Kafka.OnMissingField == "reject" {
-		return nil, nil, nil
-	}
-	spec := c.Spec()
-	isInput := topic == c.Kafka.Input
-	if isInput {
-		exact = append(spec.Fields(), spec.ID, c.Kafka.OutputKey)
-		times = []string{spec.Time}
-	}
-	for _, t := range spec.Targets {
-		if isInput {
-			times = append(times, t.KnownAt)
-			numbers = append(numbers, t.Weight)
-		}
-		hasLabel := isInput && t.Stream == nil
-		if t.Stream != nil && topic == c.LabelTopic(t.Name) {
-			exact = append(exact, t.Stream.ID)
-			times = append(times, t.Stream.Time)
-			hasLabel = t.Stream.Value == nil
-		}
-		if hasLabel && t.Type == encoder.Multiclass {
-			exact = append(exact, t.Field)
-		} else if hasLabel {
-			numbers = append(numbers, t.Field)
-		}
-	}
-	return exact, times, numbers
 }
 
 // chooseSchema takes the topic's schema file, or else its subject's newest
@@ -180,8 +161,11 @@ func (r *rows) each(ctx context.Context, do func(b *table.Batch, i int, key, bod
 				return b.Fault(i, r.fields[j], fmt.Sprintf("%.64q would become %.64q, another category or id, in %v; %s", before, after, r.schema, r.cure))
 			}
 		}
-		if r.keyAt >= 0 {
-			key = values[r.keyAt].AppendText(key[:0])
+		if r.key != nil {
+			key, err = r.key.Append(key[:0], values)
+		}
+		if fault, ok := errors.AsType[*codec.FieldError](err); ok {
+			return b.Fault(i, fault.Field, fault.Problem)
 		}
 		if len(key) == 0 {
 			return do(b, i, nil, body)

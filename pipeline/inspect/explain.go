@@ -1,21 +1,19 @@
 package inspect
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/encoder"
-	"github.com/streamenc/streamenc/internal/avroname"
-	"github.com/streamenc/streamenc/internal/suggest"
 	"github.com/streamenc/streamenc/pipeline/history"
 	"github.com/streamenc/streamenc/pipeline/seed"
 	"github.com/streamenc/streamenc/statestore"
@@ -23,7 +21,7 @@ import (
 
 // Question is what [Explain] is asked.
 type Question struct {
-	// Fields has the text of some of the fields that features group by.
+	// Fields has the text of some of [ExplainFields].
 	Fields map[string]string
 	// Snapshot, if set, is read in place of the checkpoint.
 	Snapshot string
@@ -45,53 +43,60 @@ type Explanation struct {
 
 // Explained is one value, with the totals of its category and of all categories.
 type Explained struct {
-	Name     string       `json:"name"`
-	Kind     encoder.Kind `json:"kind"`
-	Value    float64      `json:"value"`
-	Count    float64      `json:"count"`
-	Sum      float64      `json:"sum"`
-	AllCount float64      `json:"all_count"`
-	AllSum   float64      `json:"all_sum"`
+	Name string `json:"name"`
+	// Kind is "expr" for an expression.
+	Kind encoder.Kind `json:"kind"`
+	// Value is NaN for null.
+	Value    float64 `json:"value"`
+	Count    float64 `json:"count"`
+	Sum      float64 `json:"sum"`
+	AllCount float64 `json:"all_count"`
+	AllSum   float64 `json:"all_sum"`
 	// A mean has a prior, and a smoothing unless that is automatic and infinite.
 	Prior      *float64 `json:"prior,omitempty"`
 	PriorFrom  string   `json:"prior_from,omitempty"`
 	Smoothing  *float64 `json:"smoothing,omitempty"`
 	Arithmetic string   `json:"arithmetic"`
+	// Hidden is set for a feature with output: false.
+	Hidden bool `json:"hidden,omitempty"`
+}
+
+// MarshalJSON writes a null value as null.
+func (e Explained) MarshalJSON() ([]byte, error) {
+	type plain Explained
+	if !math.IsNaN(e.Value) {
+		return marshalUnescaped(plain(e))
+	}
+	return marshalUnescaped(struct {
+		plain
+		Value *float64 `json:"value"`
+	}{plain: plain(e)})
+}
+
+// marshalUnescaped leaves the < and > of arithmetic readable.
+func marshalUnescaped(v any) ([]byte, error) {
+	var text bytes.Buffer
+	out := json.NewEncoder(&text)
+	out.SetEscapeHTML(false)
+	err := out.Encode(v)
+	return text.Bytes(), err
 }
 
 // Explain reads saved totals, and applies the config's formulas to them.
 func Explain(ctx context.Context, c *config.Config, q Question) (Explanation, error) {
-	spec := c.Spec()
-	q.Fields = maps.Clone(q.Fields)
-	// A field may be given as publish spells it.
-	for _, name := range spec.Fields() {
-		if text, given := q.Fields[avroname.Safe(name)]; given && !slices.Contains(spec.Fields(), avroname.Safe(name)) {
-			delete(q.Fields, avroname.Safe(name))
-			q.Fields[name] = text
-		}
-	}
-	fields, err := q.categories(spec.Fields())
+	ev, leftOut, err := q.event(c)
+	all := Explanation{Features: []Explained{}, LeftOut: leftOut}
 	if err != nil {
-		return Explanation{}, QuestionError{err}
+		return all, QuestionError{err}
 	}
-	all := Explanation{Features: []Explained{}, LeftOut: []string{}}
-	for _, f := range spec.Features {
-		lacks := func(name string) bool { _, given := q.Fields[name]; return !given }
-		if slices.ContainsFunc(f.By, lacks) || slices.Contains(all.LeftOut, f.Parent) {
-			all.LeftOut = append(all.LeftOut, f.Name)
-		}
-	}
-	if len(all.LeftOut) == len(spec.Features) {
-		return all, QuestionError{fmt.Errorf("no feature has all of its fields; give FIELD=VALUE for more of %s", strings.Join(spec.Fields(), ", "))}
-	}
-	enc, err := q.encoder(ctx, c, fields)
+	enc, err := q.encoder(ctx, c, ev)
 	if err != nil {
 		return all, err
 	}
 	if clock, started := enc.Clock(); started {
 		all.AsOf = timeOf(clock + 1)
 	}
-	for _, e := range enc.Explain(fields) {
+	for _, e := range enc.ExplainEvent(ev) {
 		if !slices.Contains(all.LeftOut, e.Feature.Name) {
 			all.Features = append(all.Features, explained(e))
 		}
@@ -99,33 +104,16 @@ func Explain(ctx context.Context, c *config.Config, q Question) (Explanation, er
 	return all, nil
 }
 
-func (q Question) categories(names []string) ([][]byte, error) {
-	for _, name := range slices.Sorted(maps.Keys(q.Fields)) {
-		if slices.Contains(names, name) {
-			continue
-		}
-		if near := suggest.Near(name, names); len(near) > 0 {
-			return nil, fmt.Errorf("no feature groups by %q; did you mean %s?", name, near[0])
-		}
-		return nil, fmt.Errorf("no feature groups by %q; the fields are %s", name, strings.Join(names, ", "))
-	}
-	fields := make([][]byte, len(names))
-	for i, name := range names {
-		fields[i] = []byte(q.Fields[name])
-	}
-	return fields, nil
-}
-
 // encoder returns that of the shard with the event's totals or, if none has any, the first.
-func (q Question) encoder(ctx context.Context, c *config.Config, fields [][]byte) (chosen *encoder.Encoder, err error) {
+func (q Question) encoder(ctx context.Context, c *config.Config, ev *encoder.Event) (chosen *encoder.Encoder, err error) {
 	err = q.withShards(ctx, c, func(shards []statestore.Source) error {
-		chosen, err = q.choose(ctx, c, shards, fields)
+		chosen, err = q.choose(ctx, c, shards, ev)
 		return err
 	})
 	return chosen, err
 }
 
-func (q Question) choose(ctx context.Context, c *config.Config, shards []statestore.Source, fields [][]byte) (*encoder.Encoder, error) {
+func (q Question) choose(ctx context.Context, c *config.Config, shards []statestore.Source, ev *encoder.Event) (*encoder.Encoder, error) {
 	if q.Partition >= 0 {
 		shards = shards[q.Partition%len(shards):][:1]
 	}
@@ -143,7 +131,7 @@ func (q Question) choose(ctx context.Context, c *config.Config, shards []statest
 			return nil, err
 		}
 		first = cmp.Or(first, enc)
-		if !enc.Peek(fields).Seen() {
+		if !enc.PeekEvent(ev).Seen() {
 			continue
 		}
 		if found != nil {
@@ -177,7 +165,11 @@ func (q Question) withShards(ctx context.Context, c *config.Config, use func([]s
 func explained(e encoder.Explanation) Explained {
 	f := e.Feature
 	x := Explained{Name: e.Column, Kind: f.Kind, Value: e.Value, Count: e.N, Sum: e.S, AllCount: e.AllN, AllSum: e.AllS, Arithmetic: e.Arithmetic(Number)}
-	if !f.Kind.Shrinks() {
+	x.Hidden = f.Hidden
+	if f.Expr != "" {
+		x.Kind = "expr"
+	}
+	if f.Expr != "" || !f.Kind.Shrinks() {
 		return x
 	}
 	x.Prior = &e.Prior
@@ -197,8 +189,11 @@ func explained(e encoder.Explanation) Explained {
 	return x
 }
 
-// Number writes a whole number in full, and any other to six digits.
+// Number writes a whole number in full, NaN as null, and any other to six digits.
 func Number(x float64) string {
+	if math.IsNaN(x) {
+		return "null"
+	}
 	if x == math.Trunc(x) && math.Abs(x) < 1e15 {
 		return strconv.FormatInt(int64(x), 10)
 	}

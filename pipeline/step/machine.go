@@ -184,9 +184,9 @@ func (m *Machine) install(number int64, setup journal.Setup, read []int64, front
 	if !m.FollowsJournal() {
 		m.rules = m.Override.Rules
 	}
-	if m.rules.Spec.Time != setup.Spec.Time {
+	if m.rules.TimeSource() != setup.TimeSource() {
 		return fmt.Errorf("event.time is %q, but the live run ordered its events by %q; its order cannot be followed with another time",
-			m.rules.Spec.Time, setup.Spec.Time)
+			m.rules.TimeSource(), setup.TimeSource())
 	}
 	if err := m.installEncoder(); err != nil {
 		return err

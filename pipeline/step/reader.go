@@ -35,8 +35,8 @@ type reader struct {
 	eventFields int
 	// timed means that an event's time is a field, and not its Kafka timestamp.
 	timed bool
-	// keyAt is the output key's place in fields, or -1.
-	keyAt          int
+	// key is nil unless the output has a key of its own.
+	key            *codec.KeyReader
 	features       codec.Features
 	maxOutputBytes int
 	suspects       advice.Suspects
@@ -56,7 +56,7 @@ type labelReader struct {
 
 // newReader returns one with no resolver yet, or nil for a label topic that no target uses.
 func newReader(rules journal.Rules, setup *journal.Setup, source journal.Source) (*reader, error) {
-	r := &reader{topic: source.Topic, plans: map[codec.Schema]*plan{}, onMissing: rules.OnMissingField, keyAt: -1}
+	r := &reader{topic: source.Topic, plans: map[codec.Schema]*plan{}, onMissing: rules.OnMissingField}
 	// Under the other policies a record that lacked a field was never accepted, so
 	// no journalled step changes.
 	r.anyCase = setup.AnyCase || rules.OnMissingField != "missing"
@@ -81,7 +81,10 @@ func (r *reader) prepareEvents(rules journal.Rules, setup *journal.Setup) (err e
 	r.eventFields = len(r.fields)
 	r.timed = rules.Spec.Time != ""
 	if rules.OutputKey != "" {
-		r.keyAt = r.need(rules.OutputKey)
+		r.key, err = codec.NewKeyReader(rules.Spec, rules.OutputKey, codec.TimeOptions(setup.Times), r.need)
+		if err != nil {
+			return err
+		}
 	}
 	r.features = codec.Features{Columns: rules.Spec.Columns(), Nullable: rules.Spec.Nullable(), Prefix: rules.FieldPrefix}
 	r.suspects = advice.SuspectsOf(rules.Spec)
@@ -175,7 +178,7 @@ func (r *reader) bind(it *item) (err error) {
 // bindEvent gives the item its time even if it is otherwise invalid: under an
 // override, it must still take the place in the merge that it had live.
 func (r *reader) bindEvent(it *item) error {
-	var err, timeErr error
+	var err, timeErr, keyErr error
 	values := r.values[:r.eventFields]
 	it.scratch, err = r.events.Bind(values, &it.event, it.scratch)
 	switch {
@@ -189,12 +192,12 @@ func (r *reader) bindEvent(it *item) error {
 	it.stamp = it.event.Time
 	it.timed = timeErr == nil
 	it.outputKey = it.record.Key
-	if r.keyAt >= 0 {
+	if r.key != nil {
 		start := len(it.scratch)
-		it.scratch = r.values[r.keyAt].AppendText(it.scratch)
+		it.scratch, keyErr = r.key.Append(it.scratch, r.values)
 		it.outputKey = it.scratch[start:]
 	}
-	return cmp.Or(timeErr, err)
+	return cmp.Or(timeErr, err, keyErr)
 }
 
 // bindLabels gives the item the time of its first label that is not left out.

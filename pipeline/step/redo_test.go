@@ -59,8 +59,8 @@ func TestAnUnknownKeyIsRefusedAtAnyDepth(t *testing.T) {
 			t.Errorf("a config that uses nothing new is stored as %.20s", text)
 		}
 		for _, before := range []string{`"read":`, `"wait":`, `"features":`, `"kind":`} {
-			err := parse([]byte(strings.Replace(text, before, `"where":"amount > 5",`+before, 1)))
-			if !errors.Is(err, encoder.ErrNewer) || !strings.Contains(err.Error(), `"where"`) {
+			err := parse([]byte(strings.Replace(text, before, `"unheard_of":"amount > 5",`+before, 1)))
+			if !errors.Is(err, encoder.ErrNewer) || !strings.Contains(err.Error(), `"unheard_of"`) {
 				t.Errorf("with an unknown key before %s: %v", before, err)
 			}
 		}

@@ -134,7 +134,7 @@ func (m *Machine) encode(r *reader, it *item) error {
 	}
 	m.output = Output{
 		Input: it.record, Result: result, format: it.plan.output, Schema: it.plan.releasedSchema,
-		Fields: it.body, Key: it.outputKey, Rekeyed: r.keyAt >= 0,
+		Fields: it.body, Key: it.outputKey, Rekeyed: r.key != nil,
 	}
 	return m.sink.Output(&m.output)
 }

@@ -38,8 +38,8 @@ func CheckChange(c *config.Config, old, next *journal.Setup) error {
 	switch {
 	case !old.Reads(c.Kafka.Input):
 		return c.Errorf("kafka.input", "is %s, but this pipeline has been reading %s; %s", c.Kafka.Input, old.Sources[0].Topic, startOver)
-	case old.Spec.Time != next.Spec.Time:
-		return c.Errorf("event.time", "was %q when the totals were kept; %s", old.Spec.Time, startOver)
+	case old.TimeSource() != next.TimeSource():
+		return c.Errorf("event.time", "was %q when the totals were kept; %s", old.TimeSource(), startOver)
 	case old.Times.Unit != "" && old.Times.Unit != next.Times.Unit:
 		return c.Errorf("event.time_unit", "was %s when the totals were kept; %s", old.Times.Unit, startOver)
 	case old.Times.Zone != next.Times.Zone:
