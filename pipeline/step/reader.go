@@ -9,6 +9,7 @@ import (
 
 	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/internal/kafkarecord"
+	"github.com/streamenc/streamenc/pipeline/internal/advice"
 	"github.com/streamenc/streamenc/pipeline/journal"
 )
 
@@ -26,16 +27,19 @@ type reader struct {
 	// anyCase finds a field in any letter case.
 	anyCase  bool
 	failures failures
+	// live reads by the journalled rules. It is set only if [Machine.mayFilterOtherwise].
+	live *reader
 
 	// events is nil for a label topic. Its eventFields come first in fields.
 	events      *codec.Binder
 	eventFields int
 	// timed means that an event's time is a field, and not its Kafka timestamp.
 	timed bool
-	// keyAt is the output key's place in fields, or -1.
-	keyAt          int
+	// key is nil unless the output has a key of its own.
+	key            *codec.KeyReader
 	features       codec.Features
 	maxOutputBytes int
+	suspects       advice.Suspects
 
 	// labels has one for each target that reads the topic.
 	labels []labelReader
@@ -52,7 +56,7 @@ type labelReader struct {
 
 // newReader returns one with no resolver yet, or nil for a label topic that no target uses.
 func newReader(rules journal.Rules, setup *journal.Setup, source journal.Source) (*reader, error) {
-	r := &reader{topic: source.Topic, plans: map[codec.Schema]*plan{}, onMissing: rules.OnMissingField, keyAt: -1}
+	r := &reader{topic: source.Topic, plans: map[codec.Schema]*plan{}, onMissing: rules.OnMissingField}
 	// Under the other policies a record that lacked a field was never accepted, so
 	// no journalled step changes.
 	r.anyCase = setup.AnyCase || rules.OnMissingField != "missing"
@@ -77,9 +81,13 @@ func (r *reader) prepareEvents(rules journal.Rules, setup *journal.Setup) (err e
 	r.eventFields = len(r.fields)
 	r.timed = rules.Spec.Time != ""
 	if rules.OutputKey != "" {
-		r.keyAt = r.need(rules.OutputKey)
+		r.key, err = codec.NewKeyReader(rules.Spec, rules.OutputKey, codec.TimeOptions(setup.Times), r.need)
+		if err != nil {
+			return err
+		}
 	}
-	r.features = codec.Features{Columns: rules.Spec.Columns(), Prefix: rules.FieldPrefix}
+	r.features = codec.Features{Columns: rules.Spec.Columns(), Nullable: rules.Spec.Nullable(), Prefix: rules.FieldPrefix}
+	r.suspects = advice.SuspectsOf(rules.Spec)
 	r.maxOutputBytes = setup.Output.MaxBytes
 	return nil
 }
@@ -144,7 +152,9 @@ func (r *reader) parseWith(ctx context.Context, it *item, resolve resolveMethod)
 		it.body = body
 		err = r.bind(it)
 	}
-	if err != nil {
+	if errors.Is(err, codec.ErrFiltered) {
+		it.rejection = filtered
+	} else if err != nil {
 		it.reject(Invalid, err)
 	}
 	return nil
@@ -168,10 +178,12 @@ func (r *reader) bind(it *item) (err error) {
 // bindEvent gives the item its time even if it is otherwise invalid: under an
 // override, it must still take the place in the merge that it had live.
 func (r *reader) bindEvent(it *item) error {
-	var err, timeErr error
+	var err, timeErr, keyErr error
 	values := r.values[:r.eventFields]
 	it.scratch, err = r.events.Bind(values, &it.event, it.scratch)
 	switch {
+	case errors.Is(err, codec.ErrFiltered):
+		return err
 	case !r.timed:
 		it.event.Time, timeErr = timestampOf(it.record)
 	case err != nil:
@@ -180,36 +192,44 @@ func (r *reader) bindEvent(it *item) error {
 	it.stamp = it.event.Time
 	it.timed = timeErr == nil
 	it.outputKey = it.record.Key
-	if r.keyAt >= 0 {
+	if r.key != nil {
 		start := len(it.scratch)
-		it.scratch = r.values[r.keyAt].AppendText(it.scratch)
+		it.scratch, keyErr = r.key.Append(it.scratch, r.values)
 		it.outputKey = it.scratch[start:]
 	}
-	return cmp.Or(timeErr, err)
+	return cmp.Or(timeErr, err, keyErr)
 }
 
-// bindLabels gives the item the time of its first target's label.
-func (r *reader) bindLabels(it *item) (err error) {
+// bindLabels gives the item the time of its first label that is not left out.
+func (r *reader) bindLabels(it *item) error {
 	it.arrivals = slices.Grow(it.arrivals[:0], len(r.labels))[:len(r.labels)]
+	it.unwanted = 0
 	for i, l := range r.labels {
 		for at, place := range l.places {
 			l.values[at] = r.values[place]
 		}
 		a := &it.arrivals[i]
-		if l.timed {
-			a.Time, err = l.binder.Time(l.values)
-		} else {
-			a.Time, err = timestampOf(it.record)
-		}
-		if err != nil {
-			return err
-		}
-		it.stamp = it.arrivals[0].Time
-		it.timed = true
+		var err, timeErr error
 		it.scratch, err = l.binder.Bind(l.values, a, it.scratch)
-		if err != nil {
+		switch {
+		case errors.Is(err, codec.ErrFiltered):
+			it.unwanted |= 1 << i
+			continue
+		case !l.timed:
+			a.Time, timeErr = timestampOf(it.record)
+		case err != nil:
+			a.Time, timeErr = l.binder.Time(l.values)
+		}
+		if timeErr == nil && !it.timed {
+			it.stamp = a.Time
+			it.timed = true
+		}
+		if err := cmp.Or(timeErr, err); err != nil {
 			return err
 		}
+	}
+	if !it.timed {
+		return codec.ErrFiltered
 	}
 	return nil
 }
