@@ -4,6 +4,8 @@ E2E_PACKAGES ?= ./e2e/... ./pipeline/connect ./statestore ./internal/testbed
 TESTFLAGS ?=
 # Flags for the benchmark; docs/performance.md lists them.
 BENCHFLAGS ?=
+# What installs packages from conda-forge.
+CONDA ?= micromamba
 
 # The commit of the release that this tree must stay compatible with.
 RELEASE := 4667b2ed137d3e63665237072087847628b27f60
@@ -13,7 +15,7 @@ APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := .cache/apidiff/$(APIDIFF_VERSION)/apidiff
 MODULE := github.com/streamenc/streamenc
 
-.PHONY: build dist alerts test race lint api e2e same chaos bench bench-release servers kafka apicurio release
+.PHONY: build dist alerts test race lint api e2e same chaos bench bench-release servers kafka apicurio seaweedfs release
 
 # The static binary, as bin/streamenc.
 build:
@@ -68,8 +70,8 @@ api: $(APIDIFF) $(RELEASE_DIR)/api.export
 
 REAL := STREAMENC_E2E=real STREAMENC_E2E_RELEASE='$(CURDIR)/$(RELEASE_DIR)/streamenc-release'
 
-# Tests on real servers, and against the release. Needs Java 17, Maven, redis-server and Python.
-e2e: kafka apicurio release .cache/peer/installed
+# Tests on real servers, and against the release. Needs Java 17, Maven, redis-server, Python and micromamba.
+e2e: kafka apicurio seaweedfs release .cache/peer/installed
 	$(REAL) go test -count=1 -p 1 -parallel 4 -timeout 30m $(TESTFLAGS) $(E2E_PACKAGES)
 
 # Compares this build's output with the release's, on the public data sets too if they are there.
@@ -77,7 +79,7 @@ same: kafka release
 	$(REAL) go test ./e2e -count=1 -timeout 30m -v -run '^TestSame' -same.public $(TESTFLAGS)
 
 # A long run of random faults on three real brokers. Choose others with TESTFLAGS=-chaos.seed=2.
-chaos: kafka
+chaos: kafka seaweedfs
 	STREAMENC_E2E=real go test ./e2e -count=1 -timeout 3h -v -run '^TestChaos$$' \
 	  -chaos.replicated -chaos.faults=120 -chaos.events=1000000 -chaos.steps=6 $(TESTFLAGS)
 
@@ -95,6 +97,7 @@ servers: kafka
 
 kafka: .cache/kafka/fetched
 apicurio: .cache/apicurio/fetched
+seaweedfs: .cache/seaweedfs/fetched
 release: $(RELEASE_DIR)/streamenc-release
 
 # Unpacks the release's source into a folder.
@@ -139,6 +142,13 @@ endef
 	mvn --batch-mode --quiet dependency:copy -DoutputDirectory='$(CURDIR)/$(@D)' \
 	  -Dartifact=io.apicurio:apicurio-registry-app:2.3.1.Final:tar.gz:all
 	cd $(@D) && tar -xzf *.tar.gz && rm *.tar.gz
+	touch $@
+# The S3 server. Debian has none.
+.cache/seaweedfs/fetched:
+	@command -v $(CONDA) >/dev/null || { \
+	  echo 'SeaweedFS comes from conda-forge, and $(CONDA) is not on the PATH. Install micromamba, or set CONDA to mamba or conda.'; exit 1; }
+	rm -rf $(@D)
+	$(CONDA) create --yes --quiet --prefix '$(CURDIR)/$(@D)' --override-channels --channel conda-forge seaweedfs=4.18
 	touch $@
 .cache/bench/streams/fetched: bench/streams/pom.xml
 	$(jars)

@@ -2,9 +2,12 @@ package testbed_test
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -53,4 +56,20 @@ func TestRealServersKeepTheirDataAcrossAKill(t *testing.T) {
 		t.Errorf("after a restart: %v", got)
 	}
 	must(t, servers.Broker.Stop())
+}
+
+func TestS3TakesTheUsersKeysAndARealOneNoOthers(t *testing.T) {
+	server, err := testbed.StartS3(testbed.Real())
+	must(t, err)
+	defer server.Close()
+	put := func(secret string) error {
+		client, err := minio.New(server.Addr, &minio.Options{Creds: credentials.NewStaticV4(testbed.User, secret, ""), Region: testbed.Region})
+		must(t, err)
+		_, err = client.PutObject(t.Context(), testbed.Bucket, "k", strings.NewReader("kept"), 4, minio.PutObjectOptions{})
+		return err
+	}
+	must(t, put(testbed.Password))
+	if testbed.Real() && put("wrong") == nil {
+		t.Error("a wrong secret key was taken")
+	}
 }
