@@ -1,9 +1,9 @@
 // Package statestore keeps checkpoints, in Redis or in a snapshot file. It
 // does not know what they hold.
 //
-// A checkpoint is a meta and a chain of segments. Each place that keeps one is
-// a [Source], which gives it a chunk at a time, so that a reader never holds
-// the checkpoint beside the state that it builds from it.
+// A checkpoint is a meta, a chain of segments and perhaps a list of files. Each
+// place that keeps one is a [Source], which gives it a chunk at a time, so that a
+// reader never holds the checkpoint beside the state that it builds from it.
 //
 // In Redis a checkpoint is immutable chunks and a manifest that lists them.
 // The chunks are written first and the manifest is swapped last, so a crash at
@@ -49,6 +49,10 @@ type Stream struct {
 	SegmentCount int
 	// Segments visits them once, oldest first. Each is valid until the next.
 	Segments iter.Seq2[Segment, error]
+	// Files lists those that the segments need, and Contents has their bytes. That
+	// is nil if the source only lists them. Both stay valid after the call.
+	Files    []File
+	Contents Contents
 }
 
 // Segment is one increment of a checkpoint that is being read.
@@ -73,6 +77,9 @@ type Checkpoint struct {
 	Meta []byte
 	// Segments has the oldest first.
 	Segments [][]byte
+	// Files and Contents are as in [Stream].
+	Files    []File
+	Contents Contents
 }
 
 // Read calls use once.
@@ -84,10 +91,10 @@ func (c Checkpoint) Read(_ context.Context, use func(Stream) error) error {
 			}
 		}
 	}
-	return use(Stream{Meta: c.Meta, SegmentCount: len(c.Segments), Segments: segments})
+	return use(Stream{Meta: c.Meta, SegmentCount: len(c.Segments), Segments: segments, Files: c.Files, Contents: c.Contents})
 }
 
-// Collect reads a whole checkpoint into memory.
+// Collect reads a checkpoint into memory, all but the bytes of its files.
 func Collect(ctx context.Context, source Source) (*Checkpoint, error) {
 	var whole Checkpoint
 	err := source.Read(ctx, func(stream Stream) (err error) {
@@ -101,7 +108,7 @@ func Collect(ctx context.Context, source Source) (*Checkpoint, error) {
 }
 
 func (s Stream) collect() (Checkpoint, error) {
-	whole := Checkpoint{Meta: s.Meta, Segments: [][]byte{}}
+	whole := Checkpoint{Meta: s.Meta, Segments: [][]byte{}, Files: s.Files, Contents: s.Contents}
 	for segment, err := range s.Segments {
 		if err != nil {
 			return Checkpoint{}, err
@@ -124,6 +131,8 @@ type Update struct {
 	Compressed *Compressed
 	// MetaBlocks, if set, make up the meta, and Meta is ignored.
 	MetaBlocks []Block
+	// Files lists all that the new checkpoint needs, not only the new ones.
+	Files []File
 }
 
 func (u Update) metaBlocks() []Block {
@@ -143,8 +152,8 @@ func (u Update) Read(ctx context.Context, use func(Stream) error) error {
 		meta = append(meta, block()...)
 	}
 	if u.Compressed == nil {
-		return Checkpoint{Meta: meta, Segments: [][]byte{u.Segment}}.Read(ctx, use)
+		return Checkpoint{Meta: meta, Segments: [][]byte{u.Segment}, Files: u.Files}.Read(ctx, use)
 	}
 	only := func(yield func(Segment, error) bool) { yield(u.Compressed.Open(), nil) }
-	return use(Stream{Meta: meta, SegmentCount: 1, Segments: only})
+	return use(Stream{Meta: meta, SegmentCount: 1, Segments: only, Files: u.Files})
 }

@@ -88,10 +88,11 @@ func (s *Store) readManifest(ctx context.Context) (*manifest, error) {
 // stream reads the meta and then the oldest segments first. A live owner drops
 // them in that order too, so the reader stays ahead of it.
 func (s *Store) stream(ctx context.Context, m *manifest, use func(Stream) error) error {
-	metaChunks := s.prefetch(ctx, m.Parts[:1])
-	meta := make([]byte, m.Parts[0].Size)
-	_, err := io.ReadFull(&partReader{left: m.Parts[0].Size, nextChunk: metaChunks.next}, meta)
-	metaChunks.stop()
+	meta, err := s.readPart(ctx, m.Parts[0])
+	if err != nil {
+		return err
+	}
+	files, err := s.readFiles(ctx, m)
 	if err != nil {
 		return err
 	}
@@ -109,7 +110,26 @@ func (s *Store) stream(ctx context.Context, m *manifest, use func(Stream) error)
 			}
 		}
 	}
-	return use(Stream{Meta: meta, SegmentCount: len(m.Parts) - 1, Segments: segments})
+	return use(Stream{Meta: meta, SegmentCount: len(m.Parts) - 1, Segments: segments, Files: files})
+}
+
+func (s *Store) readPart(ctx context.Context, p part) ([]byte, error) {
+	chunks := s.prefetch(ctx, []part{p})
+	defer chunks.stop()
+	data := make([]byte, p.Size)
+	_, err := io.ReadFull(&partReader{left: p.Size, nextChunk: chunks.next}, data)
+	return data, err
+}
+
+func (s *Store) readFiles(ctx context.Context, m *manifest) ([]File, error) {
+	if m.Files == nil {
+		return nil, nil
+	}
+	list, err := s.readPart(ctx, m.Files.List)
+	if err != nil {
+		return nil, err
+	}
+	return parseFiles(list)
 }
 
 // prefetcher fetches chunks in order, a few ahead of their use.

@@ -7,7 +7,11 @@ import (
 	"time"
 )
 
-const manifestFormat = 1
+// A manifest has the lowest format that holds it.
+const (
+	manifestPlain     = 1
+	manifestWithFiles = 2
+)
 
 // manifest lists a checkpoint's chunks. It is stored as its checksum, a space and JSON.
 type manifest struct {
@@ -19,9 +23,11 @@ type manifest struct {
 	Version string `json:"version"`
 	// Parts is the meta, then the segments.
 	Parts []part `json:"parts"`
+	// Files is nil in format 1.
+	Files *fileList `json:"files,omitempty"`
 
-	// metaChunks has the stored size of each chunk of the meta, if this process
-	// has saved them and has no reason to doubt that they are still there.
+	// metaChunks has the stored size of each chunk of the meta and of the list of files,
+	// if this process has saved them and has no reason to doubt that they are still there.
 	metaChunks map[string]int64
 }
 
@@ -31,6 +37,13 @@ type part struct {
 	Size   int64    `json:"size"`
 	Stored int64    `json:"stored"`
 	Chunks []string `json:"chunks"`
+}
+
+// fileList is the part that lists a checkpoint's files, with their totals.
+type fileList struct {
+	List  part  `json:"list"`
+	Count int   `json:"count"`
+	Bytes int64 `json:"bytes"`
 }
 
 func newPart(epoch int64, chunks []chunk) part {
@@ -44,9 +57,23 @@ func newPart(epoch int64, chunks []chunk) part {
 
 func isChunk(name string, data []byte) bool { return strings.HasSuffix(name, "-"+checksum(data)) }
 
+func (m *manifest) lowestFormat() int {
+	if m.Files != nil {
+		return manifestWithFiles
+	}
+	return manifestPlain
+}
+
+func (m *manifest) allParts() []part {
+	if m.Files == nil {
+		return m.Parts
+	}
+	return append([]part{m.Files.List}, m.Parts...)
+}
+
 func (m *manifest) chunks() []string {
 	var names []string
-	for _, p := range m.Parts {
+	for _, p := range m.allParts() {
 		names = append(names, p.Chunks...)
 	}
 	return names
@@ -54,7 +81,7 @@ func (m *manifest) chunks() []string {
 
 func (m *manifest) stored() int64 {
 	var total int64
-	for _, p := range m.Parts {
+	for _, p := range m.allParts() {
 		total += p.Stored
 	}
 	return total
@@ -71,11 +98,11 @@ func parseManifest(text string) (*manifest, error) {
 	intact := sum == checksum([]byte(body))
 	// A newer format may differ in all but its number, so that is looked at before the error.
 	err := json.Unmarshal([]byte(body), &m)
-	if intact && m.Format > manifestFormat {
-		return nil, fmt.Errorf("it has format %d but this build reads up to %d; %w", m.Format, manifestFormat, ErrNewer)
+	if intact && m.Format > manifestWithFiles {
+		return nil, fmt.Errorf("it has format %d but this build reads up to %d; %w", m.Format, manifestWithFiles, ErrNewer)
 	}
-	intact = intact && err == nil && m.Format == manifestFormat && len(m.Parts) >= 2
-	for _, p := range m.Parts {
+	intact = intact && err == nil && m.Format == m.lowestFormat() && len(m.Parts) >= 2
+	for _, p := range m.allParts() {
 		intact = intact && p.Size >= 0 && chunkCount(p.Size) == int64(len(p.Chunks))
 	}
 	if !intact {

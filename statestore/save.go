@@ -55,6 +55,10 @@ func (s *Store) save(ctx context.Context, epoch int64, u Update) error {
 	if err != nil {
 		return err
 	}
+	list, listBlocks, err := planFiles(epoch, u.Files)
+	if err != nil {
+		return err
+	}
 	segmentChunks := u.segmentChunks()
 	segment := newPart(epoch, segmentChunks)
 	var extends string
@@ -63,7 +67,7 @@ func (s *Store) save(ctx context.Context, epoch int64, u Update) error {
 		extends = s.current.Version
 		kept = s.current.Parts[len(s.current.Parts)-(u.Keep-1):]
 	}
-	version := checksum(fmt.Append(nil, extends, epoch, u.Keep, meta, segment))
+	version := checksum(fmt.Append(nil, extends, epoch, u.Keep, meta, segment, list))
 	leavesGap := u.Keep > 1 && (kept == nil || s.failed != "" && s.failed != version)
 	if !leavesGap {
 		s.failed = version
@@ -83,17 +87,20 @@ func (s *Store) save(ctx context.Context, epoch int64, u Update) error {
 	for _, size := range sizes {
 		segment.Stored += size
 	}
-	metaChunks, err := s.writeMeta(ctx, epoch, blocks)
+	metaChunks, err := s.writeBlocks(ctx, epoch, slices.Concat(blocks, listBlocks))
 	if err != nil {
 		return err
 	}
-	for _, size := range metaChunks {
-		meta.Stored += size
-	}
+	meta.Stored = storedSize(meta, metaChunks)
+	list.Stored = storedSize(list, metaChunks)
 	next := &manifest{
-		Format: manifestFormat, Epoch: epoch, SavedAt: time.Now().UTC(), Version: version,
+		Epoch: epoch, SavedAt: time.Now().UTC(), Version: version,
 		Parts: slices.Concat([]part{meta}, kept, []part{segment}),
 	}
+	if len(u.Files) > 0 {
+		next.Files = &fileList{List: list, Count: len(u.Files), Bytes: totalSize(u.Files)}
+	}
+	next.Format = next.lowestFormat()
 	text, err := next.marshal()
 	if err != nil {
 		return err
@@ -148,9 +155,27 @@ func planMeta(epoch int64, blocks []Block) (meta part, named []namedBlock, err e
 	return meta, named, nil
 }
 
-// writeMeta returns the stored size of each of the meta's chunks. It passes over
+// planFiles makes the list one block, which is not sent again until it changes.
+func planFiles(epoch int64, files []File) (part, []namedBlock, error) {
+	list, err := marshalFiles(files)
+	if err != nil {
+		return part{}, nil, err
+	}
+	return planMeta(epoch, []Block{func() []byte { return list }})
+}
+
+// storedSize counts a chunk that a part has twice only once, as Redis does.
+func storedSize(p part, sizes map[string]int64) int64 {
+	var total int64
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(p.Chunks))) {
+		total += sizes[name]
+	}
+	return total
+}
+
+// writeBlocks returns the stored size of each of their chunks. It passes over
 // the blocks that the last save has left in Redis; the swap checks that they are there.
-func (s *Store) writeMeta(ctx context.Context, epoch int64, blocks []namedBlock) (map[string]int64, error) {
+func (s *Store) writeBlocks(ctx context.Context, epoch int64, blocks []namedBlock) (map[string]int64, error) {
 	stored := map[string]int64{}
 	for _, block := range blocks {
 		sizes := make([]int64, len(block.chunks))

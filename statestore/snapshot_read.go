@@ -14,7 +14,10 @@ import (
 	"os"
 )
 
-var errSnapshotDamaged = fmt.Errorf("%w: the file is cut short or altered; copy or write it again", ErrDamaged)
+var (
+	errSnapshotDamaged  = fmt.Errorf("%w: the file is cut short or altered; copy or write it again", ErrDamaged)
+	errSnapshotReplaced = errors.New("it has been replaced by another snapshot since it was opened; start again")
+)
 
 // SnapshotFile is a snapshot whose checkpoints are read when they are needed.
 type SnapshotFile struct {
@@ -27,10 +30,12 @@ type SnapshotFile struct {
 	piped []byte
 	// shardAt is where each shard starts.
 	shardAt []int64
+	// embedded has each shard's files.
+	embedded []*embedded
 }
 
-// OpenSnapshot reads a snapshot's digest and the sizes of its chunks, and none
-// of its content. If the file is cut short, the error wraps [ErrDamaged].
+// OpenSnapshot reads a snapshot's digest, its lists of files and the sizes of its
+// chunks, and no other content. If the file is cut short, the error wraps [ErrDamaged].
 func OpenSnapshot(path string) (*SnapshotFile, error) {
 	f := &SnapshotFile{path: path}
 	if err := f.index(); err != nil {
@@ -60,9 +65,18 @@ func (f *SnapshotFile) index() error {
 		}
 		for range shards {
 			f.shardAt = append(f.shardAt, r.at)
-			if err := r.skipShard(); err != nil {
+			files, err := r.fileList()
+			if err != nil {
 				return err
 			}
+			if err := r.skipParts(); err != nil {
+				return err
+			}
+			starts, err := r.skipFiles(files)
+			if err != nil {
+				return err
+			}
+			f.embedded = append(f.embedded, &embedded{snapshot: f, files: files, starts: starts})
 		}
 		claimed, err := r.trailer()
 		f.Digest = hex.EncodeToString(claimed)
@@ -86,8 +100,12 @@ func readPiped(path string) ([]byte, error) {
 }
 
 func (f *SnapshotFile) withReader(use func(*snapshotReader) error) error {
+	return f.withFile(func(file io.ReaderAt, size int64) error { return use(newSnapshotReader(file, size)) })
+}
+
+func (f *SnapshotFile) withFile(use func(file io.ReaderAt, size int64) error) error {
 	if f.piped != nil {
-		return use(newSnapshotReader(bytes.NewReader(f.piped), int64(len(f.piped))))
+		return use(bytes.NewReader(f.piped), int64(len(f.piped)))
 	}
 	file, err := os.Open(f.path)
 	if err != nil {
@@ -98,7 +116,7 @@ func (f *SnapshotFile) withReader(use func(*snapshotReader) error) error {
 	if err != nil {
 		return err
 	}
-	return use(newSnapshotReader(file, info.Size()))
+	return use(file, info.Size())
 }
 
 // Shards is the number of checkpoints in the file.
@@ -107,7 +125,13 @@ func (f *SnapshotFile) Shards() int { return len(f.shardAt) }
 // Meta reads only a shard's meta, which is therefore not checked against the digest.
 func (f *SnapshotFile) Meta(shard int) (meta []byte, err error) {
 	err = f.withReader(func(r *snapshotReader) error {
+		if _, err := r.header(); err != nil {
+			return err
+		}
 		r.at = f.shardAt[shard]
+		if _, err := r.fileList(); err != nil {
+			return err
+		}
 		meta, _, err = r.shardHead()
 		return err
 	})
@@ -117,7 +141,8 @@ func (f *SnapshotFile) Meta(shard int) (meta []byte, err error) {
 	return meta, nil
 }
 
-// Shard returns one of the checkpoints. Reading it checks the whole file.
+// Shard returns one of the checkpoints. Reading it checks the whole snapshot, but
+// for the bytes of its files.
 func (f *SnapshotFile) Shard(index int) Source { return snapshotShard{f, index} }
 
 type snapshotShard struct {
@@ -146,8 +171,11 @@ func (f *SnapshotFile) eachShard(ctx context.Context, visit func(index int, stre
 		if err != nil {
 			return err
 		}
-		for index := range int(shards) {
-			if err := r.streamShard(ctx, func(stream Stream) { visit(index, stream) }); err != nil {
+		if shards != int64(f.Shards()) {
+			return errSnapshotReplaced
+		}
+		for index, contents := range f.embedded {
+			if err := r.streamShard(ctx, contents, func(stream Stream) { visit(index, stream) }); err != nil {
 				return err
 			}
 		}
@@ -159,7 +187,7 @@ func (f *SnapshotFile) eachShard(ctx context.Context, visit func(index int, stre
 			return errSnapshotDamaged
 		}
 		if hex.EncodeToString(claimed) != f.Digest {
-			return errors.New("it has been replaced by another snapshot since it was opened; start again")
+			return errSnapshotReplaced
 		}
 		return nil
 	})
@@ -191,6 +219,11 @@ func ReadSnapshot(path string) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
+	for shard := range file.Shards() {
+		if err := file.CheckFiles(context.Background(), shard); err != nil {
+			return nil, err
+		}
+	}
 	return snapshot, nil
 }
 
@@ -199,6 +232,8 @@ func ReadSnapshot(path string) (*Snapshot, error) {
 type snapshotReader struct {
 	file     io.ReaderAt
 	at, size int64
+	// format is known once the header has been read.
+	format int64
 	// digest has taken all the content read so far.
 	digest hash.Hash
 	// taken is the buffer of take, and plain that of the last chunk.
@@ -255,12 +290,15 @@ func (r *snapshotReader) header() (int64, error) {
 	if string(magic) != snapshotMagic {
 		return 0, errors.New("it is not a snapshot; streamenc snapshot and backfill --snapshot write them")
 	}
-	switch format, err := r.number(math.MaxInt64); {
+	r.format, err = r.number(math.MaxInt64)
+	switch {
 	case err != nil:
 		return 0, err
-	case format > snapshotFormat:
-		return 0, fmt.Errorf("it has format %d but this build reads up to %d; %w", format, snapshotFormat, ErrNewer)
-	case format != snapshotFormat:
+	case r.format > snapshotWithFiles:
+		return 0, fmt.Errorf("it has format %d but this build reads up to %d; %w", r.format, snapshotWithFiles, ErrNewer)
+	case r.format == snapshotWithFiles:
+		r.digest.Write([]byte(snapshotMagic))
+	case r.format != snapshotPlain:
 		return 0, errSnapshotDamaged
 	}
 	return r.count()
@@ -274,7 +312,7 @@ func (r *snapshotReader) trailer() ([]byte, error) {
 	return r.take(sha256.Size)
 }
 
-func (r *snapshotReader) skipShard() error {
+func (r *snapshotReader) skipParts() error {
 	parts, err := r.count()
 	if err != nil {
 		return err
@@ -310,7 +348,14 @@ func (r *snapshotReader) shardHead() (meta []byte, segments int64, err error) {
 }
 
 // streamShard reads a whole shard, however much of it use takes.
-func (r *snapshotReader) streamShard(ctx context.Context, use func(Stream)) error {
+func (r *snapshotReader) streamShard(ctx context.Context, contents Contents, use func(Stream)) error {
+	files, err := r.fileList()
+	if err != nil {
+		return err
+	}
+	if len(files) == 0 {
+		contents = nil
+	}
 	meta, left, err := r.shardHead()
 	if err != nil {
 		return err
@@ -326,9 +371,13 @@ func (r *snapshotReader) streamShard(ctx context.Context, use func(Stream)) erro
 			err = errors.Join(part.finish(), ctx.Err())
 		}
 	}
-	use(Stream{Meta: meta, SegmentCount: int(left), Segments: segments})
+	use(Stream{Meta: meta, SegmentCount: int(left), Segments: segments, Files: files, Contents: contents})
 	// The rest is read for the digest. Its error is in err.
 	segments(func(Segment, error) bool { return true })
+	if err != nil {
+		return err
+	}
+	_, err = r.skipFiles(files)
 	return err
 }
 

@@ -60,7 +60,7 @@ func TestSnapshotFormat1StaysReadable(t *testing.T) {
 	got, err := statestore.ReadSnapshot(snapshotFixture)
 	must(t, err)
 	if !sameShards(got.Shards, fixtureShards) || got.Digest != "458805b6e263c9496778fffd42e26fc0f61b2a77f9a11412eb64edefcc983ea3" {
-		t.Errorf("read %q with digest %s", got.Shards, got.Digest)
+		t.Errorf("read %v with digest %s", got.Shards, got.Digest)
 	}
 }
 
@@ -81,7 +81,7 @@ func TestABadSnapshotIsRefused(t *testing.T) {
 	for content, want := range map[string]string{
 		"":                          "is not a snapshot",
 		"card,amount\nabc,12.50\n":  "is not a snapshot",
-		"streamenc snapshot\n\x02…": "has format 2 but this build reads up to 1; upgrade streamenc",
+		"streamenc snapshot\n\x03…": "has format 3 but this build reads up to 2; upgrade streamenc",
 		"streamenc snapshot\n\x01\x01\x01\xff\xff\xff\xff\xff\xff\x01": "cut short or altered",
 	} {
 		if _, err := readBytes(t, path, []byte(content)); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), path) {

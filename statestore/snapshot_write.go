@@ -24,9 +24,15 @@ import (
 //
 // The digest is the SHA-256 of each shard's segment count, followed by each of
 // its parts' size and uncompressed bytes.
+//
+// Format 2 is written only if a shard has files. Each shard then starts with one
+// more part, the list of its files, and ends with their bytes as they are, so that
+// they can be read by range. The digest starts with the magic and covers the lists.
+// It need not cover the bytes, since a file's name is its checksum.
 const (
-	snapshotMagic  = "streamenc snapshot\n"
-	snapshotFormat = 1
+	snapshotMagic     = "streamenc snapshot\n"
+	snapshotPlain     = 1
+	snapshotWithFiles = 2
 )
 
 // SaveSnapshot replaces the file at path with the checkpoints of all shards, or
@@ -106,18 +112,35 @@ func writeUntilWhole(ctx context.Context, f *outfile.File, shards []Source) erro
 // can replace. After an error, the stream has part of a snapshot.
 func StreamSnapshot(ctx context.Context, to io.Writer, shards []Source) error {
 	w := &snapshotWriter{out: bufio.NewWriter(to), digest: sha256.New(), plain: make([]byte, chunkSize), packed: make([]byte, maxPackedSize)}
-	w.put([]byte(snapshotMagic))
-	w.putNumber(snapshotFormat)
-	w.putNumber(int64(len(shards)))
-	for _, shard := range shards {
+	if len(shards) == 0 {
+		w.putHeader(0, false)
+	}
+	// The header depends on all the shards. The first is not asked twice, as it is often the only one.
+	laterFiles, err := anyHasFiles(ctx, shards[min(1, len(shards)):])
+	if err != nil {
+		return sourceError{err}
+	}
+	for i, shard := range shards {
 		begun := false
+		var withFiles Stream
 		err := shard.Read(ctx, func(stream Stream) error {
 			if begun {
 				return errReplaced
 			}
 			begun = true
+			if i == 0 {
+				w.putHeader(len(shards), laterFiles || len(stream.Files) > 0)
+			}
+			withFiles = stream
 			return w.putShard(stream)
 		})
+		// The files come after the read, which would take damage to one for a replaced checkpoint.
+		if err == nil {
+			err = copyFiles(ctx, w.out, withFiles)
+		}
+		if failed := w.out.Flush(); failed != nil {
+			return failed
+		}
 		if err != nil {
 			return sourceError{err}
 		}
@@ -126,7 +149,22 @@ func StreamSnapshot(ctx context.Context, to io.Writer, shards []Source) error {
 	return w.out.Flush()
 }
 
+func anyHasFiles(ctx context.Context, shards []Source) (bool, error) {
+	found := false
+	for _, shard := range shards {
+		err := shard.Read(ctx, func(stream Stream) error {
+			found = len(stream.Files) > 0
+			return nil
+		})
+		if err != nil || found {
+			return found, err
+		}
+	}
+	return false, nil
+}
+
 type snapshotWriter struct {
+	format int64
 	// out keeps its first error for Flush.
 	out           *bufio.Writer
 	digest        hash.Hash
@@ -141,7 +179,30 @@ func (w *snapshotWriter) putNumber(n int64) {
 
 func hashNumber(digest hash.Hash, n int64) { digest.Write(binary.AppendUvarint(nil, uint64(n))) }
 
+func (w *snapshotWriter) putHeader(shards int, hasFiles bool) {
+	w.format = snapshotPlain
+	if hasFiles {
+		w.format = snapshotWithFiles
+		w.digest.Write([]byte(snapshotMagic))
+	}
+	w.put([]byte(snapshotMagic))
+	w.putNumber(w.format)
+	w.putNumber(int64(shards))
+}
+
+// putShard writes all but the bytes of the files.
 func (w *snapshotWriter) putShard(stream Stream) error {
+	switch {
+	case len(stream.Files) > 0 && stream.Contents == nil:
+		return ErrNoContents
+	case w.format == snapshotWithFiles:
+		if err := w.putFileList(stream.Files); err != nil {
+			return err
+		}
+	case len(stream.Files) > 0:
+		// It has sealed its first since the header was written.
+		return errReplaced
+	}
 	w.putNumber(int64(1 + stream.SegmentCount))
 	hashNumber(w.digest, int64(stream.SegmentCount))
 	if err := w.putPart(bytes.NewReader(stream.Meta), int64(len(stream.Meta))); err != nil {

@@ -48,6 +48,9 @@ type Info struct {
 	Segments int
 	// Epoch is that of the owner that saved it.
 	Epoch int64
+	// Files counts those that it lists, and FileBytes is their size. Bytes leaves them out.
+	Files     int
+	FileBytes int64
 }
 
 // Info describes the checkpoint without reading its chunks. It fails as [Store.Read] does.
@@ -56,7 +59,12 @@ func (s *Store) Info(ctx context.Context) (Info, error) {
 	if err != nil {
 		return Info{}, fmt.Errorf("read checkpoint %s: %w", s.Key(), err)
 	}
-	return Info{SavedAt: m.SavedAt, Bytes: m.stored(), Segments: len(m.Parts) - 1, Epoch: m.Epoch}, nil
+	info := Info{SavedAt: m.SavedAt, Bytes: m.stored(), Segments: len(m.Parts) - 1, Epoch: m.Epoch}
+	if m.Files != nil {
+		info.Files = m.Files.Count
+		info.FileBytes = m.Files.Bytes
+	}
+	return info, nil
 }
 
 func (s *Store) remember(m *manifest) {

@@ -397,14 +397,14 @@ func TestFormat1StaysReadableAndOthersAreRefused(t *testing.T) {
 	s.want("DELTA: base delta")
 
 	sum, body, _ := strings.Cut(d.Head["manifest"], " ")
-	newer := strings.Replace(body, `"format":1`, `"format":2`, 1)
+	newer := strings.Replace(body, `"format":1`, `"format":3`, 1)
 	must(t, s.HSet(ctx, head, "manifest", sum+" "+newer).Err())
 	_, err = s.store().Load(ctx)
 	wantErr(t, err, statestore.ErrDamaged)
 
 	must(t, s.HSet(ctx, head, "manifest", fmt.Sprintf("%x %s", xxh3.HashString128(newer).Bytes(), newer)).Err())
 	if _, err = s.store().Load(ctx); err == nil || errors.Is(err, statestore.ErrDamaged) || !strings.Contains(err.Error(), "upgrade streamenc") {
-		t.Errorf("loading format 2: %v", err)
+		t.Errorf("loading format 3: %v", err)
 	}
 }
 

@@ -134,7 +134,7 @@ func TestASnapshotComesThroughAPipe(t *testing.T) {
 	got, err := statestore.ReadSnapshot(path)
 	must(t, err)
 	if !sameShards(got.Shards, fixtureShards) {
-		t.Errorf("read %q", got.Shards)
+		t.Errorf("read %v", got.Shards)
 	}
 }
 
@@ -156,6 +156,6 @@ func TestASnapshotFollowsALiveOwner(t *testing.T) {
 	got, err := readBytes(t, filepath.Join(t.TempDir(), "state"), sent.Bytes())
 	must(t, err)
 	if len(got.Shards) != 1 || describe(got.Shards[0]) != "B: b" {
-		t.Errorf("the snapshot has %q", got.Shards)
+		t.Errorf("the snapshot has %v", got.Shards)
 	}
 }

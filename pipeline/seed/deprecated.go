@@ -7,10 +7,13 @@ import (
 	"github.com/streamenc/streamenc/statestore"
 )
 
-// FromHistory is [History] in memory.
+// FromHistory is [History] in memory, so it unseals the encoder.
 //
 // Deprecated: use [History], which takes less memory.
 func FromHistory(enc *encoder.Encoder, until int64, partitions int) (statestore.Checkpoint, error) {
+	if err := enc.Unseal(); err != nil {
+		return statestore.Checkpoint{}, err
+	}
 	meta, err := Meta{Until: &until, Partitions: partitions}.Marshal()
 	return statestore.Checkpoint{Meta: meta, Segments: [][]byte{enc.Checkpoint(true).Data}}, err
 }

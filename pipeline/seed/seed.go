@@ -15,22 +15,44 @@ import (
 type State struct {
 	Meta    Meta
 	Encoder *encoder.Encoder
+	// Sealed is nil if all of the state is in memory.
+	Sealed *Sealed
 }
 
 // Load builds the state as the source is read, in little more memory than the state's own.
+//
+// It reads none of the state's files. The encoder reads them from the source by
+// range, for as long as ctx lasts, unless [encoder.Encoder.UseFiles] gives it another place.
 func Load(ctx context.Context, source statestore.Source) (State, error) {
 	var state State
-	err := source.Read(ctx, func(stream statestore.Stream) (err error) {
-		if state.Meta, err = ParseMeta(stream.Meta); err != nil {
+	err := source.Read(ctx, func(stream statestore.Stream) error {
+		meta, err := ParseMeta(stream.Meta)
+		if err != nil {
 			return err
 		}
-		state.Encoder, err = encoder.Load(stream.Readers())
+		state, err = LoadStream(ctx, meta, stream)
 		return err
 	})
 	if err != nil {
 		return State{}, err
 	}
 	return state, nil
+}
+
+// LoadStream is [Load] within a source's Read, for a caller that has parsed the meta.
+func LoadStream(ctx context.Context, meta Meta, stream statestore.Stream) (State, error) {
+	enc, err := encoder.Load(stream.Readers())
+	if err != nil {
+		return State{}, err
+	}
+	state := State{Meta: meta, Encoder: enc}
+	if len(enc.ListFiles()) == 0 {
+		return state, nil
+	}
+	state.Sealed = &Sealed{Files: stream.Files, Contents: stream.Contents}
+	files := newReadOnly(ctx, state.Sealed)
+	enc.UseFiles(files)
+	return state, files.checkListed(enc)
 }
 
 // Base returns all of an encoder's state as one segment. It is compressed as it
@@ -42,10 +64,17 @@ func Base(enc *encoder.Encoder) *statestore.Compressed {
 }
 
 // History packs an encoder that has seen all that is stamped before until.
-// Partitions is as in [Meta].
+// Partitions is as in [Meta]. An encoder that has files needs [HistoryWithFiles].
 func History(enc *encoder.Encoder, until int64, partitions int) (statestore.Source, error) {
 	meta, err := Meta{Until: &until, Partitions: partitions}.Marshal()
-	return statestore.Update{Meta: meta, Compressed: Base(enc), Keep: 1}, err
+	return statestore.Update{Meta: meta, Compressed: Base(enc), Keep: 1, Files: FilesOf(enc)}, err
+}
+
+// HistoryWithFiles is [History] for an encoder that may have sealed rows into files.
+// They are read when the source is, so the encoder must take nothing until then.
+func HistoryWithFiles(enc *encoder.Encoder, files encoder.Files, until int64, partitions int) (statestore.Source, error) {
+	state, err := History(enc, until, partitions)
+	return statestore.WithContents(state, ContentsOf(files)), err
 }
 
 // Write saves such an encoder as a snapshot file. Call it before [encoder.Encoder.Finish],
@@ -112,7 +141,13 @@ func (f *File) Meta(ctx context.Context) (Meta, error) {
 	return Meta{}, fmt.Errorf("snapshot %s: %w", f.Path, err)
 }
 
-// Check reads the whole file against its digest, and keeps none of it.
+// Files lists the part's sealed files, and reads none.
+func (f *File) Files() []statestore.File { return f.snapshot.Files(f.part) }
+
+// CheckFiles reads the part's sealed files against their checksums.
+func (f *File) CheckFiles(ctx context.Context) error { return f.snapshot.CheckFiles(ctx, f.part) }
+
+// Check reads all but the sealed files against the digest, and keeps none of it.
 func (f *File) Check(ctx context.Context) error {
 	return f.Read(ctx, func(statestore.Stream) error { return nil })
 }

@@ -45,6 +45,7 @@ func (m *Machine) CaptureAll() *Capture {
 
 func (m *Machine) captureWith(update statestore.Update) *Capture {
 	m.extendsCheckpoint = true
+	update.Files = seed.FilesOf(m.encoder)
 	c := &Capture{progress: seed.Progress{Entry: m.number, Setup: m.setup, Read: slices.Clone(m.read)}, update: update}
 	c.progress.Setup.Rules = m.rules
 	c.progress.Schemas = maps.Clone(m.schemas)
