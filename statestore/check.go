@@ -34,3 +34,25 @@ func (s *Store) Check(ctx context.Context, epoch int64) error {
 	}
 	return nil
 }
+
+// Claim makes every lower epoch fail with [ErrFenced] from now on. [Store.Save] does
+// that too, so this is for an owner whose first save must wait for something else.
+func (s *Store) Claim(ctx context.Context, epoch int64) error {
+	if err := s.run(ctx, claimScript, epoch, nil); err != nil {
+		return fmt.Errorf("claim checkpoint %s: %w", s.Key(), err)
+	}
+	return nil
+}
+
+// Confirm is [Store.Check] for an owner that is about to delete files. It also
+// returns [ErrNeedBase] unless that owner saved the checkpoint, since only then
+// does it know which files the checkpoint needs.
+func (s *Store) Confirm(ctx context.Context, epoch int64) error {
+	s.mu.Lock()
+	saved := s.current != nil && s.current.Epoch == epoch
+	s.mu.Unlock()
+	if !saved {
+		return ErrNeedBase
+	}
+	return s.Check(ctx, epoch)
+}

@@ -3,8 +3,8 @@
 // [Machine.RedoWith] takes it again from that entry. Both run the same code,
 // which is why recovery, replay and verification give the live run's bits.
 //
-// A machine's only contact with the outside is its [Formats]. Its caller does
-// the reading, the committing and the saving.
+// A machine's only contacts with the outside are its [Formats] and its encoder's
+// files. Its caller does the reading, the committing and the saving.
 package step
 
 import (
@@ -41,6 +41,10 @@ type Options struct {
 	// Override and Guard are the first values of the machine's fields, and may be nil.
 	Override *Override
 	Guard    sync.Locker
+	// Files takes the rows that Sealing moves out of memory, and must have those of a
+	// resumed state. If it is nil, all of the state is in memory. The caller closes it.
+	Files   encoder.Files
+	Sealing encoder.Sealing
 }
 
 // Machine is one shard's state.
@@ -59,6 +63,8 @@ type Machine struct {
 
 	failed  bool
 	formats Formats
+	files   encoder.Files
+	sealing encoder.Sealing
 	encoder *encoder.Encoder
 	// number is the last entry applied.
 	number int64
@@ -108,14 +114,29 @@ func NewMachine(o Options) *Machine {
 	if o.Guard == nil {
 		o.Guard = new(sync.Mutex)
 	}
-	return &Machine{Override: o.Override, Guard: o.Guard, formats: o.Formats, schemas: map[string][]string{}, merge: merge.New[*item](0, nil)}
+	return &Machine{
+		Override: o.Override, Guard: o.Guard, formats: o.Formats, files: o.Files, sealing: o.Sealing,
+		schemas: map[string][]string{}, merge: merge.New[*item](0, nil),
+	}
 }
 
 // Encoder returns the statistics. Only reading them is safe.
 func (m *Machine) Encoder() *encoder.Encoder { return m.encoder }
 
-// Failed reports whether a step broke off, leaving the encoder in no journalled state.
-func (m *Machine) Failed() bool { return m.failed }
+// Failed reports whether a step broke off, leaving the encoder in no journalled
+// state, or the encoder could not use its files.
+func (m *Machine) Failed() bool { return m.failed || (m.encoder != nil && m.encoder.Err() != nil) }
+
+// Err is [encoder.Encoder.Err] for the goroutine that takes the steps. It takes
+// the guard, since a lookup may be what ends the encoder.
+func (m *Machine) Err() error {
+	if m.files == nil {
+		return nil
+	}
+	m.Guard.Lock()
+	defer m.Guard.Unlock()
+	return m.encoder.Err()
+}
 
 // Number is that of the last entry applied, or 0.
 func (m *Machine) Number() int64 { return m.number }
@@ -208,6 +229,21 @@ func (m *Machine) installEncoder() (err error) {
 		m.extendsCheckpoint = false
 	}
 	m.encoder.Hooks.Unmatched = m.unmatched
+	if old == nil {
+		return m.placeRows()
+	}
+	return nil
+}
+
+// placeRows moves the older rows of a new or loaded encoder to where this machine keeps them.
+func (m *Machine) placeRows() error {
+	if m.files != nil {
+		m.encoder.UseFiles(m.files)
+		return m.encoder.StartSealing(m.sealing)
+	}
+	if len(m.encoder.ListFiles()) > 0 {
+		return m.encoder.Unseal()
+	}
 	return nil
 }
 

@@ -66,6 +66,7 @@ func (m *Machine) RedoWith(ctx context.Context, e *journal.Entry, inputs []Input
 	err := m.release(func(mark merge.Mark, _ *item) bool { return e.Released != nil && mark.Compare(*e.Released) <= 0 })
 	if err == nil && e.GaveUp > 0 {
 		m.giveUpSome(e.GaveUp)
+		err = m.Err()
 	}
 	m.advanceTo(e)
 	if err == nil && !m.departed {

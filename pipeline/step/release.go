@@ -70,6 +70,9 @@ func (m *Machine) handleReleased() (err error) {
 		err = m.handle(batch.readers[i], batch.items[i])
 	}
 	batch.reset()
+	if err == nil {
+		err = m.encoder.Err()
+	}
 	m.failed = err != nil
 	return err
 }
@@ -116,6 +119,10 @@ func (m *Machine) encode(r *reader, it *item) error {
 	}
 	it.event.Time = it.time
 	result, err := m.encoder.Encode(&it.event)
+	// That is no fault of the record's.
+	if errors.Is(err, encoder.ErrFiles) {
+		return err
+	}
 	if errors.Is(err, encoder.ErrDuplicate) {
 		it.reject(Duplicate, err)
 		return nil

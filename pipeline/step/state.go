@@ -108,6 +108,9 @@ func (h heldRecords) Held(i int) seed.Held {
 func Resume(ctx context.Context, state seed.State, o Options) (*Machine, error) {
 	m := NewMachine(o)
 	m.encoder = state.Encoder
+	if err := m.placeRows(); err != nil {
+		return nil, err
+	}
 	p := state.Meta.Progress
 	if p == nil {
 		return m, nil

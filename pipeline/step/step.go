@@ -84,6 +84,9 @@ func (m *Machine) Step(ctx context.Context, in *merge.Inbox, now int64, limits L
 		a.rejectStale()
 	}
 	e.GaveUp = m.giveUpLabels(limits)
+	if err := m.Err(); err != nil {
+		return nil, Tally{}, err
+	}
 
 	e.Read = a.positions()
 	if e.Released == nil && e.GaveUp == 0 && slices.Equal(e.Read, m.read) {
