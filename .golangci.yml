@@ -29,6 +29,8 @@ linters:
         storage:
           files: ["**/encoder/internal/**", "!$test"]
           list-mode: lax
+          allow:
+            - github.com/streamenc/streamenc/encoder/internal/sealed
           deny: &ours
             - pkg: github.com/streamenc/streamenc
               desc: breaks the layers in docs/architecture.md

@@ -4,10 +4,13 @@ import (
 	"slices"
 
 	"github.com/streamenc/streamenc/encoder/internal/paged"
+	"github.com/streamenc/streamenc/encoder/internal/sealed"
 )
 
 // New returns an encoder that has seen nothing, or the spec's first mistake.
-func New(spec Spec) (*Encoder, error) {
+func New(spec Spec) (*Encoder, error) { return newOnShelf(spec, new(sealed.Shelf)) }
+
+func newOnShelf(spec Spec, shelf *sealed.Shelf) (*Encoder, error) {
 	if err := spec.Validate(); err != nil {
 		return nil, err
 	}
@@ -15,8 +18,9 @@ func New(spec Spec) (*Encoder, error) {
 	fields := spec.Fields()
 	e := &Encoder{
 		spec: spec, fieldCount: len(fields), dedupe: micros(spec.Dedupe), needsID: spec.Dedupe > 0,
-		clock: unstarted, accepted: paged.NewRecent(paged.RecentWidth),
+		clock: unstarted, accepted: paged.NewRecent(paged.RecentWidth), shelf: shelf,
 	}
+	e.accepted.Shelve(shelf)
 	for i, target := range spec.Targets {
 		e.sources = append(e.sources, &source{index: i, target: target})
 		e.needsID = e.needsID || target.Stream != nil
@@ -26,8 +30,10 @@ func New(spec Spec) (*Encoder, error) {
 		e.addFeature(&spec.Features[i], fields)
 	}
 	for _, s := range e.sources {
-		s.prepare(&e.Hooks)
+		s.prepare(e)
 	}
+	e.sealer = sealer{encoder: e, logs: e.listLogs()}
+	e.nextStamp = e.advanceStamp
 	e.values = make([]float64, len(e.columns))
 	e.support = make([]float64, len(e.columns))
 	e.layout = e.newLayout()

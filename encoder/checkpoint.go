@@ -36,7 +36,14 @@ type layout struct {
 }
 
 func (e *Encoder) newLayout() layout {
-	l := layout{format: e.spec.Format(), sections: e.listSections()}
+	if e.sealer.stamp == 0 {
+		return e.layoutOf(e.listSections())
+	}
+	return e.layoutOf(append(e.listSections(), e.listSealedSections()...))
+}
+
+func (e *Encoder) layoutOf(sections []section) layout {
+	l := layout{format: e.spec.Format(), sections: sections}
 	l.spec, _ = json.Marshal(e.spec) // a validated spec holds only finite numbers
 	parts := make([]paged.Parts, len(l.sections))
 	for i, s := range l.sections {
@@ -56,8 +63,11 @@ type Segment struct {
 }
 
 // Checkpoint is [Encoder.NextSegment] written to memory. The segment shares no
-// memory with the encoder.
+// memory with the encoder. It is empty if a change has failed with [ErrFiles].
 func (e *Encoder) Checkpoint(full bool) Segment {
+	if e.broken {
+		return Segment{}
+	}
 	s := e.NextSegment(full)
 	out := paged.NewMemoryWriter(s.size)
 	s.write(out)
@@ -140,6 +150,9 @@ func (s *PendingSegment) Keep() int { return s.keep }
 // WriteTo writes the segment. It works once, and only before the encoder changes
 // or plans another segment. After an error, discard what was written.
 func (s *PendingSegment) WriteTo(w io.Writer) (int64, error) {
+	if s.encoder.broken {
+		return 0, s.encoder.Err()
+	}
 	if s.used || s.number != s.encoder.segment {
 		return 0, fmt.Errorf("segment %d was already written or passed over; call NextSegment for another", s.number)
 	}

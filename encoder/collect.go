@@ -12,8 +12,10 @@ import (
 const tidyingRows = 256
 
 // Tidy frees at once all that no later value can need. Events do the same a little
-// at a time, so it changes no result. It reads the whole state.
+// at a time, so it changes no result. It reads all of the state that is in memory.
 func (e *Encoder) Tidy() {
+	e.sealer.catchUp()
+	_ = e.settle() // the caller asks Err
 	e.sweepAll()
 	for _, d := range e.dictionaries {
 		d.beginCollecting()
@@ -39,6 +41,9 @@ func (e *Encoder) sweepAll() {
 // Events go on between the steps of a collection, so three things keep it from
 // missing a key. Each event marks its own. Observations are scanned in the order
 // in which they move, the log last. And a row that moves within a heap is marked.
+//
+// Sealed rows are not scanned. Sealing stamps their keys, and a key stays for as
+// long as any file as old as its stamp does.
 type collector struct {
 	// users are the sources whose observations hold the dictionary's numbers,
 	// holders are those observations, and tables are the totals kept by them.
@@ -48,6 +53,8 @@ type collector struct {
 
 	collecting bool
 	needed     paged.Set
+	// oldestStamp is that of the oldest file when the collection began, or of the next.
+	oldestStamp int64
 	// unscanned is the holders still to mark; after them the keys are swept. The
 	// rows from at to end are what is left of the first holder, or of the keys.
 	unscanned []holder
@@ -92,8 +99,10 @@ func (d *dictionary) beginCollecting() {
 	d.collecting = true
 	d.churn = 0
 	d.needed.Reset(d.keys.End())
+	d.oldestStamp = math.MaxInt64
 	for _, s := range d.users {
 		s.pending.Moved = s.markMoved
+		d.oldestStamp = min(d.oldestStamp, s.oldestStamp())
 	}
 	d.turnTo(d.holders)
 }
@@ -138,7 +147,7 @@ func (d *dictionary) collect(rows int) {
 			d.endCollecting()
 			return
 		}
-		if !d.needed.Has(id) && !d.hasTotals(id) {
+		if !d.needed.Has(id) && !d.hasTotals(id) && !d.mayBeSealed(id) {
 			d.free(id, r)
 		}
 		d.at = id + 1

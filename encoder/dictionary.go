@@ -40,12 +40,14 @@ type keyStore struct {
 	keys  paged.Rows
 	long  *paged.Blobs
 	index paged.Index
+	// stamps has, for each key in a sealed row, the stamp of the newest file with one.
+	stamps paged.Rows
 	// churn counts what may have left keys unused since the last collection.
 	churn int
 }
 
 func newDictionary(by []string, fields []int) *dictionary {
-	return &dictionary{by: by, fields: fields, keyStore: keyStore{keys: paged.NewPackedRows(keyWidth), long: paged.NewBlobs()}}
+	return &dictionary{by: by, fields: fields, keyStore: keyStore{keys: paged.NewPackedRows(keyWidth), long: paged.NewBlobs(), stamps: newStamps()}}
 }
 
 // keyOf joins the event's fields. Each but the last has its length in front,
@@ -110,6 +112,7 @@ func (d *dictionary) free(id int64, r paged.Row) {
 		d.long.Free(paged.Blob(r.Int(keyBlobAt)))
 	}
 	d.keys.Delete(id)
+	d.stamps.Delete(id)
 }
 
 func (d *dictionary) parts() paged.Parts {

@@ -1,7 +1,7 @@
 // Package encoder computes ordered target statistics: each event is encoded
 // from the labels known strictly before its time.
 //
-// An [Encoder] is a deterministic state machine with no I/O and no wall clock.
+// An [Encoder] is a deterministic state machine with no I/O of its own and no wall clock.
 // Give it a [Spec], feed it events in order of time with [Encoder.Encode], and
 // labels that come separately with [Encoder.Arrive]. It answers for an event
 // first and learns from it afterwards, so no value depends on the event's own
@@ -9,6 +9,9 @@
 //
 // [Encoder.Checkpoint] and [Restore] save and load the state, and change no bit
 // of any later result. [Encoder.NextSegment] and [Load] do the same through streams.
+//
+// The state is in memory, until [Encoder.StartSealing] moves the part that grows
+// with each event to [Files]. That changes no bit either.
 package encoder
 
 import (
@@ -16,6 +19,7 @@ import (
 	"math"
 
 	"github.com/streamenc/streamenc/encoder/internal/paged"
+	"github.com/streamenc/streamenc/encoder/internal/sealed"
 )
 
 // unstarted is the clock before the first event.
@@ -48,11 +52,19 @@ type Encoder struct {
 	// unwritten is set while that segment has not been written to its end.
 	unwritten bool
 
+	shelf  *sealed.Shelf
+	sealer sealer
+	// nextStamp is advanceStamp, bound once so that using it allocates nothing.
+	nextStamp func() int64
+	// broken is set if a file has failed while the state was changing.
+	broken bool
+
 	values, support []float64
 	// prefetched is the events last given to Prefetch, of which the first
 	// prefetchedDone have been encoded or passed over.
 	prefetched     []*Event
 	prefetchedDone int
+	prefetchedIDs  prefetchedIDs
 	// touched takes the bytes that Prefetch reads.
 	touched byte
 }
@@ -65,24 +77,28 @@ func (e *Encoder) Clock() (int64, bool) { return e.clock, e.clock != unstarted }
 
 // Encode returns the event's features, and then learns from it. An event older
 // than the clock is late, and is treated as if its time were the clock. On an
-// error, [ErrDuplicate] included, nothing has changed.
+// error, [ErrDuplicate] included, nothing has changed; the exception is [ErrFiles].
 func (e *Encoder) Encode(ev *Event) (Result, error) {
 	if err := e.check(ev); err != nil {
 		return Result{}, err
 	}
 	now := max(ev.Time, e.clock)
+	place := e.place(ev)
 	var id paged.Token
 	identified := e.needsID && len(ev.ID) > 0
 	if identified {
-		id = paged.TokenOf(ev.ID)
-		if _, r := e.accepted.Find(&id); r != nil && now-r.Int(paged.TimeAt) <= e.dedupe {
+		id = e.prefetchedIDs.tokenOf(place, ev.ID)
+		_, r := e.accepted.Find(&id)
+		if err := e.settle(); err != nil {
+			return Result{}, err
+		}
+		if r != nil && now-r.Int(paged.TimeAt) <= e.dedupe {
 			return Result{}, ErrDuplicate
 		}
 	}
 	result := Result{AsOf: now, Late: ev.Time < now, Values: e.values, Support: e.support}
 
 	e.Advance(now)
-	place := e.place(ev)
 	for _, d := range e.dictionaries {
 		if d.mayNeedTidying() {
 			d.tidy()
@@ -105,13 +121,19 @@ func (e *Encoder) Encode(ev *Event) (Result, error) {
 
 	if identified && e.spec.Dedupe > 0 {
 		e.accepted.Add(&id, now)
+		e.checkRoom(&e.accepted)
 	}
 	for i, s := range e.sources {
 		if s.join == nil {
 			s.hold(ev, now)
 		} else if identified && s.join.admit(ev, &id, now) {
 			result.Opened |= 1 << i
+			e.checkRoom(&s.join.open)
 		}
+	}
+	e.sealer.tick()
+	if err := e.settle(); err != nil {
+		return Result{}, err
 	}
 	return result, nil
 }
@@ -168,13 +190,13 @@ func (e *Encoder) Arrive(target int, a Arrival) error {
 		j.noteIfStray(j.arrival)
 	}
 	j.outcomes.Newest = max(j.outcomes.Newest, a.Time)
-	return nil
+	return e.settle()
 }
 
 // Advance moves the clock on to now without an event, and applies all that is
 // known before then. Later events that are older than now will be late.
 func (e *Encoder) Advance(now int64) {
-	if now <= e.clock {
+	if now <= e.clock || e.shelf.Err() != nil {
 		return
 	}
 	for _, s := range e.sources {
@@ -188,6 +210,7 @@ func (e *Encoder) Advance(now int64) {
 		e.accepted.Remove(number)
 	}
 	e.clock = now
+	_ = e.settle() // the caller asks Err
 }
 
 // Finish ends a bounded input. It advances to end, then closes the events still
@@ -201,4 +224,5 @@ func (e *Encoder) Finish(end int64) {
 			s.join.strays = nil
 		}
 	}
+	_ = e.settle() // the caller asks Err
 }

@@ -2,8 +2,12 @@ package encoder
 
 const NewestFormat = newestFormat
 
-// UseFormat makes the next segments have a format that the spec may not need.
-func (e *Encoder) UseFormat(format int) { e.layout.format = format }
+// UseFormat makes the next segments have a format that the spec may not need, unless rows are sealed.
+func (e *Encoder) UseFormat(format int) {
+	if e.sealer.stamp == 0 {
+		e.layout.format = format
+	}
+}
 
 // SectionNames lists the sections in the order in which they are written.
 func (e *Encoder) SectionNames() (names []string) {
@@ -20,5 +24,22 @@ func (e *Encoder) WriteSections(places ...int) {
 	e.layout.sections = nil
 	for _, at := range places {
 		e.layout.sections = append(e.layout.sections, all[at])
+	}
+}
+
+// NumberRowsFrom makes the logs of an encoder that has seen nothing start at a row number.
+func (e *Encoder) NumberRowsFrom(first int64) {
+	e.accepted.Hot.Tail = first
+	for _, s := range e.sources {
+		s.pending.Line.Hot.Tail = first
+		s.pending.Pushed = first
+		s.log.Hot.Tail = first
+		if j := s.join; j != nil {
+			j.open.Hot.Tail = first
+			j.standing.Hot.Tail = first
+			j.waiting.Hot.Tail = first
+			j.inbox.Line.Hot.Tail = first
+			j.inbox.Pushed = first
+		}
 	}
 }

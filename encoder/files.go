@@ -2,7 +2,10 @@ package encoder
 
 import (
 	"errors"
+	"fmt"
 	"io"
+
+	"github.com/streamenc/streamenc/encoder/internal/sealed"
 )
 
 // ErrFiles is wrapped by the error of an encoder that could not write or read one
@@ -40,41 +43,52 @@ type FileWriter interface {
 	Abort()
 }
 
-// Sealing says when rows move from memory to files. No value depends on it.
-type Sealing struct {
-	// KeepRows is how many of each log's newest rows stay in memory.
-	KeepRows int64
-	// FileRows is how many rows are sealed at a time. It is rounded up to a page of 512.
-	FileRows int64
-}
-
-// DefaultSealing keeps about 20 MB of each log in memory, and writes files of about 1 MB.
-var DefaultSealing = Sealing{KeepRows: 1 << 18, FileRows: 1 << 16}
-
-// UseFiles gives the encoder the place that has the files that it lists. [Load]
-// reads none of them. They are needed from the first call that looks at a log.
-func (e *Encoder) UseFiles(files Files) {}
-
-// StartSealing makes the encoder keep the older rows of its logs in files: open
-// events, windows, delayed labels and the ids for Dedupe. It seals what is due at
-// once, and from then on a little with each event. It needs [Encoder.UseFiles].
-func (e *Encoder) StartSealing(s Sealing) error { return nil }
-
-// Unseal reads all sealed rows back into memory, and ends the sealing. The encoder
-// then lists no files, and its next segment is full and has the format that it
-// would have had without them.
-func (e *Encoder) Unseal() error { return nil }
-
-// ListFiles returns the files that the state is in, each once and in order of name.
-// A segment planned now needs exactly these.
-func (e *Encoder) ListFiles() []File { return nil }
-
-// Err returns the failure, wrapping [ErrFiles], that has ended the encoder, or nil.
-// Check it after a method that returns no error, before using what that gave.
-func (e *Encoder) Err() error { return nil }
-
 // FileStats is the size of the part of the state that is in files.
 type FileStats struct {
 	Count int
 	Bytes int64
 }
+
+// UseFiles gives the encoder the place that has the files that it lists. [Load]
+// reads none of them. They are needed from the first call that looks at a log.
+func (e *Encoder) UseFiles(files Files) {
+	e.sealer.interrupt()
+	e.shelf.Store = store{files}
+}
+
+// ListFiles returns the files that the state is in, each once and in order of name.
+// A segment planned now needs exactly these.
+func (e *Encoder) ListFiles() []File {
+	var files []File
+	for _, ref := range e.shelf.Held() {
+		files = append(files, File(ref))
+	}
+	return files
+}
+
+// Err returns the failure, wrapping [ErrFiles], that has ended the encoder, or nil.
+// Check it after a method that returns no error, before using what that gave.
+func (e *Encoder) Err() error {
+	if err := e.shelf.Err(); err != nil {
+		return fmt.Errorf("%w: %w", ErrFiles, err)
+	}
+	return nil
+}
+
+// store is Files in the terms of package sealed.
+type store struct{ files Files }
+
+func (s store) Create() (sealed.Draft, error) {
+	w, err := s.files.Create()
+	return draft{w}, err
+}
+
+func (s store) Read(file sealed.Ref, offset int64, into []byte, sound func() bool) error {
+	return s.files.Read(File(file), offset, into, sound)
+}
+
+func (s store) Release(file sealed.Ref) { s.files.Release(File(file)) }
+
+type draft struct{ FileWriter }
+
+func (d draft) Commit(file sealed.Ref) error { return d.FileWriter.Commit(File(file)) }

@@ -24,6 +24,9 @@ type subject struct {
 	format int
 	// unmatched lists the numbers of the labels reported as such.
 	unmatched []int
+	// files is nil unless the subject seals.
+	files   *memoryFiles
+	sealing encoder.Sealing
 }
 
 func newSubject(t testing.TB, spec encoder.Spec) *subject {
@@ -78,6 +81,7 @@ func (s *subject) save(full bool) encoder.Segment {
 	if s.format != 0 {
 		s.UseFormat(s.format)
 	}
+	s.wantExactFiles()
 	segment := s.Checkpoint(full)
 	if s.chain = append(s.chain, segment.Data); segment.Keep > len(s.chain) || (full && segment.Keep != 1) {
 		s.t.Fatalf("a segment (full: %v) wants %d kept, of %d", full, segment.Keep, len(s.chain))
@@ -89,7 +93,12 @@ func (s *subject) save(full bool) encoder.Segment {
 func (s *subject) restart() {
 	s.t.Helper()
 	s.save(false)
-	s.adopt(encoder.Restore(s.chain))
+	enc, files := s.restore(s.chain...)
+	s.adopt(enc, nil)
+	if files != nil {
+		s.files = files
+		s.seal(s.sealing)
+	}
 }
 
 func (s *subject) chainBytes() (size int) {
@@ -108,6 +117,7 @@ type randomCase struct {
 	*reference.Generator
 	spec    encoder.Spec
 	records []reference.Record
+	seals   bool
 }
 
 // forRandomCases runs a subtest per seed. Most cases are small and dense in
@@ -122,7 +132,7 @@ func forRandomCases(t *testing.T, count int, check func(*testing.T, randomCase))
 			if seed%50 == 49 {
 				g.Categories, g.Span, events = 5000, reference.Pick(g, 300, 3000), 6000
 			}
-			c := randomCase{Generator: g, spec: g.Spec()}
+			c := randomCase{Generator: g, spec: g.Spec(), seals: seed%3 != 0}
 			c.records = g.Input(c.spec, events)
 			defer func() {
 				if text, _ := json.Marshal(c.spec); t.Failed() {

@@ -51,7 +51,7 @@ type joinStore struct {
 	// open holds the open events, and standing, under the same numbers, each
 	// one's last applied observation. Its value is NaN until there is one.
 	open     paged.Recent
-	standing paged.Rows
+	standing paged.Log
 	// undecided is the first open event whose default is not yet due.
 	undecided int64
 
@@ -69,16 +69,22 @@ type LabelOutcomes struct {
 	Newest int64
 }
 
-func newJoin(s *source, hooks *Hooks, width int) *join {
+func newJoin(s *source, e *Encoder, width int) *join {
 	stream := s.target.Stream
-	return &join{
-		source: s, hooks: hooks, arrival: make(paged.Row, inboxWidth),
+	j := &join{
+		source: s, hooks: &e.Hooks, arrival: make(paged.Row, inboxWidth),
 		horizon: micros(stream.Horizon), early: micros(stream.Early), defaultAfter: micros(stream.DefaultAfter),
 		joinStore: joinStore{
 			inbox: paged.NewQueue(inboxWidth), waiting: paged.NewRecent(waitingWidth), refs: paged.NewBlobs(),
-			open: paged.NewRecent(paged.RecentWidth), standing: paged.NewRows(width),
+			open: paged.NewRecent(paged.RecentWidth), standing: paged.NewLog(width),
 		},
 	}
+	j.open.Shelve(e.shelf)
+	j.standing.Shelve(e.shelf, len(s.dictionaries))
+	// One reader gives defaults, and another closes events.
+	j.open.ExpectReaders(2)
+	j.standing.ExpectReaders(2)
+	return j
 }
 
 func (j *join) enqueue(time, order int64, value float64, ref paged.Blob, id *paged.Token) {
@@ -95,8 +101,8 @@ func (j *join) admit(ev *Event, id *paged.Token, now int64) bool {
 	if _, r := j.open.Find(id); r != nil {
 		return false
 	}
-	number, _ := j.open.Add(id, now)
-	standing := j.standing.Edit(number)
+	j.open.Add(id, now)
+	_, standing := j.standing.Push()
 	standing.SetFloat(valueAt, math.NaN())
 	j.source.describe(observation(standing), ev)
 	if j.strays != nil {
@@ -124,6 +130,7 @@ func (j *join) advance(now int64) {
 		if j.strays != nil {
 			j.strays.popped(j.arrival.Int(paged.OrderAt))
 		}
+		j.source.sealer.tick()
 		j.passDeadlines(time)
 		if number, r := j.open.Find(id); r != nil {
 			j.refs.Free(paged.Blob(ref))
@@ -146,7 +153,7 @@ func (j *join) advance(now int64) {
 // label makes value an open event's standing label, and returns the counter
 // of what that amounted to.
 func (j *join) label(number, known int64, value float64) *int64 {
-	old := observation(j.standing.Get(number)).value()
+	old := observation(j.standing.At(number)).value()
 	if math.IsNaN(value) || value == old {
 		return &j.outcomes.Repeated
 	}
@@ -172,15 +179,17 @@ func (j *join) passDeadlines(now int64) {
 // giveDefaults gives those that are due before now. None is known before earliest.
 func (j *join) giveDefaults(now, earliest int64) {
 	for fallback := j.source.target.Stream.Default; fallback != nil; {
+		j.standing.WillEditFrom(j.undecided)
 		number, r := j.open.Next(j.undecided)
 		if r == nil || r.Int(paged.TimeAt)+j.defaultAfter >= now {
 			break
 		}
-		if math.IsNaN(observation(j.standing.Get(number)).value()) {
+		if math.IsNaN(observation(j.standing.AtCursor(number)).value()) {
 			j.label(number, max(r.Int(paged.TimeAt)+j.defaultAfter, earliest), *fallback)
 			j.outcomes.Defaulted++
 		}
 		j.undecided = number + 1
+		j.source.sealer.tick()
 	}
 }
 
@@ -195,7 +204,7 @@ const (
 func (j *join) closeEvents(cutoff int64, reason closeReason) {
 	for number, r := j.open.Before(cutoff); r != nil; number, r = j.open.Before(cutoff) {
 		if j.hooks.Closed != nil {
-			j.hooks.Closed(j.source.index, observation(j.standing.Get(number)).value(), reason == horizonPassed)
+			j.hooks.Closed(j.source.index, observation(j.standing.AtCursor(number)).value(), reason == horizonPassed)
 		}
 		j.open.Remove(number)
 		j.standing.Delete(number)
@@ -221,7 +230,7 @@ func (j *join) abandon(ref paged.Blob) {
 func (j *join) parts() paged.Parts {
 	o := &j.outcomes
 	return paged.Join(
-		j.inbox.Parts(), j.waiting.Parts(), j.refs.Parts(), j.open.Parts(), paged.Parts{Arrays: []*paged.Rows{&j.standing}},
+		j.inbox.Parts(), j.waiting.Parts(), j.refs.Parts(), j.open.Parts(), paged.Parts{Arrays: []*paged.Rows{&j.standing.Hot.Rows}},
 		scalars(&j.undecided, &o.Joined, &o.Corrected, &o.Repeated, &o.Unmatched, &o.Defaulted, &o.Newest),
 	)
 }
@@ -231,14 +240,20 @@ func (j *join) reindex() bool {
 	if !j.inbox.Sound() || !j.refs.Sound() || !j.open.Reindex() || !j.waiting.Reindex() || j.standing.Count() != j.open.Count() {
 		return false
 	}
-	for number := range j.open.All() {
-		if j.standing.Get(number) == nil {
+	j.standing.Hot.Tail = j.open.Tail()
+	for number := range j.open.Hot.All() {
+		if !j.standing.Spans(number) {
 			return false
 		}
 	}
-	return j.soundLabels(&j.inbox.Line.Rows, valueAt, inboxRefAt) &&
+	for r := range j.standing.Edited() {
+		if j.source.target.CheckLabel(observation(r).value()) != nil {
+			return false
+		}
+	}
+	return j.soundLabels(&j.inbox.Line.Hot.Rows, valueAt, inboxRefAt) &&
 		j.soundLabels(&j.inbox.Heap, valueAt, inboxRefAt) &&
-		j.soundLabels(&j.waiting.Rows, waitingValueAt, waitingRefAt)
+		j.soundLabels(&j.waiting.Hot.Rows, waitingValueAt, waitingRefAt)
 }
 
 func (j *join) soundLabels(labels *paged.Rows, valueAt, refAt int) bool {

@@ -117,7 +117,7 @@ func (t *trial) learn(o observation) {
 	}
 }
 
-func (t *trial) expire(log *paged.FIFO, now int64) {
+func (t *trial) expire(log *paged.Log, now int64) {
 	for number, r := log.Next(t.of.from); r != nil; number, r = log.Next(number + 1) {
 		o := observation(r)
 		if o.known() >= now-t.of.window {

@@ -95,6 +95,9 @@ func Freeze(shards ...*Encoder) (*Model, error) {
 		if clock != unstarted {
 			e.Advance(clock + 1)
 		}
+		if err := e.Err(); err != nil {
+			return nil, err
+		}
 	}
 	return freeze(shards), nil
 }

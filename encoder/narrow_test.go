@@ -24,7 +24,7 @@ func (c randomCase) copyOfSpec(t *testing.T) encoder.Spec { return newSubject(t,
 // results and the clock at the change. Restarts, around the change too, must change no bit.
 func (c randomCase) changeAt(t *testing.T, at int, next encoder.Spec) (results []encoder.Result, clock int64) {
 	run := func(restarts bool) []encoder.Result {
-		s := newSubject(t, c.spec)
+		s := c.subject(t, c.spec)
 		return s.feed(c.records, func(i int) {
 			if restarts && (i == at || i == at+1 || c.IntN(len(c.records)) < 2) {
 				s.restart()

@@ -1,6 +1,10 @@
 package encoder
 
-import "github.com/streamenc/streamenc/encoder/internal/paged"
+import (
+	"bytes"
+
+	"github.com/streamenc/streamenc/encoder/internal/paged"
+)
 
 // PrefetchSize is the most events that one [Encoder.Prefetch] looks at.
 const PrefetchSize = 64
@@ -18,6 +22,7 @@ func (e *Encoder) Prefetch(events []*Event) {
 	events = events[:min(len(events), PrefetchSize)]
 	e.prefetched = append(e.prefetched[:0], events...)
 	e.prefetchedDone = 0
+	e.prefetchIDs(events)
 	var hashes [PrefetchSize]uint32
 	for _, d := range e.dictionaries {
 		d.guesses = d.guesses[:0]
@@ -42,6 +47,47 @@ func (e *Encoder) Prefetch(events []*Event) {
 			}
 		}
 	}
+}
+
+// prefetchIDs does the same for the filters of sealed ids, of which each event asks a few dozen.
+func (e *Encoder) prefetchIDs(events []*Event) {
+	ids := &e.prefetchedIDs
+	ids.tokens = ids.tokens[:0]
+	touch := func(log *paged.Recent) {
+		if !log.HasSealed() {
+			return
+		}
+		if len(ids.tokens) == 0 {
+			ids.set(events)
+		}
+		e.touched += log.Touch(ids.tokens)
+	}
+	touch(&e.accepted)
+	for _, s := range e.sources {
+		if s.join != nil {
+			touch(&s.join.open)
+		}
+	}
+}
+
+// prefetchedIDs saves hashing an id twice. It keeps the text too, since an event may change meanwhile.
+type prefetchedIDs struct {
+	tokens []paged.Token
+	texts  [PrefetchSize][]byte
+}
+
+func (p *prefetchedIDs) set(events []*Event) {
+	for i, ev := range events {
+		p.texts[i] = append(p.texts[i][:0], ev.ID...)
+		p.tokens = append(p.tokens, paged.TokenOf(ev.ID))
+	}
+}
+
+func (p *prefetchedIDs) tokenOf(place int, id []byte) paged.Token {
+	if place < len(p.tokens) && bytes.Equal(p.texts[place], id) {
+		return p.tokens[place]
+	}
+	return paged.TokenOf(id)
 }
 
 // place returns the event's place among those last prefetched, or one past them.

@@ -13,7 +13,7 @@ import (
 
 func TestAgreesWithTheReference(t *testing.T) {
 	forRandomCases(t, 400, func(t *testing.T, c randomCase) {
-		s, want := newSubject(t, c.spec), reference.New(c.spec, c.records)
+		s, want := c.subject(t, c.spec), reference.New(c.spec, c.records)
 		var unmatched []int
 		for i, got := range s.feed(c.records, nil) {
 			switch outcome := want.Outcomes[i]; {
@@ -60,7 +60,7 @@ func TestNoLabelChangesAnOutputAtOrBeforeItsKnownTime(t *testing.T) {
 		for range 5 {
 			at := c.IntN(len(c.records))
 			known := c.alter(at, outcomes[at].AsOf)
-			after := newSubject(t, c.spec).feed(c.records, nil)
+			after := c.subject(t, c.spec).feed(c.records, nil)
 			for i := range after {
 				if sameBits(after[i].Values, before[i].Values) {
 					continue
@@ -79,7 +79,7 @@ func TestNoLabelChangesAnOutputAtOrBeforeItsKnownTime(t *testing.T) {
 
 func TestCheckpointsAndRestoresChangeNoBit(t *testing.T) {
 	forRandomCases(t, 250, func(t *testing.T, c randomCase) {
-		plain, s := newSubject(t, c.spec), newSubject(t, c.spec)
+		plain, s := newSubject(t, c.spec), c.subject(t, c.spec)
 		want := plain.feed(c.records, nil)
 		got := s.feed(c.records, func(int) {
 			s.format = 1 + c.IntN(encoder.NewestFormat)
@@ -105,7 +105,7 @@ func TestCheckpointsAndRestoresChangeNoBit(t *testing.T) {
 
 func TestPeekGivesWhatTheNextEventWould(t *testing.T) {
 	forRandomCases(t, 150, func(t *testing.T, c randomCase) {
-		s := newSubject(t, c.spec)
+		s := c.subject(t, c.spec)
 		s.feed(c.records, func(i int) {
 			clock, started := s.Clock()
 			if c.Chance(0.5) {
@@ -117,10 +117,7 @@ func TestPeekGivesWhatTheNextEventWould(t *testing.T) {
 			event := c.records[i].Event.For(c.spec)
 			event.Time, event.ID = clock+1, nil
 			state := s.Checkpoint(true).Data
-			twin, err := encoder.Restore([][]byte{state})
-			if err != nil {
-				t.Fatal(err)
-			}
+			twin, _ := s.restore(state)
 			untouched := twin.Checkpoint(true).Data
 			got := s.Peek(event.Fields)
 			if !bytes.Equal(s.Checkpoint(true).Data, untouched) {
@@ -164,7 +161,7 @@ func TestReconfigureKeepsEveryBitOfTheTotalsThatStay(t *testing.T) {
 	forRandomCases(t, 200, func(t *testing.T, c randomCase) {
 		next, at := c.changed(), c.IntN(len(c.records))
 		want := newSubject(t, next).feed(c.records, nil)
-		s := newSubject(t, c.spec)
+		s := c.subject(t, c.spec)
 		got := s.feed(c.records, func(i int) {
 			if i == at {
 				s.adopt(s.Reconfigure(next))

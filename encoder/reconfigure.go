@@ -3,8 +3,6 @@ package encoder
 import (
 	"reflect"
 	"slices"
-
-	"github.com/streamenc/streamenc/encoder/internal/paged"
 )
 
 // ChangeError says why saved state cannot serve a new spec.
@@ -94,9 +92,10 @@ func (e *Encoder) predecessor(next *Encoder, s *source) *source {
 
 // Reconfigure moves the state to an encoder for another spec, under the rules
 // of [Spec.CheckChange]; an encoder that has seen no event takes any spec. After
-// an error e is unchanged, and after success only the result may be used.
+// an error other than [ErrFiles] e is unchanged, and after success only the result
+// may be used. That has e's [Files] and [Sealing].
 func (e *Encoder) Reconfigure(spec Spec) (*Encoder, error) {
-	next, err := New(spec)
+	next, err := newOnShelf(spec, e.shelf)
 	if err != nil {
 		return nil, err
 	}
@@ -106,6 +105,9 @@ func (e *Encoder) Reconfigure(spec Spec) (*Encoder, error) {
 	if err := e.canBecome(next); err != nil && e.clock != unstarted {
 		return nil, err
 	}
+	e.sealer.interrupt()
+	next.sealer.Sealing = e.sealer.Sealing
+	next.sealer.stamp = e.sealer.stamp
 	next.Hooks = e.Hooks
 	next.clock = e.clock
 	next.accepted = e.accepted
@@ -119,10 +121,14 @@ func (e *Encoder) Reconfigure(spec Spec) (*Encoder, error) {
 			s.inherit(old, next.widerTables(e, s), e.clock)
 		}
 	}
+	next.shelf.HoldOnly(next.sealer.files)
 	next.catchUp()
 	next.layout = next.newLayout()
 	// Removed features may have been the only users of many keys.
 	next.Tidy()
+	if err := e.settle(); err != nil {
+		return nil, err
+	}
 	return next, nil
 }
 
@@ -131,11 +137,12 @@ func (s *source) inherit(old *source, wider map[*table]*table, clock int64) {
 	s.pending = old.pending
 	s.pending.Moved = nil
 	s.log = old.log
+	s.log.ExpectReaders(len(s.tables))
 	if s.join != nil {
 		s.join.joinStore = old.join.joinStore
 	}
 	for _, t := range s.tables {
-		t.from = s.log.Tail
+		t.from = s.log.Tail()
 		if kept := old.tableFor(t.dictionary.by, t.tableKey); kept != nil {
 			t.inherit(kept)
 		}
@@ -157,24 +164,9 @@ func (s *source) followDictionaries(old *source) {
 	if same {
 		return
 	}
-	for _, held := range s.observations {
-		*held = rearranged(held, places)
+	s.pending.Rearrange(places)
+	s.log.Rearrange(places)
+	if s.join != nil {
+		s.join.standing.Rearrange(places)
 	}
-}
-
-// rearranged moves observations to rows whose category i is their category
-// places[i], or none if that is negative.
-func rearranged(old *paged.Rows, places []int) paged.Rows {
-	moved := paged.NewRows(categoriesAt + 4*len(places))
-	for number, r := range old.All() {
-		to := moved.Edit(number)
-		copy(to, r[:categoriesAt])
-		for i, place := range places {
-			if place >= 0 {
-				to.SetID(categoriesAt+4*i, observation(r).category(place))
-			}
-		}
-		old.Delete(number)
-	}
-	return moved
 }

@@ -34,7 +34,8 @@ func Restore(segments [][]byte) (*Encoder, error) {
 
 // Load rebuilds an encoder, with the spec that it had, from the segments that
 // the last one's Keep calls for, oldest first. Its next checkpoint goes on from
-// them. It reads each segment to its end before it asks for the next.
+// them. It reads each segment to its end before it asks for the next. It reads no
+// sealed file, and seals none until [Encoder.StartSealing].
 //
 // An error wraps [ErrDamaged], [ErrNewer], or what the sequence or a reader gave.
 // Only io.EOF is the end of a segment: io.ErrUnexpectedEOF is a failure to read.
@@ -72,6 +73,8 @@ type loader struct {
 	spec    []byte
 	// incomplete names a section that lacks a page after the last segment read, if any does.
 	incomplete string
+	// sealed is set once a segment has had the sections of sealed rows.
+	sealed bool
 }
 
 // check returns the reader's fault, if it has one, as damage to a place or as a failure to read.
@@ -138,8 +141,8 @@ func (l *loader) readHeader() (format int64, err error) {
 	switch e := l.encoder; {
 	case number != e.segment || !bytes.Equal(spec, l.spec):
 		return 0, damaged("segment %d does not follow segment %d", number, e.segment-1)
-	case format < int64(e.spec.Format()):
-		return 0, damaged("segment %d has format %d, which cannot hold its spec", number, format)
+	case format < int64(e.spec.Format()) || (l.sealed && format == unnamedFormat):
+		return 0, damaged("segment %d has format %d, which cannot hold its spec or its files", number, format)
 	}
 	return format, nil
 }
@@ -184,8 +187,10 @@ func (l *loader) readUnnamed() error {
 
 // readNamed reads the body of format 2, which must have each of the spec's sections once.
 func (l *loader) readNamed() error {
-	sections := l.encoder.layout.sections
-	number := l.encoder.segment
+	e := l.encoder
+	inMemory := e.listSections()
+	sections := append(inMemory, e.listSealedSections()...)
+	number := e.segment
 	seen := make([]bool, len(sections))
 	for range l.in.Count() {
 		name := l.in.Bytes(l.in.Count())
@@ -209,7 +214,11 @@ func (l *loader) readNamed() error {
 	if err := l.check("its count of sections"); err != nil {
 		return err
 	}
-	if at := slices.Index(seen, false); at >= 0 {
+	if slices.Contains(seen[len(inMemory):], true) || l.sealed {
+		l.sealed = true
+		e.layout = e.layoutOf(sections)
+	}
+	if at := slices.Index(seen[:len(e.layout.sections)], false); at >= 0 {
 		return damaged("segment %d lacks the section %s", number, sections[at].name)
 	}
 	return nil

@@ -22,7 +22,7 @@ type section struct {
 	restore func() (sound bool)
 }
 
-// listSections lists all of the state. Format 1 stores no names, so the order of
+// listSections lists all of the state that is in memory. Format 1 stores no names, so the order of
 // its sections is part of that format.
 func (e *Encoder) listSections() []section {
 	all := []section{
@@ -44,6 +44,20 @@ func (e *Encoder) listSections() []section {
 		if s.join != nil {
 			all = append(all, section{"label join of " + s.name(), 1, s.join.parts(), s.join.reindex})
 		}
+	}
+	return all
+}
+
+// listSealedSections lists the rest of the state. A segment has all of these if
+// anything has been sealed, and otherwise none.
+func (e *Encoder) listSealedSections() []section {
+	all := []section{{"count of seals", 2, scalars(&e.sealer.stamp), func() bool { return e.sealer.stamp > 0 }}}
+	for _, d := range e.dictionaries {
+		stamps := paged.Parts{Arrays: []*paged.Rows{&d.stamps}}
+		all = append(all, section{"sealed categories by " + quoted(d.by...), 2, stamps, d.stamps.Allocated})
+	}
+	for _, log := range e.sealer.logs {
+		all = append(all, section{"sealed " + log.name, 2, log.SealedParts(), log.RestoreSealed})
 	}
 	return all
 }

@@ -46,36 +46,57 @@ type source struct {
 	// pending holds the labels that came with their events and are not yet known.
 	pending paged.Queue
 	// log numbers the observations applied, and keeps those still in a window.
-	log paged.FIFO
+	log paged.Log
 	// join is nil unless labels come as a stream.
 	join *join
-	// observations lists the arrays, above and in join, whose rows are observations.
-	// The log, to which the others' rows move, is last.
+	// observations lists the arrays, above and in join, whose rows are the observations
+	// in memory. The log, to which the others' rows move, is last.
 	observations []*paged.Rows
-	// markMoved is markCategories, bound once so that using it allocates nothing.
-	markMoved func(paged.Row)
-	ahead     lookahead
+	// These are markCategories and stampCategories, bound once so that using them allocates nothing.
+	markMoved, stampLeaving func(paged.Row)
+	ahead                   lookahead
+	sealer                  *sealer
 
 	scratch observation
 }
 
 // prepare sizes the source's storage, once its tables are all there.
-func (s *source) prepare(hooks *Hooks) {
+func (s *source) prepare(e *Encoder) {
 	width := categoriesAt + 4*len(s.dictionaries)
 	s.pending = paged.NewQueue(width)
-	s.log = paged.NewFIFO(width)
+	s.pending.Shelve(e.shelf, len(s.dictionaries))
+	s.log = paged.NewLog(width)
+	s.log.Shelve(e.shelf, len(s.dictionaries))
+	s.log.ExpectReaders(len(s.tables))
+	s.sealer = &e.sealer
 	s.scratch = make(observation, width)
 	s.delay = micros(s.target.Delay)
-	s.observations = []*paged.Rows{&s.pending.Line.Rows, &s.pending.Heap}
+	s.observations = []*paged.Rows{&s.pending.Line.Hot.Rows, &s.pending.Heap}
 	if s.target.Stream != nil {
-		s.join = newJoin(s, hooks, width)
-		s.observations = append(s.observations, &s.join.standing)
+		s.join = newJoin(s, e, width)
+		s.observations = append(s.observations, &s.join.standing.Hot.Rows)
 	}
-	s.observations = append(s.observations, &s.log.Rows)
+	s.observations = append(s.observations, &s.log.Hot.Rows)
 	s.markMoved = s.markCategories
+	s.stampLeaving = s.stampCategories
 	for column, d := range s.dictionaries {
 		d.addUser(s, column)
 	}
+}
+
+// listLogs lists all that can be sealed. Their names are part of the stored format.
+func (s *source) listLogs() []sealableLog {
+	logs := []sealableLog{
+		{&s.pending, "pending observations of " + s.name(), s},
+		{&s.log, "applied observations of " + s.name(), s},
+	}
+	if s.join == nil {
+		return logs
+	}
+	return append(logs,
+		sealableLog{&s.join.open, "open events of " + s.name(), nil},
+		sealableLog{&s.join.standing, "standing labels of " + s.name(), s},
+	)
 }
 
 // describe writes the weight and categories of the event being encoded into o.
@@ -129,13 +150,14 @@ func (s *source) advance(before, now int64) {
 	}
 	for s.pending.Pop(paged.Row(s.scratch), now) {
 		s.apply(s.scratch)
+		s.sealer.tick()
 	}
 	s.age(before, now)
 }
 
 // age applies windows and forget_after, and frees the observations that no table includes.
 func (s *source) age(before, now int64) {
-	oldest := s.log.Tail
+	oldest := s.log.Tail()
 	for _, t := range s.tables {
 		if t.window > 0 {
 			s.expire(t, now)
@@ -145,22 +167,18 @@ func (s *source) age(before, now int64) {
 			t.planSweep(before, now)
 		}
 	}
-	for s.log.Count() > 0 {
-		number, _ := s.log.Front()
-		if number >= oldest {
-			break
-		}
-		s.log.Delete(number)
-	}
+	s.log.DropBefore(oldest)
 }
 
 // apply teaches an observation to every table, and gives it its number.
 func (s *source) apply(o observation) {
-	paged.Row(o).SetInt(paged.OrderAt, s.log.Tail)
+	paged.Row(o).SetInt(paged.OrderAt, s.log.Tail())
 	if s.windowed {
-		copy(s.log.Edit(s.log.Tail), o)
+		_, r := s.log.Push()
+		copy(r, o)
+	} else {
+		s.log.Skip()
 	}
-	s.log.Tail++
 	for _, t := range s.tables {
 		if id := o.category(t.column); id != noCategory {
 			t.learn(id, o.known(), o.value(), o.weight())
@@ -182,7 +200,14 @@ func (s *source) expire(t *table, now int64) {
 	for {
 		number, r := s.log.Next(t.from)
 		o := observation(r)
+		if r == nil {
+			number = s.log.Tail()
+		}
 		if r == nil || o.known() >= now-t.window {
+			// Whole pages of withdrawn rows must not be read again at each event.
+			if s.sealer.stamp > 0 {
+				t.from = number
+			}
 			return
 		}
 		if id := o.category(t.column); id != noCategory {
@@ -197,18 +222,24 @@ func (s *source) parts() paged.Parts { return paged.Join(s.pending.Parts(), s.lo
 // sound reports whether loaded observations are safe to use.
 func (s *source) sound() bool {
 	for _, held := range s.observations {
-		mayLackLabel := s.join != nil && held == &s.join.standing
+		mayLackLabel := s.join != nil && held == &s.join.standing.Hot.Rows
 		for _, r := range held.All() {
-			o := observation(r)
-			if s.target.CheckLabel(o.value()) != nil || (math.IsNaN(o.value()) && !mayLackLabel) {
+			if !s.soundObservation(observation(r), mayLackLabel) {
 				return false
-			}
-			for column, d := range s.dictionaries {
-				if id := o.category(column); id != noCategory && d.keys.Get(int64(id)) == nil {
-					return false
-				}
 			}
 		}
 	}
-	return s.pending.Sound() && s.log.Sound()
+	return s.pending.Sound() && s.log.Hot.Sound()
+}
+
+func (s *source) soundObservation(o observation, mayLackLabel bool) bool {
+	if s.target.CheckLabel(o.value()) != nil || (math.IsNaN(o.value()) && !mayLackLabel) {
+		return false
+	}
+	for column, d := range s.dictionaries {
+		if id := o.category(column); id != noCategory && d.keys.Get(int64(id)) == nil {
+			return false
+		}
+	}
+	return true
 }

@@ -30,6 +30,10 @@ func (e *Encoder) Stats() Stats {
 	for _, r := range e.layout.all.Arrays {
 		stats.Bytes += r.Bytes()
 	}
+	stats.Files.Count, stats.Files.Bytes = e.shelf.Size()
+	for _, log := range e.sealer.logs {
+		stats.Bytes += log.SealedBytes()
+	}
 	for _, d := range e.dictionaries {
 		stats.Categories += d.keys.Count()
 		stats.Bytes += d.index.Bytes() + d.needed.Bytes()

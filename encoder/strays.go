@@ -22,6 +22,7 @@ func (e *Encoder) GiveUpLabels(keep, most int) int {
 			givenUp += s.join.giveUp(max(keep, 0), most-givenUp)
 		}
 	}
+	_ = e.settle() // the caller asks Err
 	return givenUp
 }
 
@@ -54,7 +55,7 @@ func (j *join) giveUp(keep, most int) (givenUp int) {
 
 func (j *join) listStrays() {
 	j.strays = &strays{byID: map[paged.Token][]*stray{}}
-	for _, labels := range []*paged.Rows{&j.inbox.Line.Rows, &j.inbox.Heap} {
+	for _, labels := range []*paged.Rows{&j.inbox.Line.Hot.Rows, &j.inbox.Heap} {
 		for _, label := range labels.All() {
 			j.noteIfStray(label)
 		}

@@ -39,6 +39,18 @@ func (b *bitmap) countBelow(i int) int {
 	return n
 }
 
+// nth returns the set bit that has n others before it.
+func (b *bitmap) nth(n int) int {
+	if b.countBelow(n) == n && b.has(n) {
+		return n
+	}
+	at := b.next(0)
+	for range n {
+		at = b.next(at + 1)
+	}
+	return at
+}
+
 // runs visits each run of set bits, by its start and its end.
 func (b *bitmap) runs(yield func(start, end int) bool) {
 	var unset bitmap

@@ -2,6 +2,9 @@ package paged
 
 import "math"
 
+// MostSpan bounds how far apart the numbers of a FIFO's rows may be.
+const MostSpan = math.MaxUint32
+
 // FIFO is rows numbered in order of arrival. Any of them may be deleted.
 type FIFO struct {
 	Rows
@@ -33,5 +36,5 @@ func (f *FIFO) Sound() bool {
 		return false
 	}
 	first, _ := f.Front()
-	return f.count == 0 || f.Tail-first < math.MaxUint32
+	return f.count == 0 || f.Tail-first < MostSpan
 }

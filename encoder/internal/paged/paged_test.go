@@ -208,7 +208,7 @@ func TestAnIndexKeepsItsEntriesAsItSplitsAndJoins(t *testing.T) {
 func TestRecentFindsEachIDsNewestRow(t *testing.T) {
 	short, long := paged.TokenOf([]byte("a")), paged.TokenOf(bytes.Repeat([]byte("a"), 40))
 	r := paged.NewRecent(paged.RecentWidth)
-	r.Tail = 1<<32 - 2 // the numbers pass what the index keeps of them
+	r.Hot.Tail = 1<<32 - 2 // the numbers pass what the index keeps of them
 	first, _ := r.Add(&short, 10)
 	r.Add(&long, 20)
 	newest, _ := r.Add(&short, 30)
@@ -219,7 +219,7 @@ func TestRecentFindsEachIDsNewestRow(t *testing.T) {
 	if _, row := r.Before(20); row != nil {
 		t.Error("a row is before its own time")
 	}
-	loaded := paged.Recent{FIFO: r.FIFO}
+	loaded := paged.Recent{Log: r.Log}
 	if !loaded.Reindex() {
 		t.Fatal("it is not sound")
 	}

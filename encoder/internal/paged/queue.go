@@ -15,14 +15,23 @@ func earlier(a, b Row) bool {
 	return a.Int(OrderAt) < b.Int(OrderAt)
 }
 
+func inOrder(a, b Row) int {
+	if earlier(a, b) {
+		return -1
+	}
+	return 1
+}
+
 // Queue gives rows back in order of time. Those that come in order, as nearly
 // all do, wait in a line; only the others pay for a heap.
 //
 // The line is sorted, and the heap uses exactly the rows below its count. An
 // owner may rewrite rows in either, but not their times or tie-breaks.
 type Queue struct {
-	Line FIFO
+	Line Log
 	Heap Rows
+	// sorted has the rows that have left the heap for files.
+	sorted sortedRuns
 	// Pushed counts the rows ever pushed, for callers to number them.
 	Pushed int64
 	// Moved, if set, is shown each row that takes a new place in the heap.
@@ -32,15 +41,15 @@ type Queue struct {
 }
 
 // NewQueue returns an empty queue of rows that have width bytes each.
-func NewQueue(width int) Queue { return Queue{Line: NewFIFO(width), Heap: NewRows(width)} }
+func NewQueue(width int) Queue { return Queue{Line: NewLog(width), Heap: NewRows(width)} }
 
 // Count is the number of rows waiting.
-func (q *Queue) Count() int { return q.Line.count + q.Heap.count }
+func (q *Queue) Count() int { return q.Line.Count() + q.Heap.count + q.sorted.waiting }
 
 // Push copies r into the queue.
 func (q *Queue) Push(r Row) {
 	q.Pushed++
-	if last := q.Line.Get(q.Line.Tail - 1); last == nil || earlier(last, r) {
+	if last := q.Line.Get(q.Line.Tail() - 1); last == nil || earlier(last, r) {
 		_, added := q.Line.Push()
 		copy(added, r)
 		return
@@ -69,7 +78,18 @@ func (q *Queue) put(at int64, r Row) {
 // Pop moves the first row into r, if its time is before now.
 func (q *Queue) Pop(r Row, now int64) bool {
 	at, first := q.Line.Front()
-	if top := q.Heap.Get(0); top != nil && (first == nil || earlier(top, first)) {
+	top := q.Heap.Get(0)
+	if q.sorted.waiting > 0 {
+		next := q.sorted.first()
+		if (first == nil || earlier(next, first)) && (top == nil || earlier(next, top)) {
+			if next.Int(TimeAt) >= now {
+				return false
+			}
+			q.sorted.pop(r)
+			return q.sorted.list.shelf.Err() == nil
+		}
+	}
+	if top != nil && (first == nil || earlier(top, first)) {
 		if top.Int(TimeAt) >= now {
 			return false
 		}
@@ -124,7 +144,7 @@ func (q *Queue) Remove(r Row, order int64) {
 		q.removeFromHeap(at)
 		return
 	}
-	for at, first := range q.Line.All() {
+	for at, first := range q.Line.Hot.All() {
 		copy(r, first)
 		q.Line.Delete(at)
 		if r.Int(OrderAt) == order {
@@ -140,24 +160,20 @@ func (q *Queue) IndexBytes() int64 { return int64(len(q.places)) * 32 }
 // Due lists the rows that Pop would give, and leaves them in the queue.
 func (q *Queue) Due(now int64) []Row {
 	var due []Row
-	for _, r := range q.Line.All() {
-		if r.Int(TimeAt) >= now {
-			break
+	for at, r := q.Line.Front(); r != nil && r.Int(TimeAt) < now; at, r = q.Line.Next(at + 1) {
+		if at < q.Line.end {
+			r = slices.Clone(r)
 		}
 		due = append(due, r)
 	}
+	due = q.sorted.appendDue(due, now)
 	for next := []int64{0}; len(next) > 0; next = next[1:] {
 		if r := q.Heap.Get(next[0]); r != nil && r.Int(TimeAt) < now {
 			due = append(due, r)
 			next = append(next, 2*next[0]+1, 2*next[0]+2)
 		}
 	}
-	slices.SortFunc(due, func(a, b Row) int {
-		if earlier(a, b) {
-			return -1
-		}
-		return 1
-	})
+	slices.SortFunc(due, inOrder)
 	return due
 }
 
@@ -169,5 +185,5 @@ func (q *Queue) Parts() Parts {
 // Sound reports whether a loaded queue is safe to use.
 func (q *Queue) Sound() bool {
 	_, beyond := q.Heap.Next(int64(q.Heap.count))
-	return beyond == nil && q.Line.Sound()
+	return beyond == nil && q.Line.Hot.Sound()
 }

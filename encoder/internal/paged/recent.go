@@ -27,28 +27,41 @@ const (
 // Recent is ids in order of time. It finds the newest row of each.
 //
 // Rows come only through Add, in order of time, and go only through Remove. The
-// index keeps 32 bits of a row's number, so the rows in use must span fewer than 2^32.
+// index has the rows in memory. It keeps 32 bits of a row's number, which is enough
+// for any number while those rows span fewer than [MostSpan].
 type Recent struct {
-	FIFO
+	Log
 	index Index
+	// runs is nil until [Recent.Shelve].
+	runs *idRuns
 }
 
 // NewRecent returns an empty list of rows that have width bytes each.
-func NewRecent(width int) Recent { return Recent{FIFO: NewFIFO(width)} }
+func NewRecent(width int) Recent { return Recent{Log: NewLog(width)} }
 
 // number widens the 32 bits that the index keeps of a row's number.
-func (s *Recent) number(low uint32) int64 { return s.Tail - 1 - int64(uint32(s.Tail-1)-low) }
+func (s *Recent) number(low uint32) int64 { return s.Tail() - 1 - int64(uint32(s.Tail()-1)-low) }
 
 // Find returns the id's newest row, or nil.
 func (s *Recent) Find(id *Token) (int64, Row) {
+	if number, r := s.findInMemory(id); r != nil || !s.HasSealed() {
+		return number, r
+	}
+	return s.findSealed(id)
+}
+
+func (s *Recent) findInMemory(id *Token) (int64, Row) {
 	low, ok := s.index.Find(Hash(id[:]), func(low uint32) bool {
-		return Token(s.Get(s.number(low))[TokenAt:]) == *id
+		return Token(s.Hot.Get(s.number(low))[TokenAt:]) == *id
 	})
 	if !ok {
 		return 0, nil
 	}
-	return s.number(low), s.Get(s.number(low))
+	return s.number(low), s.Hot.Get(s.number(low))
 }
+
+// Full reports whether the index could not tell another row from the oldest in memory.
+func (s *Recent) Full() bool { return int64(s.Hot.count) >= MostSpan-1 }
 
 // Add appends a row for the id, and returns it with its number.
 func (s *Recent) Add(id *Token, time int64) (int64, Row) {
@@ -62,7 +75,7 @@ func (s *Recent) Add(id *Token, time int64) (int64, Row) {
 // link makes a row its id's newest.
 func (s *Recent) link(number int64, id *Token) {
 	hash := Hash(id[:])
-	if older, r := s.Find(id); r != nil {
+	if older, r := s.findInMemory(id); r != nil {
 		s.index.Remove(hash, uint32(older))
 	}
 	s.index.Insert(hash, uint32(number))
@@ -70,7 +83,9 @@ func (s *Recent) link(number int64, id *Token) {
 
 // Remove deletes a row that is in use.
 func (s *Recent) Remove(number int64) {
-	s.index.Remove(Hash(s.Get(number)[TokenAt:RecentWidth]), uint32(number))
+	if r := s.Hot.Get(number); r != nil {
+		s.index.Remove(Hash(r[TokenAt:RecentWidth]), uint32(number))
+	}
 	s.Delete(number)
 }
 
@@ -87,11 +102,11 @@ func (s *Recent) IndexBytes() int64 { return s.index.Bytes() }
 
 // Reindex rebuilds the index of loaded rows, and reports whether they are safe to use.
 func (s *Recent) Reindex() bool {
-	if !s.Sound() {
+	if !s.Hot.Sound() {
 		return false
 	}
-	s.index.Reserve(s.count)
-	for number, r := range s.All() {
+	s.index.Reserve(s.Hot.count)
+	for number, r := range s.Hot.All() {
 		s.link(number, (*Token)(r[TokenAt:]))
 	}
 	return true
