@@ -23,7 +23,7 @@ type memoryFiles struct {
 }
 
 // fileTally is shared by an encoder's files across restarts.
-type fileTally struct{ commits, reads, bytesRead, bytesWritten int }
+type fileTally struct{ aborts, reads, bytesRead int }
 
 func newMemoryFiles() *memoryFiles {
 	return &memoryFiles{content: map[string][]byte{}, tally: new(fileTally)}
@@ -88,12 +88,13 @@ func (d *memoryDraft) Commit(file encoder.File) error {
 		return fmt.Errorf("file %v should be %v", file, want)
 	}
 	d.files.content[file.Name] = content
-	d.files.tally.commits++
-	d.files.tally.bytesWritten += len(content)
 	return d.files.fail()
 }
 
-func (d *memoryDraft) Abort() { d.files.drafts-- }
+func (d *memoryDraft) Abort() {
+	d.files.drafts--
+	d.files.tally.aborts++
+}
 
 // singlePages seals each page as soon as it is full.
 var singlePages = encoder.Sealing{FileRows: 512}

@@ -316,3 +316,31 @@ func TestAStateWithFilesNeedsThem(t *testing.T) {
 		t.Errorf("with no files, an event gave %v", err)
 	}
 }
+
+func TestAMergeThatIsCutShortLeavesNoDraft(t *testing.T) {
+	for name, interrupt := range map[string]func(p *payer){
+		"by a change of features": func(p *payer) {
+			next := p.Spec()
+			next.Features[0].Smoothing++
+			p.adopt(p.Reconfigure(next))
+		},
+		"by other files": func(p *payer) { p.UseFiles(p.files.fork()) },
+		"by its ids' expiry": func(p *payer) {
+			p.paid += 2 * eventsADay
+			p.mustPay(8)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPayer(newSubject(t, chargebacks(0)).seal(singlePages), 0)
+			for p.files.drafts == 0 {
+				p.mustPay(1)
+			}
+			begun := p.files.drafts
+			aborted := p.files.tally.aborts
+			interrupt(p)
+			if aborted = p.files.tally.aborts - aborted; aborted != begun {
+				t.Errorf("%d drafts were under way, and %d were given up", begun, aborted)
+			}
+		})
+	}
+}
