@@ -31,6 +31,7 @@ type Config struct {
 	PartitionedBy string    `yaml:"partitioned_by" doc:"The field that the input topic is partitioned by; required with shards."`
 	Kafka         Kafka     `yaml:"kafka" lazy:"true" doc:"The brokers, topics and schemas."`
 	Redis         Redis     `yaml:"redis" lazy:"true" doc:"Where checkpoints are kept."`
+	State         State     `yaml:"state" lazy:"true" doc:"Keeps open events, windows and ids in files. Left out: in memory and Redis."`
 	HTTP          HTTP      `yaml:"http" lazy:"true" doc:"Metrics, probes and lookups."`
 	Limits        Limits    `yaml:"limits" doc:"Bounds on memory and on the size of a transaction."`
 
@@ -184,6 +185,23 @@ type Sentinel struct {
 	Master   string `yaml:"master" doc:"The name under which the sentinels watch the master."`
 	Username string `yaml:"username" doc:"The sentinels' own ACL user."`
 	Password Secret `yaml:"password" doc:"The sentinels' own password."`
+}
+
+// State says where the sealed part of the state is kept. [Parse] makes its
+// folders relative to the config file.
+type State struct {
+	Dir          string   `yaml:"dir" doc:"The local folder that caches the files."`
+	Store        string   `yaml:"store" doc:"The durable copy: s3://BUCKET/PREFIX, or a folder that all instances see."`
+	Endpoint     string   `yaml:"endpoint" doc:"The URL of the S3 server. Left out: Amazon S3."`
+	Region       string   `yaml:"region" doc:"The bucket's region. Left out: AWS_REGION, or else the server is asked."`
+	PathStyle    bool     `yaml:"path_style" doc:"Name the bucket in the path, not in the host. Left out: as suits the endpoint."`
+	AccessKey    string   `yaml:"access_key" doc:"The access key's ID. Left out: the usual sources of AWS credentials."`
+	SecretKey    Secret   `yaml:"secret_key" doc:"The access key's secret."`
+	SessionToken Secret   `yaml:"session_token" doc:"The token of a temporary access key."`
+	TLS          TLS      `yaml:"tls" doc:"TLS to the S3 server."`
+	Grace        Duration `yaml:"grace" default:"1h" min:"1ms" doc:"How long the store keeps a file that no checkpoint lists."`
+	KeepRows     int      `yaml:"keep_rows" default:"262144" min:"0" max:"1073741824" doc:"How many of each log's newest rows stay in memory."`
+	FileRows     int      `yaml:"file_rows" default:"65536" min:"512" max:"16777216" doc:"How many rows are sealed into one file."`
 }
 
 // HTTP configures the server of a live run.

@@ -22,6 +22,8 @@ func (c *Config) UseServers(broker, registry, redis string) {
 	k.ReplicationFactor = -1
 	k.Registry = Registry{SubjectStrategy: k.Registry.SubjectStrategy, AutoRegister: true}
 	c.Redis = Redis{URL: redis, CheckpointEvery: c.Redis.CheckpointEvery}
+	// A trial must not write into the real pipeline's store, where it would collect that one's files.
+	c.State = State{Grace: c.State.Grace, KeepRows: c.State.KeepRows, FileRows: c.State.FileRows}
 	c.Name = cmp.Or(c.Name, "demo")
 	k.Input = cmp.Or(k.Input, c.Name+"-events")
 	k.Output = cmp.Or(k.Output, c.Name+"-encoded")

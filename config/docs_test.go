@@ -47,7 +47,7 @@ func TestDocumentedConfigsLoad(t *testing.T) {
 			for _, key := range topKey.FindAllStringSubmatch(block, -1) {
 				has[key[1]] = true
 			}
-			if !has["features"] && (has["kafka"] || has["redis"] || has["http"]) {
+			if !has["features"] && (has["kafka"] || has["redis"] || has["state"] || has["http"]) {
 				block += counting
 			} else if !has["features"] {
 				continue

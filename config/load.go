@@ -59,7 +59,7 @@ func Parse(filename string, yaml []byte) (*Config, error) {
 	if c.Name != "" {
 		c.Kafka.DeadLetter = cmp.Or(c.Kafka.DeadLetter, c.Name+"-rejected")
 	}
-	if err := cmp.Or(c.buildSpec(), c.normalizeConnections()); err != nil {
+	if err := cmp.Or(c.buildSpec(), c.normalizeConnections(), c.normalizeState()); err != nil {
 		return nil, err
 	}
 	return c, nil

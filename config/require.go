@@ -45,7 +45,7 @@ func (c *Config) NamesServers() bool {
 // RequireKafka checks that the config can reach Kafka and read Avro from it.
 func (c *Config) RequireKafka() error {
 	for _, err := range c.source.unresolved {
-		if !strings.HasPrefix(err.Key, "redis.") && !strings.HasPrefix(err.Key, "http.") {
+		if !strings.HasPrefix(err.Key, "redis.") && !strings.HasPrefix(err.Key, "state.") && !strings.HasPrefix(err.Key, "http.") {
 			return err
 		}
 	}
@@ -68,7 +68,7 @@ func (c *Config) RequireLive() error {
 			// An empty variable must not leave /v1/ open.
 			rule{c.source.written("http.token") && !c.HTTP.Token.IsSet(), "http.token", "is empty; give a token or remove the key"},
 		),
-		c.RequireKafka(), c.checkTopics(), c.checkRedisAccess(), c.checkOutputNames(), c.checkShards(),
+		c.RequireKafka(), c.checkTopics(), c.checkRedisAccess(), c.RequireState(), c.checkOutputNames(), c.checkShards(),
 	)
 }
 

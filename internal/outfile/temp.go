@@ -48,11 +48,36 @@ func Discard(f *os.File) {
 	delete(temps.names, f.Name())
 }
 
+// ScratchFolder makes a private folder in TMPDIR. The caller must [DiscardFolder] it.
+func ScratchFolder() (string, error) {
+	temps.Lock()
+	defer temps.Unlock()
+	name := filepath.Join(os.TempDir(), ".streamenc-"+rand.Text())
+	if err := os.Mkdir(name, 0o700); err != nil {
+		return "", inFolder(os.TempDir(), err)
+	}
+	temps.names[name] = true
+	return name, nil
+}
+
+// DiscardFolder removes a temporary folder with all that is in it.
+func DiscardFolder(name string) {
+	temps.Lock()
+	defer temps.Unlock()
+	_ = os.RemoveAll(name)
+	delete(temps.names, name)
+}
+
 // RemoveAllBeforeExit is for a process that must end without unwinding. From
 // then on, any call that would make a temporary file blocks.
 func RemoveAllBeforeExit() {
 	temps.Lock()
 	for name := range temps.names {
-		_ = os.Remove(name)
+		// A folder's user is still running, and may add a file as it is emptied.
+		for range 3 {
+			if os.RemoveAll(name) == nil {
+				break
+			}
+		}
 	}
 }

@@ -1,4 +1,4 @@
-// Package connect opens the Kafka, Schema Registry and Redis clients that a
+// Package connect opens the Kafka, Schema Registry, Redis and S3 clients that a
 // config describes. Each is tried once before it is returned, so a wrong
 // address or password is one error at the start, and not a retry loop later.
 package connect

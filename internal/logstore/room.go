@@ -1,0 +1,76 @@
+package logstore
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"syscall"
+)
+
+const unbounded = math.MaxInt64
+
+func isDiskFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+}
+
+// withRoom repeats a write for as long as the disk is full and room can be made.
+func (f *Files) withRoom(write func() error) error {
+	for {
+		err := write()
+		if !isDiskFull(err) {
+			return err
+		}
+		if err := f.makeRoom(); err != nil {
+			f.counters.errors.Add(1)
+			return err
+		}
+	}
+}
+
+func (f *Files) makeRoom() error {
+	if f.evict() {
+		return nil
+	}
+	// This also waits for the uploads that are under way.
+	failure := f.UploadNew(f.context())
+	if f.evict() {
+		return nil
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	full := fmt.Errorf("cannot write to %s: %w", f.folder.place(), ErrFull)
+	switch {
+	case f.folder.isTemporary():
+		return fmt.Errorf("%w, with %d bytes of spilled state on it; free some space, or set TMPDIR to a larger disk", full, f.folder.used)
+	case failure != nil:
+		return fmt.Errorf("%w, and its files cannot go until the store has them (%w); bring the store back, or enlarge the disk", full, failure)
+	}
+	return fmt.Errorf("%w, and none of this shard's %d bytes on it can go yet; free some space, or enlarge the disk", full, f.folder.used)
+}
+
+// evict deletes some of what can be had again, and reports whether there was any.
+func (f *Files) evict() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.folder.clearIdleCaches() || f.folder.clearLeftovers() {
+		return true
+	}
+	spare := f.where(func(e *entry) bool { return e.local && (e.inStore() || e.origin != nil) })
+	if len(spare) == 0 {
+		return false
+	}
+	if f.capacity == unbounded {
+		f.options.Log.Warn("the disk is full; dropping cached files, which are then read from the store, more slowly", "folder", f.folder.place())
+	}
+	slices.SortStableFunc(spare, func(a, b *entry) int { return cmp.Compare(a.lastRead, b.lastRead) })
+	// A twentieth at a time, so that the next write does not land here again.
+	f.capacity = f.folder.used - f.folder.used/20 - 1
+	for _, e := range spare {
+		if f.folder.used > f.capacity {
+			f.removeLocal(e)
+		}
+	}
+	return true
+}

@@ -1,0 +1,117 @@
+package logstore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+)
+
+const (
+	parallelDownloads = 2
+	// headroom is what warming leaves free on the disk, for the new files of all that share it.
+	headroom = 256 << 20
+	// warmBatch is how many files are fetched before their order is worked out again.
+	warmBatch = 64
+)
+
+// Warm makes one attempt to fetch all that the folder lacks and has room for.
+// The files that were read last come first.
+func (f *Files) Warm(ctx context.Context) error {
+	tried := map[*entry]bool{}
+	var final error
+	for {
+		batch := f.coldest(tried)
+		if len(batch) == 0 {
+			return final
+		}
+		err := forEach(f.limit(parallelDownloads), batch, func(e *entry) error {
+			err := f.warmOne(ctx, e)
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			tried[e] = true
+			// One bad file must not keep the others cold.
+			if IsFinal(err) {
+				final = err
+				return nil
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (f *Files) coldest(tried map[*entry]bool) []*entry {
+	f.mu.Lock()
+	cold := f.where(func(e *entry) bool { return !tried[e] && f.wants(e) })
+	slices.SortStableFunc(cold, func(a, b *entry) int { return cmp.Compare(b.lastRead, a.lastRead) })
+	f.mu.Unlock()
+	return cold[:min(len(cold), warmBatch)]
+}
+
+func (f *Files) wants(e *entry) bool {
+	return e.listed && !e.local && (e.inStore() || e.origin != nil) && f.folder.used+e.Size <= f.capacity
+}
+
+func (f *Files) warmOne(ctx context.Context, e *entry) error {
+	f.mu.Lock()
+	wanted := f.wants(e)
+	sources := e.sources()
+	f.mu.Unlock()
+	if !wanted {
+		return nil
+	}
+	var err error
+	for _, from := range sources {
+		err = f.download(ctx, e, from)
+		if err == nil || isDiskFull(err) {
+			return nil
+		}
+	}
+	if ctx.Err() == nil {
+		f.counters.errors.Add(1)
+	}
+	return err
+}
+
+func (f *Files) download(ctx context.Context, e *entry, from source) error {
+	w, err := f.begin()
+	if err != nil {
+		return err
+	}
+	defer w.Abort()
+	if !f.hasRoomToWarm(w, e.Size) {
+		return nil
+	}
+	body, err := from.open(ctx, 0, e.Size)
+	if err != nil {
+		return from.explain(err)
+	}
+	defer body.Close()
+	err = copyVerified(w, body, e.File)
+	f.countFetch(from, w.size)
+	if err != nil {
+		return from.explain(errors.Join(err, ctx.Err()))
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if e.local || !f.isCurrent(e) {
+		return nil
+	}
+	if err := w.becomeLocal(e); !errors.Is(err, ErrLost) {
+		return err
+	}
+	return nil // the store still has it, for the next pass
+}
+
+func (f *Files) hasRoomToWarm(w *writer, size int64) bool {
+	if limit := f.options.DiskLimit; limit > 0 {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		return f.folder.used+size <= limit
+	}
+	free, err := FreeSpace(w.root.Name())
+	return err != nil || free >= size+headroom
+}
