@@ -80,7 +80,7 @@ func (in *instance) Assigned(shards []int32) {
 	for shard := range in.kept {
 		in.servers.LoggerFor(int(shard)).Info("dropping the state that was kept: another instance has the shard")
 	}
-	clear(in.kept)
+	in.dropKept()
 	in.wake()
 	in.joined = true
 	in.acceptLoss = false
@@ -90,8 +90,20 @@ func (in *instance) Assigned(shards []int32) {
 	in.stopIfEnded()
 }
 
+// dropKept needs in.mu.
+func (in *instance) dropKept() {
+	for _, kept := range in.kept {
+		kept.Drop()
+	}
+	clear(in.kept)
+}
+
 // Revoked stops the shards, and waits for their last commits and checkpoints.
-func (in *instance) Revoked(shards []int32) { in.stopOwners(shards) }
+func (in *instance) Revoked(shards []int32) {
+	for _, o := range in.stopOwners(shards) {
+		o.kept.Drop()
+	}
+}
 
 func (in *instance) stopOwners(shards []int32) []*owner {
 	var stopping []*owner

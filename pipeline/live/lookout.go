@@ -114,6 +114,7 @@ func (in *instance) foresee(ctx context.Context, index int) error {
 	return in.servers.WithShard(index, in.options.Seeds, func(shard *replica.Shard) error {
 		// Its lines would read as those of a real takeover.
 		shard.Logger = slog.New(slog.DiscardHandler)
+		in.servers.UseStateDir(shard)
 		setup, err := shard.Foresee(ctx, time.Now())
 		if err != nil {
 			return err

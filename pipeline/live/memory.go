@@ -91,6 +91,9 @@ func outgrown(size stateSize, stats encoder.Stats, c *config.Config) error {
 	if size.settling {
 		cures = "the new forget_after frees nothing until that long has passed, so shorten it, or raise the limit until then"
 	}
+	if !c.HasState() {
+		cures += "; a state section moves open events, windows, delayed labels and dedupe ids to disk"
+	}
 	if len(stats.Streams) > 0 {
 		cures += "; if the pending labels match no event, lower limits.waiting_labels"
 	}

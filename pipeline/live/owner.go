@@ -116,6 +116,7 @@ func (o *owner) runSession(ctx context.Context) error {
 	var taken *session.Session
 	err = in.servers.WithShard(o.shard, in.options.Seeds, func(shard *replica.Shard) (err error) {
 		shard.Checkpoint = store
+		in.servers.UseStateDir(shard)
 		taken, err = session.TakeOver(ctx, session.Options{
 			Shard:      shard,
 			Store:      store,

@@ -82,6 +82,9 @@ func (in *instance) run() (err error) {
 	if _, err := in.servers.Store(in.ctx, 0); err != nil {
 		return err
 	}
+	if err := in.checkState(); err != nil {
+		return err
+	}
 	in.metrics = metrics.New(in.config.Shards, func() int { return len(in.Replicas()) })
 	in.metrics.CountThrottling(in.servers.Cluster.FetchesThrottled, in.servers.Cluster.WritesThrottled)
 	in.ownership = in.metrics.NewOwnership()
@@ -97,6 +100,14 @@ func (in *instance) run() (err error) {
 		return err
 	}
 	return in.takePart(journalID)
+}
+
+// checkState finds a wrong state section at the start, and not when a standby is needed.
+func (in *instance) checkState() error {
+	if !in.config.HasState() {
+		return nil
+	}
+	return in.servers.ProbeState(in.ctx)
 }
 
 // startPatience outlasts the election of new leaders after a broker's death. It is
@@ -148,6 +159,11 @@ func (in *instance) takePart(journalID string) error {
 			in.Refused(err)
 		}
 	})
+	defer func() {
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		in.dropKept()
+	}()
 	defer watching.Wait()
 	defer in.stop()
 	return (&membership{instance: in}).run()

@@ -27,7 +27,7 @@ func (r *recovery) takeNewSeed(ctx context.Context) (*Saved, error) {
 // adopt replaces the state with a seed's, caught up with all that has been produced.
 func (r *recovery) adopt(ctx context.Context, from *Saved, old *journal.Setup, last Entry) (*Replica, error) {
 	// Neither may stay in memory beside the seed's state.
-	r.kept.letGo()
+	r.kept.Drop()
 	r.checkpoint = nil
 	if from.IsHistory() {
 		r.skipHistory(from.Meta.Until, old, last)

@@ -59,6 +59,9 @@ func (r *recovery) foreseeTail(ctx context.Context, old *journal.Setup) error {
 			return r.checkRetained(ctx, origin.Setup, origin.Read, old)
 		}
 	}
+	if err := r.shard.checkReachable(from); err != nil {
+		return err
+	}
 	// What a seed from history needs of the input shows only in catching it up.
 	if !from.HasProgress() || !r.journal.HasID(from.Meta.Journal) {
 		return nil

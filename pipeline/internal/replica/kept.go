@@ -1,11 +1,13 @@
 package replica
 
+import "context"
+
 // Kept is an owner's replica between two of its sessions. The next one can go on
 // from it with no load, if nothing has been committed since.
 //
 // It serves one promotion at most. A nil Kept holds nothing.
 type Kept struct {
-	// replica is nil once it has been taken or let go.
+	// replica is nil once it has been taken or dropped.
 	replica   *Replica
 	journalID string
 }
@@ -21,9 +23,10 @@ func (r *Replica) Keep(nextAt int64) *Kept {
 // Holds reports whether the state is still there.
 func (k *Kept) Holds() bool { return k != nil && k.replica != nil }
 
-// letGo frees the state, so that it is not in memory beside the one that replaces it.
-func (k *Kept) letGo() {
-	if k != nil {
+// Drop frees the state, so that it is not in memory or on disk beside the one that replaces it.
+func (k *Kept) Drop() {
+	if k.Holds() {
+		k.replica.Close()
 		k.replica = nil
 	}
 }
@@ -40,10 +43,14 @@ func (k *Kept) endsJournal(j *Journal, last Entry) bool {
 
 // take gives the replica up for promotion. If its new setup is then not committed,
 // it is ahead of the journal, so it cannot be had again.
-func (k *Kept) take(j *Journal) *Replica {
+func (k *Kept) take(ctx context.Context, j *Journal) *Replica {
 	r := k.replica
-	k.letGo()
+	k.replica = nil
 	r.journal = j
 	r.redone = 0
+	j.shard.files = r.files
+	if r.files != nil {
+		r.files.SetContext(ctx)
+	}
 	return r
 }

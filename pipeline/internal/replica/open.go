@@ -9,6 +9,10 @@ import (
 // open finds what there is to recover from, and drafts the new setup.
 func (r *recovery) open(ctx context.Context, o RecoverOptions) error {
 	s := r.shard
+	// The state goes where the run would have it, whoever is asking.
+	if !s.Config.HasState() {
+		s.OpenFiles = nil
+	}
 	if err := s.OpenSeeds(); err != nil {
 		return err
 	}
@@ -47,7 +51,7 @@ func (r *recovery) openKept(ctx context.Context, kept *Kept) error {
 		return nil
 	}
 	r.shard.Logger.Info("dropping the state that was kept: the journal has gone on without it")
-	kept.letGo()
+	kept.Drop()
 	// The journal's end must be read again, after the checkpoint.
 	clear(r.shard.topics)
 	return nil

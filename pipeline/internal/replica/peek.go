@@ -3,6 +3,7 @@ package replica
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/pipeline/step"
@@ -17,6 +18,19 @@ func newFairLock() fairLock { return make(fairLock, 1) }
 func (l fairLock) Lock()   { l <- struct{}{} }
 func (l fairLock) Unlock() { <-l }
 
+// lockWithin reports whether it got the lock before ctx ended.
+func (l fairLock) lockWithin(ctx context.Context) bool {
+	select {
+	case l <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// storePatience is how long a lookup waits if it, or the step ahead of it, may be waiting for the store.
+const storePatience = 5 * time.Second
+
 // Answer is what a replica says of some events.
 type Answer struct {
 	Results []encoder.Result
@@ -27,20 +41,45 @@ type Answer struct {
 
 // Peek returns the features of events, given as their [encoder.Event.Fields].
 // It returns false if a step has failed, and left no state to answer from, or
-// if ctx ends first.
+// if ctx ends first, or if the state's files do not answer in time.
 func (r *Replica) Peek(ctx context.Context, events [][][]byte) (Answer, bool) {
+	if r.files == nil {
+		return r.peek(ctx, events)
+	}
+	ctx, cancel := context.WithTimeout(ctx, storePatience)
+	defer cancel()
+	// A read cannot be broken off, as that would end the encoder, so it is left
+	// to finish alone. It holds the guard meanwhile, so there is at most one.
+	answered := make(chan Answer, 1)
+	go func() {
+		defer close(answered)
+		if answer, ok := r.peek(ctx, events); ok {
+			answered <- answer
+		}
+	}()
+	select {
+	case answer, ok := <-answered:
+		return answer, ok
+	case <-ctx.Done():
+		return Answer{}, false
+	}
+}
+
+func (r *Replica) peek(ctx context.Context, events [][][]byte) (Answer, bool) {
 	var answer Answer
 	// A batch holds the stream up for about as long as the stream does a lookup.
 	for some := range slices.Chunk(events, step.Turn/4) {
-		if ctx.Err() != nil || !r.peekSome(&answer, some) {
+		if ctx.Err() != nil || !r.peekSome(ctx, &answer, some) {
 			return Answer{}, false
 		}
 	}
 	return answer, true
 }
 
-func (r *Replica) peekSome(answer *Answer, events [][][]byte) bool {
-	r.guard.Lock()
+func (r *Replica) peekSome(ctx context.Context, answer *Answer, events [][][]byte) bool {
+	if !r.guard.lockWithin(ctx) {
+		return false
+	}
 	defer r.guard.Unlock()
 	if r.machine.Failed() {
 		return false
@@ -49,7 +88,14 @@ func (r *Replica) peekSome(answer *Answer, events [][][]byte) bool {
 	for _, fields := range events {
 		answer.Results = append(answer.Results, r.machine.Encoder().Peek(fields))
 	}
-	return true
+	return !r.machine.Failed()
+}
+
+// Failed is [step.Machine.Failed] while lookups may be under way.
+func (r *Replica) Failed() bool {
+	r.guard.Lock()
+	defer r.guard.Unlock()
+	return r.machine.Failed()
 }
 
 // ReadAhead does the work that the next Peek would begin with. Only the goroutine

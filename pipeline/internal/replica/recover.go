@@ -227,7 +227,7 @@ func hasReadLabels(setup *journal.Setup, read []int64) bool {
 // redoTail recovers a replica, follows the journal to its end, and promotes it.
 func (r *recovery) redoTail(ctx context.Context, last Entry) (*Replica, error) {
 	if r.kept != nil {
-		kept := r.kept.take(r.journal)
+		kept := r.kept.take(ctx, r.journal)
 		return kept, kept.Promote(ctx, r.next.Entry)
 	}
 	follower, err := r.newestStart(ctx, last)
@@ -252,7 +252,10 @@ func (r *recovery) newestStart(ctx context.Context, last Entry) (*Replica, error
 		if err != nil {
 			return nil, err
 		}
-		follower.machine.ExtendCheckpoint()
+		// A new base frees Redis of the sealed rows at once, even if no event comes.
+		if !follower.migrated {
+			follower.machine.ExtendCheckpoint()
+		}
 		return follower, nil
 	}
 	r.shard.Logger.Warn("there is no usable checkpoint; rebuilding the totals from the journal and the input")
@@ -265,6 +268,10 @@ func (r *recovery) newestStart(ctx context.Context, last Entry) (*Replica, error
 
 // salvage makes a state from what is left, if the operator has accepted the loss.
 func (r *recovery) salvage(ctx context.Context, lost error) (*Replica, error) {
+	if !r.acceptLoss && errors.Is(r.noCheckpoint, errFilesGone) {
+		return nil, fmt.Errorf("%w. Without it the totals cannot be rebuilt: %w. If the files are gone, give a snapshot with --seed; "+
+			"or run once with --accept-state-loss, to go on with what is left", r.noCheckpoint, lost)
+	}
 	if !r.acceptLoss {
 		return nil, fmt.Errorf("the totals cannot be rebuilt: %w. Restore Redis from a newer backup, or give a snapshot with --seed; "+
 			"or run once with --accept-state-loss, to go on with what is left", lost)

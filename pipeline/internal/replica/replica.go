@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/streamenc/streamenc/internal/logstore"
 	"github.com/streamenc/streamenc/pipeline/internal/layout"
 	"github.com/streamenc/streamenc/pipeline/journal"
 	"github.com/streamenc/streamenc/pipeline/step"
@@ -21,6 +22,10 @@ type Replica struct {
 	// guard is held while the machine changes, or is replaced.
 	guard   fairLock
 	machine *step.Machine
+	// files is nil if all of the machine's state is in memory.
+	files *logstore.Files
+	// migrated means that the state had no files when it was loaded, and has now.
+	migrated bool
 	// nextAt is the journal offset after the last entry that was redone.
 	nextAt int64
 	// redone counts the events encoded again.
@@ -94,6 +99,7 @@ func (r *Replica) restartAt(ctx context.Context, origin Entry) error {
 	r.guard.Lock()
 	defer r.guard.Unlock()
 	r.machine = rebuilt.machine
+	r.files = rebuilt.files
 	r.machine.Guard = r.guard
 	return nil
 }

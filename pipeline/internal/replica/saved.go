@@ -19,6 +19,8 @@ type Saved struct {
 	Meta seed.Meta
 
 	source statestore.Source
+	// stored lists the checkpoint's files, which are in the store. A seed has its own.
+	stored []statestore.File
 	// loaded is the state if it was read along with the meta, until a replica takes it.
 	loaded *seed.State
 }
@@ -129,13 +131,17 @@ func (s *Shard) readCheckpoint(ctx context.Context, likelyUsed func(seed.Meta) b
 			return err
 		}
 		saved = newSaved("the checkpoint", meta, s.Checkpoint)
+		saved.stored = stream.Files
 		if !likelyUsed(meta) {
 			return nil
 		}
-		saved.loaded = &seed.State{Meta: meta}
-		saved.loaded.Encoder, err = encoder.Load(stream.Readers())
+		state, err := seed.LoadStream(ctx, meta, stream)
+		saved.loaded = &state
 		return err
 	})
+	if err == nil {
+		err = s.checkStored(ctx, saved.stored)
+	}
 	if errors.Is(err, statestore.ErrDamaged) {
 		s.Logger.Warn("the checkpoint is damaged and will not be used", "error", err)
 	}

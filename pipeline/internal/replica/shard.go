@@ -22,6 +22,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/streamenc/streamenc/config"
+	"github.com/streamenc/streamenc/internal/logstore"
 	"github.com/streamenc/streamenc/pipeline/internal/layout"
 	"github.com/streamenc/streamenc/pipeline/journal"
 	"github.com/streamenc/streamenc/pipeline/kafka"
@@ -39,6 +40,9 @@ type Log interface {
 
 // Shard is all that one shard's state can be rebuilt from. Use it for one job,
 // since it remembers the topics' offsets as it first saw them.
+//
+// It has one replica at a time: starting another ends the last, and so does
+// [Shard.Close], unless the replica has been detached.
 type Shard struct {
 	Config     *config.Config
 	Index      int
@@ -48,7 +52,13 @@ type Shard struct {
 	// SeedPaths lists the snapshot files that the operator has given.
 	SeedPaths []string
 	Logger    *slog.Logger
+	// OpenFiles returns the place for one replica's sealed rows. If it is nil, they stay in memory.
+	OpenFiles func(context.Context) (*logstore.Files, error)
+	// FileStore returns where the checkpoint's files are. It is nil if the config has no store.
+	FileStore func(context.Context) (logstore.Shard, error)
 
+	// files is those of the present replica, or nil.
+	files  *logstore.Files
 	topics map[string]kafka.Topic
 	seeds  []*seed.File
 	// warnings has those of [Shard.warnOfChange].

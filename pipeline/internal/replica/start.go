@@ -16,8 +16,19 @@ func (j *Journal) StartFrom(ctx context.Context, from *Saved) (*Replica, error) 
 
 // load starts from nothing if from is nil. The override may be nil too.
 func (j *Journal) load(ctx context.Context, from *Saved, override *step.Override) (*Replica, error) {
-	r := &Replica{journal: j, guard: newFairLock()}
+	if err := j.shard.checkReachable(from); err != nil {
+		return nil, err
+	}
+	files, err := j.shard.openFiles(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r := &Replica{journal: j, guard: newFairLock(), files: files}
 	options := step.Options{Formats: j.shard.Formats, Override: override, Guard: r.guard}
+	if files != nil {
+		options.Files = files
+		options.Sealing = j.shard.Config.State.Sealing()
+	}
 	if from == nil {
 		r.machine = step.NewMachine(options)
 		return r, nil
@@ -29,12 +40,16 @@ func (j *Journal) load(ctx context.Context, from *Saved, override *step.Override
 	if err != nil {
 		return nil, from.explain(err)
 	}
+	if err := j.shard.locate(ctx, files, from, state.Sealed); err != nil {
+		return nil, err
+	}
 	if override != nil {
 		j.shard.warnOfChange(from.Name, state.Encoder.Spec(), override.Rules.Spec)
 	}
 	if r.machine, err = step.Resume(ctx, state, options); err != nil {
 		return nil, from.explain(err)
 	}
+	r.migrated = state.Sealed == nil && len(r.machine.Encoder().ListFiles()) > 0
 	if from.HasProgress() {
 		r.nextAt = from.Meta.NextAt
 		return r, nil
@@ -105,7 +120,7 @@ func (j *Journal) rebuild(ctx context.Context, origin Entry, o rebuildOptions) (
 		return nil, err
 	}
 	// What the catching up made do without is no excuse for any later step.
-	r := &Replica{journal: j, guard: caughtUp.guard, machine: caughtUp.machine, nextAt: origin.Offset + 1}
+	r := &Replica{journal: j, guard: caughtUp.guard, machine: caughtUp.machine, files: caughtUp.files, nextAt: origin.Offset + 1}
 	if err := r.Promote(ctx, origin.Entry); err != nil {
 		return nil, from.explain(err)
 	}

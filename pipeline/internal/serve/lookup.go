@@ -30,6 +30,9 @@ func (a *encodeAPI) lookUp(ctx context.Context, shard int, events [][][]byte) ([
 		return nil, refuse(http.StatusServiceUnavailable, "not_owner", "this instance is not running shard %d; ask another, or try again", shard)
 	case len(answers) == 0:
 		state, _ := a.instance.Readiness()
+		if state == "running" && a.config.HasState() {
+			return nil, refuse(http.StatusServiceUnavailable, "not_owner", "this instance is waiting for a file from state.store, or has lost one; try again")
+		}
 		return nil, refuse(http.StatusServiceUnavailable, "not_owner", "this instance does not have the state (%s); ask another, or try again", state)
 	case shard != anyShard || a.config.Shards == 1:
 		return answers[0].Results, nil

@@ -9,6 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/streamenc/streamenc/config"
+	"github.com/streamenc/streamenc/internal/logstore"
 	"github.com/streamenc/streamenc/pipeline/connect"
 	"github.com/streamenc/streamenc/pipeline/internal/replica"
 	"github.com/streamenc/streamenc/pipeline/kafka"
@@ -23,11 +24,12 @@ type Servers struct {
 	Schemas *schemas.Set
 	Logger  *slog.Logger
 
-	mu    sync.Mutex
-	redis redis.UniversalClient
+	mu        sync.Mutex
+	redis     redis.UniversalClient
+	fileStore logstore.Store
 }
 
-// Connect reaches Kafka and the registry. Redis is reached when first needed.
+// Connect reaches Kafka and the registry. Redis and state.store are reached when first needed.
 func Connect(ctx context.Context, c *config.Config, logger *slog.Logger) (*Servers, error) {
 	s, err := ConnectKafka(ctx, c, logger)
 	if err != nil {
@@ -87,11 +89,12 @@ func (s *Servers) LoggerFor(shard int) *slog.Logger {
 }
 
 // WithShard calls do with what the servers have of a shard. Redis is reached
-// only if do reads the checkpoint.
+// only if do reads the checkpoint. Its replicas spill to TMPDIR, and end with the call
+// unless they are detached.
 func (s *Servers) WithShard(index int, seedPaths []string, do func(*replica.Shard) error) error {
 	log := s.Cluster.NewLog()
 	defer log.Close()
-	return do(&replica.Shard{
+	shard := &replica.Shard{
 		Config:     s.Config,
 		Index:      index,
 		Log:        log,
@@ -99,7 +102,13 @@ func (s *Servers) WithShard(index int, seedPaths []string, do func(*replica.Shar
 		Checkpoint: lazyStore{s, index},
 		SeedPaths:  seedPaths,
 		Logger:     s.LoggerFor(index),
-	})
+		OpenFiles:  func(ctx context.Context) (*logstore.Files, error) { return logstore.Temp(ctx), nil },
+	}
+	if s.Config.HasState() {
+		shard.FileStore = func(ctx context.Context) (logstore.Shard, error) { return s.FileStore(ctx, index) }
+	}
+	defer shard.Close()
+	return do(shard)
 }
 
 // lazyStore is a shard's checkpoint, for a job that may not need Redis.

@@ -16,13 +16,18 @@ type Kept struct {
 	store *statestore.Store
 }
 
-// Holds reports whether there is a state that has been neither used nor let go.
+// Holds reports whether there is a state that has been neither used nor dropped.
 func (k Kept) Holds() bool { return k.state.Holds() }
+
+// Drop frees the state, if it is still there.
+func (k Kept) Drop() { k.state.Drop() }
 
 // Keep is given what [Session.Run] returned. It keeps the state only if that is
 // the one after the session's last commit: no step broke off, and none is in doubt.
+// Otherwise it frees the state.
 func (s *Session) Keep(outcome error) Kept {
-	if errors.As(outcome, new(stateLost)) || s.machine.Failed() || s.machine.Number() != s.last.entry.Number {
+	if errors.As(outcome, new(stateLost)) || s.replica.Failed() || s.machine.Number() != s.last.entry.Number {
+		s.replica.Close()
 		return Kept{}
 	}
 	kept := Kept{state: s.replica.Keep(s.last.nextAt)}

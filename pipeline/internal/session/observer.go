@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/logstore"
 	"github.com/streamenc/streamenc/pipeline/internal/replica"
 	"github.com/streamenc/streamenc/pipeline/kafka"
 	"github.com/streamenc/streamenc/pipeline/step"
@@ -49,6 +50,8 @@ type Status struct {
 	// CheckpointAge is the time since Redis last had all that was committed.
 	CheckpointAge   time.Duration
 	CheckpointBytes int64
+	// Files is nil if the config has no state section.
+	Files *logstore.Stats
 }
 
 func (s *Session) status() Status {
@@ -61,6 +64,9 @@ func (s *Session) status() Status {
 		CheckpointBytes: s.saver.store.Bytes(),
 	}
 	status.HeldRecords, status.HeldBytes = s.machine.Held()
+	if s.files != nil {
+		status.Files = new(s.files.Stats())
+	}
 	for source := range status.Sources {
 		status.Lags = append(status.Lags, s.intake.inbox.Lag(source))
 	}

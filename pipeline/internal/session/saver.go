@@ -7,6 +7,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/streamenc/streamenc/internal/logstore"
 	"github.com/streamenc/streamenc/pipeline/internal/retry"
 	"github.com/streamenc/streamenc/pipeline/kafka"
 	"github.com/streamenc/streamenc/pipeline/step"
@@ -21,13 +22,15 @@ var (
 )
 
 // saver checkpoints a session in rounds, one at a time and off its hot path. A
-// round captures the state, waits for that step to commit, and saves the capture.
-// With nothing new, it only checks that the checkpoint is still there.
+// round captures the state, waits for that step to commit, uploads its files, and
+// saves the capture. With nothing new, it only checks that the checkpoint is still there.
 type saver struct {
-	store     *statestore.Store
-	workers   workers
-	log       *slog.Logger
-	machine   *step.Machine
+	store   *statestore.Store
+	workers workers
+	log     *slog.Logger
+	machine *step.Machine
+	// files is nil if all of the state is in memory.
+	files     *logstore.Files
 	journalID string
 	epoch     int64
 	every     time.Duration
@@ -53,6 +56,8 @@ type saver struct {
 type round struct {
 	// capture is nil if the round only checks.
 	capture *step.Capture
+	// pin keeps the capture's files, if there is a place for any, while the encoder moves on.
+	pin *logstore.Pin
 	// nextAt is the journal offset after the capture's entry, once that has committed.
 	// Saving sooner could leave Redis with a state that Kafka never reached.
 	nextAt int64
@@ -95,10 +100,10 @@ func (s *saver) hasNews() bool { return s.saved != s.machine.Number() || s.needB
 func (s *saver) hasAll() bool { return s.confirmed && s.round == nil && !s.hasNews() }
 
 // proceed begins a round, or repeats a failed attempt. Last is the last commit that succeeded.
-func (s *saver) proceed(last *commit) {
+func (s *saver) proceed(last *commit) error {
 	if s.round != nil {
 		s.attempt()
-		return
+		return nil
 	}
 	s.round = new(round)
 	s.began = s.workers.now()
@@ -106,14 +111,28 @@ func (s *saver) proceed(last *commit) {
 	switch {
 	case !s.hasNews():
 		s.attempt()
-		return
+		return nil
 	case s.needBase:
 		s.round.capture = s.machine.CaptureAll()
 	default:
 		s.round.capture = s.machine.CaptureChanges()
 	}
+	if err := s.machine.Err(); err != nil {
+		return stateLost{err}
+	}
+	if s.files != nil {
+		s.round.pin = s.files.Pin(s.machine.Encoder().ListFiles())
+	}
 	s.needBase = false
 	s.committed(last)
+	return nil
+}
+
+// abandon gives up the round under way. No task may be running.
+func (s *saver) abandon() {
+	if s.round != nil {
+		s.round.pin.Release()
+	}
 }
 
 // committed lets a capture of that entry go to Redis.
@@ -143,7 +162,18 @@ func (s *saver) save(ctx context.Context, r *round) error {
 		}
 		r.update = &update
 	}
-	return s.store.Save(ctx, s.epoch, *r.update)
+	if len(r.update.Files) > 0 {
+		files, err := s.upload(ctx, r.pin)
+		if err != nil {
+			return err
+		}
+		r.update.Files = files
+	}
+	if err := s.store.Save(ctx, s.epoch, *r.update); err != nil {
+		return err
+	}
+	r.pin.Saved()
+	return nil
 }
 
 // finish returns an error if the session must end.
@@ -158,9 +188,14 @@ func (s *saver) finish(done saveDone) error {
 			s.saved = r.capture.Entry()
 		}
 	case errors.Is(done.err, statestore.ErrFenced):
+		r.pin.Release()
 		return stateLost{&kafka.Transient{Err: done.err}}
+	case logstore.IsFinal(done.err):
+		r.pin.Release()
+		return stateLost{done.err}
 	case errors.Is(done.err, statestore.ErrNeedBase):
 		s.log.Warn("Redis has lost the checkpoint, or part of it; saving all of the state again")
+		r.pin.Release()
 		s.needBase = true
 		s.began = time.Time{}
 	case r.capture != nil:
@@ -169,8 +204,8 @@ func (s *saver) finish(done saveDone) error {
 	return nil
 }
 
-// retryLater keeps a round for as long as Redis is away, since giving its update
-// up would force a whole new base. Encoding goes on meanwhile.
+// retryLater keeps a round for as long as Redis or the store is away, since giving
+// its update up would force a whole new base. Encoding goes on meanwhile.
 func (s *saver) retryLater(r *round, err error) {
 	backoff := saveBackoff
 	if errors.Is(err, statestore.ErrFull) {

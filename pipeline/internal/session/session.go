@@ -6,8 +6,9 @@
 //
 // Two orders must always hold. Steps commit in the order that they were taken,
 // and none after one that failed. A capture of the state goes to Redis only once
-// its step has committed. So whenever a crash comes, Redis has the state after
-// some journal entry, and the journal leads from there to all that readers saw.
+// its step has committed and its files are in the store. So whenever a crash comes,
+// Redis has the state after some journal entry, and the journal leads from there
+// to all that readers saw.
 // There is no code to undo a step: after a failure the state is dropped.
 package session
 
@@ -18,6 +19,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/streamenc/streamenc/internal/logstore"
 	"github.com/streamenc/streamenc/pipeline/internal/replica"
 	"github.com/streamenc/streamenc/pipeline/step"
 )
@@ -41,6 +43,9 @@ type Session struct {
 
 	replica *replica.Replica
 	machine *step.Machine
+	// files is nil if all of the state is in memory. Grace is state.grace.
+	files   *logstore.Files
+	grace   time.Duration
 	limits  step.Limits
 	size    *StepSize
 	batcher *step.Batcher
@@ -73,17 +78,27 @@ func (e stateLost) Unwrap() error { return e.error }
 
 // Run works until there is a reason to stop, and then commits and saves what it
 // can. It returns [ErrEnded], the error that ended the session, or nil if ctx did.
-func (s *Session) Run(ctx context.Context) error {
+// [Session.Keep] must follow.
+func (s *Session) Run(ctx context.Context) error { return markMendable(s.run(ctx)) }
+
+func (s *Session) run(ctx context.Context) error {
 	if err := s.workers.start(ctx, s.intake.sources, s.machine.Read()); err != nil {
 		return err
 	}
+	defer s.saver.abandon()
 	defer s.workers.stop()
+	s.startUpkeep()
 
 	s.observer.Started(s.replica)
 	cause := s.loop(ctx)
 	s.observer.Stopped()
 	if errors.As(cause, new(stateLost)) {
 		return cause
+	}
+	if errors.Is(cause, ErrEnded) {
+		if err := s.awaitUploads(ctx); err != nil {
+			return err
+		}
 	}
 	err := s.windDown(s.workers.beginStop())
 	if err == nil {
@@ -180,7 +195,9 @@ func (s *Session) runCommit(ctx context.Context, job *commit) event {
 // startWhatIsDue does the work that goes by the clock.
 func (s *Session) startWhatIsDue() error {
 	if s.saver.untilDue() <= 0 {
-		s.saver.proceed(s.last)
+		if err := s.saver.proceed(s.last); err != nil {
+			return err
+		}
 	}
 	s.watcher.startIfDue(s.last.entry)
 	now := s.workers.now()
@@ -188,7 +205,12 @@ func (s *Session) startWhatIsDue() error {
 		return nil
 	}
 	s.measured = now
-	return s.observer.Measured(s.status())
+	measured := s.observer.Measured(s.status())
+	// The observer or a lookup may have met a file that cannot be read.
+	if err := s.machine.Err(); err != nil {
+		return stateLost{err}
+	}
+	return measured
 }
 
 func (s *Session) handle(e event) error {
@@ -217,6 +239,10 @@ func (s *Session) committed(done commitDone) error {
 	}
 	job := done.job
 	s.warnings.about(s.log, s.workers.now(), &job.tally)
+	// Until there is output, the store's bandwidth is for the reads that it waits for.
+	if s.files != nil && job.entry.Outputs > 0 {
+		s.files.StartWarming()
+	}
 	s.spares = append(s.spares, job.batch)
 	job.batch = nil
 	s.last = job
@@ -235,10 +261,7 @@ func (s *Session) windDown(ctx context.Context) error {
 	// A round is due even with nothing new, since Redis may have lost the last one.
 	s.saver.hurry()
 	for !s.saver.hasAll() {
-		if s.saver.untilDue() <= 0 {
-			s.saver.proceed(s.last)
-		}
-		if err := s.awaitWrite(min(s.saver.untilDue(), measureGap)); err != nil {
+		if err := s.advanceSaver(); err != nil {
 			return err
 		}
 		if failure := s.saver.failure; failure != nil && ctx.Err() != nil {
@@ -246,6 +269,16 @@ func (s *Session) windDown(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// advanceSaver is one turn of a session that takes no more steps.
+func (s *Session) advanceSaver() error {
+	if s.saver.untilDue() <= 0 {
+		if err := s.saver.proceed(s.last); err != nil {
+			return err
+		}
+	}
+	return s.awaitWrite(min(s.saver.untilDue(), measureGap))
 }
 
 // awaitWrite handles the next event if it is a commit's or a save's. It needs no

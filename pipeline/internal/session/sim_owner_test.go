@@ -173,6 +173,7 @@ func (o *simOwner) start(_ context.Context, sources []kafka.Partition, positions
 	return nil
 }
 
+func (o *simOwner) maintain(upkeep)               {}
 func (o *simOwner) stop()                         {}
 func (o *simOwner) beginStop() context.Context    { return o.work }
 func (o *simOwner) pause(source int, paused bool) { o.paused[source] = paused }

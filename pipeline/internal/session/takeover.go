@@ -18,7 +18,8 @@ import (
 
 // Options is all that a session is given.
 type Options struct {
-	// Shard is used only during the takeover. Its Checkpoint must be Store.
+	// Shard is used only during the takeover. Its Checkpoint must be Store, and with
+	// a state section its OpenFiles must give files that can be uploaded.
 	Shard *replica.Shard
 	Store *statestore.Store
 	// Writer must have fenced all earlier owners, so that the journal is complete.
@@ -63,7 +64,7 @@ func takeOver(ctx context.Context, o Options, w workers) (*Session, error) {
 		return nil, &kafka.Transient{Err: err}
 	}
 	if err != nil {
-		return nil, err
+		return nil, markMendable(err)
 	}
 	output, err := o.Shard.Topic(ctx, o.Topics.Output.Topic)
 	if err != nil {
@@ -88,6 +89,10 @@ func takeOver(ctx context.Context, o Options, w workers) (*Session, error) {
 	}
 	o.Shard.Logger.Info("running", "entry", taken.Setup.Number, "journal_offset", c.setupAt,
 		"categories", taken.Replica.Machine().Encoder().Stats().Categories, "redone", taken.Redone, "took", w.now().Sub(began).Round(time.Millisecond))
+	taken.Replica.Detach()
+	if files := taken.Replica.Files(); files != nil {
+		files.Own(taken.Setup.Number)
+	}
 	s := newSession(o, w, taken, c, first)
 	if taken.FromKept {
 		o.Kept.extendIn(s.saver)
@@ -111,6 +116,8 @@ func newSession(o Options, w workers, taken *replica.Takeover, c *committer, fir
 		observer: o.Observer,
 		replica:  taken.Replica,
 		machine:  machine,
+		files:    taken.Replica.Files(),
+		grace:    time.Duration(cfg.State.Grace),
 		limits:   limitsOf(cfg),
 		size:     cmp.Or(o.StepSize, new(StepSize)),
 		batcher: &step.Batcher{
@@ -122,7 +129,7 @@ func newSession(o Options, w workers, taken *replica.Takeover, c *committer, fir
 		intake:  newIntake(o, w, layout.PartitionsOf(setup), machine.Read()),
 		watcher: &watcher{cluster: o.Cluster, workers: w, log: log, group: cfg.Name, setup: setup, began: w.now()},
 		saver: &saver{
-			store: o.Store, workers: w, log: log, machine: machine, journalID: taken.JournalID,
+			store: o.Store, workers: w, log: log, machine: machine, files: taken.Replica.Files(), journalID: taken.JournalID,
 			// The setup's number is higher than any earlier owner's.
 			epoch:   taken.Setup.Number,
 			every:   time.Duration(cfg.Redis.CheckpointEvery),

@@ -40,6 +40,8 @@ type workers interface {
 	// stop abandons all tasks, and returns once none is running.
 	stop()
 
+	// maintain keeps the files up in the background. Until stop, a read of one waits as long as a task may.
+	maintain(upkeep)
 	submit(queue, task)
 	pause(source int, paused bool)
 	// hasFetched reports whether a fetch is waiting to be taken.
@@ -119,6 +121,11 @@ func (g *goroutines) fetch() {
 		case <-g.work.Done():
 		}
 	}
+}
+
+func (g *goroutines) maintain(u upkeep) {
+	u.files.SetContext(g.work)
+	g.running.Go(func() { u.files.Maintain(g.work, u.grace, u.confirm) })
 }
 
 func (g *goroutines) stop() {
