@@ -15,7 +15,7 @@ APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := .cache/apidiff/$(APIDIFF_VERSION)/apidiff
 MODULE := github.com/streamenc/streamenc
 
-.PHONY: build dist alerts test race lint api e2e same chaos bench bench-release servers kafka apicurio seaweedfs release
+.PHONY: build dist alerts test race lint api e2e same chaos bench bench-release bench-open servers kafka apicurio seaweedfs release
 
 # The static binary, as bin/streamenc.
 build:
@@ -89,6 +89,11 @@ bench: kafka .cache/bench/python/installed .cache/bench/streams/Means.class
 # This build beside the release, in turns.
 bench-release: kafka release
 	go run ./bench -baseline $(RELEASE_DIR)/source -rows live,inprocess,reload -peers= -out .cache/bench/release $(BENCHFLAGS)
+
+# 200 million open events, in files. It needs 40 GB in TMPDIR. For fewer, add BENCHFLAGS='-open 2000000'.
+bench-open: kafka release
+	go run ./bench -baseline $(RELEASE_DIR)/source -rows open-backfill,open-labelled,open,open-latency,open-takeover \
+	  -events 2000000 -categories 1000000 -peers= -out .cache/bench/open $(BENCHFLAGS)
 
 # Keeps real Kafka and Redis running, and prints the variables that point tests at them.
 servers: kafka

@@ -22,7 +22,8 @@ func TestEveryRowRunsAndResultsAreGathered(t *testing.T) {
 		t.Skip("the benchmark runs on Linux")
 	}
 	out := t.TempDir()
-	o, err := parseOptions([]string{"-events=5000", "-rounds=1", "-window=100ms", "-checkpoint-every=50ms", "-peers=", "-out", out}, io.Discard)
+	every := "-rows=" + strings.Join(namesOf(allRows), ",")
+	o, err := parseOptions([]string{every, "-events=5000", "-open=20000", "-rounds=1", "-window=100ms", "-checkpoint-every=50ms", "-peers=", "-out", out}, io.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -39,7 +40,7 @@ func TestEveryRowRunsAndResultsAreGathered(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, r := range rows {
+	for _, r := range allRows {
 		if len(all.Sections[r.name].Lines) == 0 {
 			t.Errorf("row %s has no result", r.name)
 		}

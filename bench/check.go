@@ -14,6 +14,8 @@ import (
 type output struct {
 	dataset
 	width int
+	// first is the index of the first payment, for a pipeline whose earlier output has been checked.
+	first int
 	// values has width features for each payment. AsOf has the time that each
 	// was encoded at, or 0 until it has been seen.
 	values []float64
@@ -30,21 +32,21 @@ func newOutput(d dataset, events, width int) *output {
 
 func (o *output) complete() bool { return o.count == len(o.asOf) }
 
-func (o *output) row(index int) []float64 { return o.values[index*o.width:][:o.width] }
+func (o *output) row(index int) []float64 { return o.values[(index-o.first)*o.width:][:o.width] }
 
 // claim notes that a payment has come, and returns the place for its features.
 func (o *output) claim(index int, asOf int64) ([]float64, error) {
 	switch {
-	case index < 0 || index >= len(o.asOf):
+	case index < o.first || index >= o.first+len(o.asOf):
 		return nil, fmt.Errorf("the output has payment %d, which was not in the input", index)
-	case o.asOf[index] != 0:
+	case o.asOf[index-o.first] != 0:
 		return nil, fmt.Errorf("the output has payment %d twice", index)
 	case asOf < o.timeOf(index):
 		return nil, fmt.Errorf("payment %d was encoded as of a time before its own", index)
 	case asOf > o.timeOf(index):
 		o.late++
 	}
-	o.asOf[index] = asOf
+	o.asOf[index-o.first] = asOf
 	o.count++
 	return o.row(index), nil
 }

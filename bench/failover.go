@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -66,9 +67,9 @@ func failoverRow(h *harness) (section, error) {
 }
 
 // startInstance runs the product without the meter, so that it can be killed, and waits for a line of its log.
-func (h *harness) startInstance(p *pipeline, line string) (*child, error) {
+func (h *harness) startInstance(p *pipeline, line string, env ...string) (*child, error) {
 	cmd := exec.CommandContext(h.ctx, p.command[0], p.command[1:]...)
-	cmd.Env = append(os.Environ(), "LISTEN=127.0.0.1:0")
+	cmd.Env = slices.Concat(os.Environ(), []string{"LISTEN=127.0.0.1:0"}, env)
 	process, err := testbed.StartProcess(cmd)
 	if err != nil {
 		return nil, err

@@ -30,7 +30,7 @@ func (f fileFormat) extension() string { return "." + strings.ToLower(f.name) }
 
 // dataFile returns a file of a dataset's first payments, which it writes only once.
 func (h *harness) dataFile(d dataset, events int, format fileFormat) (string, error) {
-	path := h.path(fmt.Sprintf("payments-%d-%d%s", events, d.sizes[card], format.extension()))
+	path := h.path(fmt.Sprintf("payments-%d-%d-%d%s", events, d.step, d.sizes[card], format.extension()))
 	if _, err := os.Stat(path); err == nil {
 		return path, nil
 	}

@@ -37,10 +37,11 @@ type harness struct {
 	servers *servers
 	inputs  map[inputKey]*input
 	seed    string
+	seeded  map[openSet]*openPipeline
 }
 
 func newHarness(ctx context.Context, o options, log *slog.Logger) (_ *harness, err error) {
-	h := &harness{options: o, ctx: ctx, log: log, inputs: map[inputKey]*input{}}
+	h := &harness{options: o, ctx: ctx, log: log, inputs: map[inputKey]*input{}, seeded: map[openSet]*openPipeline{}}
 	if h.dir, err = os.MkdirTemp("", "bench-"); err != nil {
 		return nil, err
 	}
@@ -172,7 +173,7 @@ func (c *child) await(ctx context.Context, every time.Duration, holds func() (bo
 // figures is what one turn of a contender measured.
 type figures struct {
 	// rate is in events or categories a second.
-	rate, seconds, cpuSeconds, peakBytes, stateBytes, p50, p99, allocations float64
+	rate, seconds, cpuSeconds, peakBytes, stateBytes, redisBytes, share, p50, p99, allocations float64
 }
 
 // contender is one side of a comparison. A turn fails if its output is wrong.

@@ -45,10 +45,31 @@ var rows = []row{
 	{"scale", scaleRow},
 }
 
+// openRows keep months of open events in files. They take long, and run only when named.
+// Those that free their disk at once come first.
+var openRows = []row{
+	{"open-backfill", openBackfillRow},
+	{"open-labelled", openLabelledRow},
+	{"open", openRow},
+	{"open-latency", openLatencyRow},
+	{"open-takeover", openTakeoverRow},
+}
+
+var allRows = slices.Concat(rows, openRows)
+
+func namesOf(rows []row) (names []string) {
+	for _, r := range rows {
+		names = append(names, r.name)
+	}
+	return names
+}
+
 type options struct {
 	rows                       []string
 	events, categories, rounds int
 	window, checkpointEvery    time.Duration
+	// open is the number of open events in the largest of the openRows.
+	open int
 	// peers is the folder of the Java and Python peers, or empty to leave them out.
 	peers string
 	// baseline is the folder of another version's source, or empty.
@@ -60,20 +81,18 @@ type options struct {
 }
 
 func parseOptions(args []string, stderr io.Writer) (o options, err error) {
-	var names []string
-	for _, r := range rows {
-		names = append(names, r.name)
-	}
+	names := namesOf(allRows)
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(stderr)
-	chosen := flags.String("rows", strings.Join(names, ","), "the `rows` to run; with none, only print the results so far")
+	chosen := flags.String("rows", strings.Join(namesOf(rows), ","), "the `rows` to run; with none, only print the results so far")
 	flags.IntVar(&o.events, "events", 5_000_000, "the `number` of events; other sizes are shares of it")
 	flags.IntVar(&o.categories, "categories", 0, "the `number` of categories, and a tenth of those in the large state (default events/5)")
+	flags.IntVar(&o.open, "open", 200_000_000, "the `number` of open events in the rows "+strings.Join(namesOf(openRows), ", "))
 	flags.IntVar(&o.rounds, "rounds", 3, "the `number` of turns that each contender gets")
 	flags.DurationVar(&o.window, "window", 10*time.Second, "how long a latency is measured for")
 	flags.DurationVar(&o.checkpointEvery, "checkpoint-every", 5*time.Second, "the product's redis.checkpoint_every")
 	flags.StringVar(&o.peers, "peers", ".cache/bench", "the `folder` that make bench installs the Java and Python peers in; empty leaves them out")
-	flags.StringVar(&o.baseline, "baseline", "", "also run the version whose source is in this `folder`, in the rows live, inprocess and reload")
+	flags.StringVar(&o.baseline, "baseline", "", "also run the version whose source is in this `folder`, in the rows live, inprocess, reload and open")
 	flags.StringVar(&o.memory, "memory", "", "the product's limits.memory, as a `size` such as 360MiB (default none)")
 	flags.StringVar(&o.out, "out", ".cache/bench/results", "the `folder` for results.json, results.md and performance.svg")
 	flags.StringVar(&o.profiles, "profile", "", "write CPU and allocation profiles of the product to this `folder`")
@@ -89,8 +108,8 @@ func parseOptions(args []string, stderr io.Writer) (o options, err error) {
 			return o, fmt.Errorf("cannot run %q; give -rows some of %s", name, strings.Join(names, ","))
 		}
 	}
-	if o.events < 5000 || o.categories < 1000 || o.rounds < 1 || o.window < 100*time.Millisecond {
-		return o, errors.New("the least that can be measured is -events 5000 -categories 1000 -rounds 1 -window 100ms")
+	if o.events < 5000 || o.categories < 1000 || o.open < 20_000 || o.rounds < 1 || o.window < 100*time.Millisecond {
+		return o, errors.New("the least that can be measured is -events 5000 -categories 1000 -open 20000 -rounds 1 -window 100ms")
 	}
 	return o, nil
 }
@@ -133,7 +152,7 @@ func run(ctx context.Context, o options, stdout io.Writer, log *slog.Logger) (fa
 		return err
 	}
 	defer h.close()
-	for _, r := range rows {
+	for _, r := range allRows {
 		if !slices.Contains(o.rows, r.name) {
 			continue
 		}
@@ -153,7 +172,8 @@ func run(ctx context.Context, o options, stdout io.Writer, log *slog.Logger) (fa
 			delete(all.Sections, r.name)
 			failures = errors.Join(failures, fmt.Errorf("row %s: %w", r.name, err))
 		}
-		log.Info("row ended", "row", r.name, "took", time.Since(began).Round(time.Second), "error", err)
+		s.log(log)
+		log.Info("row ended", "row", r.name, "note", s.Note, "took", time.Since(began).Round(time.Second), "error", err)
 		if err := all.save(path); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -22,8 +23,8 @@ const (
 )
 
 // loadSize returns how many operations of a steady load are timed, and how many come first as warm-up.
-func (h *harness) loadSize(perSecond int) (warmUp, timed int) {
-	timed = int(h.window.Seconds() * float64(perSecond))
+func loadSize(window time.Duration, perSecond int) (warmUp, timed int) {
+	timed = int(window.Seconds() * float64(perSecond))
 	return timed / 8, timed
 }
 
@@ -39,8 +40,8 @@ func steadily(ctx context.Context, perSecond, count int, do func(i int)) {
 
 // pace feeds a running pipeline steadily. It returns the seconds from each
 // event's produce call to its read_committed consumer, or those of each lookup.
-func (h *harness) pace(ctx context.Context, p *pipeline, ends kadm.ListedOffsets, lookups bool) (delays []float64, err error) {
-	warmUp, timed := h.loadSize(eventsPerSecond)
+func (h *harness) pace(ctx context.Context, p *pipeline, ends kadm.ListedOffsets, measure plan) (delays []float64, err error) {
+	warmUp, timed := loadSize(cmp.Or(measure.window, h.window), eventsPerSecond)
 	first, d := p.in.events, p.in.dataset
 	sent, came := make([]time.Time, warmUp+timed), make([]time.Time, warmUp+timed)
 	group, ctx := errgroup.WithContext(ctx)
@@ -62,13 +63,13 @@ func (h *harness) pace(ctx context.Context, p *pipeline, ends kadm.ListedOffsets
 			return nil
 		})
 	})
-	if lookups {
+	if measure.lookups {
 		group.Go(func() (err error) {
 			delays, err = h.timeLookups(ctx, p.url, d)
 			return err
 		})
 	}
-	if err := group.Wait(); err != nil || lookups {
+	if err := group.Wait(); err != nil || measure.lookups {
 		return delays, err
 	}
 	for i := warmUp; i < len(sent); i++ {
@@ -80,7 +81,7 @@ func (h *harness) pace(ctx context.Context, p *pipeline, ends kadm.ListedOffsets
 func (h *harness) timeLookups(ctx context.Context, url string, d dataset) ([]float64, error) {
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256, MaxConnsPerHost: 256}}
 	defer client.CloseIdleConnections()
-	warmUp, timed := h.loadSize(lookupsPerSecond)
+	warmUp, timed := loadSize(h.window, lookupsPerSecond)
 	delays := make([]float64, warmUp+timed)
 	group, ctx := errgroup.WithContext(ctx)
 	steadily(ctx, lookupsPerSecond, len(delays), func(i int) {

@@ -95,6 +95,10 @@ type dataset struct {
 	sizes [means]int
 	// history is how many payments come before index 0, in a seed. They have every category.
 	history int
+	// drawn is how many of those, the newest, have random categories as later payments do.
+	drawn int
+	// uneven adds up to half a step to each time. Even times would compress as no real ones do.
+	uneven bool
 }
 
 // newDataset spreads so many events over a day.
@@ -125,7 +129,13 @@ func mix(x uint64) uint64 {
 
 func uniform(x uint64) float64 { return float64(x>>11) / (1 << 53) }
 
-func (d dataset) timeOf(index int) int64 { return epoch + int64(index)*d.step }
+func (d dataset) timeOf(index int) int64 {
+	time := epoch + int64(index)*d.step
+	if d.uneven {
+		time += int64(mix(^uint64(index)) % uint64(d.step/2))
+	}
+	return time
+}
 
 func (d dataset) indexOf(time int64) int { return int((time - epoch) / d.step) }
 
@@ -136,7 +146,7 @@ func (d dataset) payment(index int) payment {
 		// Cubing gives 1% of the categories a fifth of the payments.
 		u := uniform(mix(p.noise + uint64(field)))
 		p.categories[field] = int(u * u * u * float64(d.sizes[field]))
-		if index < 0 {
+		if index < -d.drawn {
 			p.categories[field] = -index % d.sizes[field]
 		}
 	}

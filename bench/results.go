@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"math"
 	"os"
 	"slices"
@@ -25,6 +26,8 @@ var (
 	cpu         = metric{"CPU", func(f figures) float64 { return f.cpuSeconds }, seconds.format}
 	peakMemory  = metric{"peak", func(f figures) float64 { return f.peakBytes }, func(v float64) string { return digits(v/(1<<20)) + " MiB" }}
 	stateSize   = metric{"state", func(f figures) float64 { return f.stateBytes }, peakMemory.format}
+	redisSize   = metric{"Redis", func(f figures) float64 { return f.redisBytes }, peakMemory.format}
+	share       = metric{"share", func(f figures) float64 { return f.share }, func(v float64) string { return digits(100*v) + "%" }}
 	bytesEach   = metric{"bytes", peakMemory.of, func(v float64) string { return digits(v) + " bytes" }}
 	p50         = metric{"p50", func(f figures) float64 { return f.p50 }, milliseconds}
 	p99         = metric{"p99", func(f figures) float64 { return f.p99 }, milliseconds}
@@ -159,10 +162,24 @@ func (r *results) save(path string) error {
 
 // inOrder visits the sections in the order of the rows.
 func (r *results) inOrder(yield func(string, section) bool) {
-	for _, row := range rows {
+	for _, row := range allRows {
 		if s, ok := r.Sections[row.name]; ok && !yield(row.name, s) {
 			return
 		}
+	}
+}
+
+// log tells a section as soon as it is measured, since the table comes only after the last row.
+func (s section) log(log *slog.Logger) {
+	for _, l := range s.Lines {
+		args := []any{ours, l.Ours.Text}
+		if l.Against != nil {
+			args = append(args, "against", l.Against.Name+": "+l.Against.Text, "ratio", l.Ratio)
+		}
+		if l.Goal != "" {
+			args = append(args, "goal", l.Goal, "met", l.Met)
+		}
+		log.Info(l.Measure, args...)
 	}
 }
 

@@ -83,6 +83,9 @@ func (h *harness) committed(ctx context.Context, topic string) (kadm.ListedOffse
 	return ends, cmp.Or(err, ends.Error())
 }
 
+// keysOf is the pattern of the Redis keys of a name, and of the names under it.
+func keysOf(name string) string { return "streamenc:{" + name + "[^0-9]*" }
+
 // remove deletes the topics and Redis keys of a name, and of the names under it.
 func (h *harness) remove(name string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(h.ctx), time.Minute)
@@ -91,7 +94,7 @@ func (h *harness) remove(name string) {
 	if ours := slices.DeleteFunc(topics.Names(), func(t string) bool { return !strings.HasPrefix(t+"-", name+"-") }); len(ours) > 0 {
 		_, err = h.servers.admin.DeleteTopics(ctx, ours...)
 	}
-	keys := h.servers.redis.Scan(ctx, 0, "streamenc:{"+name+"[^0-9]*", 1000).Iterator()
+	keys := h.servers.redis.Scan(ctx, 0, keysOf(name), 1000).Iterator()
 	for key := range keys.Vals(ctx) {
 		err = errors.Join(err, h.servers.redis.Unlink(ctx, key).Err())
 	}

@@ -27,6 +27,14 @@ type pipeline struct {
 	check func(*output) error
 	// url is that of the product's HTTP server.
 	url string
+	// checked counts the payments that a trial leaves out, and checkedTo is where their output ends.
+	checked   int
+	checkedTo kadm.ListedOffsets
+}
+
+func sumOf(ends kadm.ListedOffsets) (sum int64) {
+	ends.Each(func(end kadm.ListedOffset) { sum += end.Offset })
+	return sum
 }
 
 func (h *harness) newPipeline(in *input, features int, check func(*output) error) (*pipeline, error) {
@@ -95,6 +103,8 @@ type plan struct {
 	// paced times each event of a live load that follows the backlog. Lookups
 	// times requests beside that load instead.
 	paced, lookups bool
+	// window is how long that load is timed for, if not for -window.
+	window time.Duration
 	// rest is a pause between the backlog and the live load.
 	rest time.Duration
 }
@@ -115,7 +125,7 @@ func (h *harness) fresh(name string, measure plan, create func() (*pipeline, err
 func (h *harness) trial(p *pipeline, measure plan) (f figures, err error) {
 	ctx, cancel := context.WithTimeout(h.ctx, waitLimit)
 	defer cancel()
-	began, backlog := time.Now(), p.in.events
+	began, backlog := time.Now(), p.in.events-p.checked
 	running, err := h.start(p.command...)
 	if err != nil {
 		return f, err
@@ -138,17 +148,15 @@ func (h *harness) trial(p *pipeline, measure plan) (f figures, err error) {
 	// follows waits for every one.
 	var ends kadm.ListedOffsets
 	err = running.await(ctx, 100*time.Millisecond, func() (_ bool, err error) {
-		var sum int64
 		ends, err = h.committed(ctx, p.output)
-		ends.Each(func(end kadm.ListedOffset) { sum += end.Offset })
-		return sum >= int64(backlog), err
+		return sumOf(ends)-sumOf(p.checkedTo) >= int64(backlog), err
 	})
 	if err != nil {
 		return f, err
 	}
 	if measure.paced {
 		time.Sleep(measure.rest)
-		delays, err := h.pace(ctx, p, ends, measure.lookups)
+		delays, err := h.pace(ctx, p, ends, measure)
 		if err != nil {
 			return f, err
 		}
@@ -182,9 +190,14 @@ func (h *harness) trial(p *pipeline, measure plan) (f figures, err error) {
 
 // readOutput reads until each payment has come, with its marker. It fails on any other record.
 func (h *harness) readOutput(ctx context.Context, p *pipeline) (*output, *commits, error) {
-	out, commits := newOutput(p.in.dataset, p.in.events, p.features), newCommits()
+	out, commits := newOutput(p.in.dataset, p.in.events-p.checked, p.features), newCommits()
+	out.first = p.checked
+	from := kgo.ConsumeTopics(p.output)
+	if p.checkedTo != nil {
+		from = kgo.ConsumePartitions(p.checkedTo.KOffsets())
+	}
 	done := func() bool { return out.complete() && len(commits.open) == 0 }
-	err := h.consume(ctx, kgo.ConsumeTopics(p.output), done, func(r *kgo.Record) error {
+	err := h.consume(ctx, from, done, func(r *kgo.Record) error {
 		commits.add(r)
 		if r.Attrs.IsControl() {
 			return nil
@@ -192,7 +205,7 @@ func (h *harness) readOutput(ctx context.Context, p *pipeline) (*output, *commit
 		return out.addAvro(r.Value)
 	})
 	if err != nil {
-		return nil, nil, fmt.Errorf("after %d of %d payments: %w", out.count, p.in.events, err)
+		return nil, nil, fmt.Errorf("after %d of %d payments: %w", out.count, len(out.asOf), err)
 	}
 	return out, commits, nil
 }
