@@ -43,6 +43,8 @@ func newBackfillCommand() *cobra.Command {
 		job.Spec = cfg.Spec()
 		job.Times = codec.TimeOptions(cfg.Times())
 		job.Labels = labels(cfg)
+		job.Sealing = cfg.State.Sealing()
+		job.SnapshotFiles = cfg.HasState()
 		if flags.Changed("until") {
 			t, err := codec.ParseTime(*until, job.Times)
 			if err != nil {

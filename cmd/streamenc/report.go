@@ -42,6 +42,7 @@ func newReportCommand() *cobra.Command {
 		job.Spec = cfg.Spec()
 		job.Times = codec.TimeOptions(cfg.Times())
 		job.Labels = labels(cfg)
+		job.Sealing = cfg.State.Sealing()
 		finish := startFileJob(cmd, &job.Files, "Reported on")
 		r, summary, err := job.Run(cmd.Context())
 		if err := finish(summary, err); err != nil {

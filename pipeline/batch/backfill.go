@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,9 @@ import (
 	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/logstore"
 	"github.com/streamenc/streamenc/internal/outfile"
+	"github.com/streamenc/streamenc/internal/spill"
 	"github.com/streamenc/streamenc/pipeline/seed"
 	"github.com/streamenc/streamenc/statestore"
 )
@@ -34,6 +37,12 @@ type Backfill struct {
 	Visit func(*Row) error
 	// SortMemory is the bytes that each sort holds in memory; 0 means 16 MiB.
 	SortMemory int
+	// Sealing says when open events, windows, delayed labels and ids move to files
+	// in TMPDIR. The zero value means [encoder.DefaultSealing].
+	Sealing encoder.Sealing
+	// SnapshotFiles puts those files in the snapshot as they are. Without it, they are
+	// first read back into memory, and the snapshot has the format that every release reads.
+	SnapshotFiles bool
 }
 
 // Row is one row of a backfill's result.
@@ -139,8 +148,9 @@ type backfillRun struct {
 	options *Backfill
 	sources []labelSource
 	enc     *encoder.Encoder
+	sealed  *logstore.Files
 	noise   *encoder.Noise
-	labels  *sorter
+	labels  *spill.Sorter
 	// until is the first time left out, or noLimit.
 	until int64
 	// latest is the time of the last event or label used.
@@ -153,9 +163,9 @@ type backfillRun struct {
 func (b *Backfill) attempt(ctx context.Context, j *job, sources []labelSource, encodeAll func(*backfillRun, context.Context) error) (err error) {
 	r := &backfillRun{
 		job: j, options: b, sources: sources, noise: encoder.NewNoise(b.Spec, b.Noise, b.RandomSeed),
-		labels: newSorter(b.SortMemory), until: noLimit, latest: encoder.MinTime,
+		labels: spill.NewSorter(b.SortMemory), until: noLimit, latest: encoder.MinTime,
 	}
-	defer r.labels.close()
+	defer r.labels.Close()
 	if b.Until != nil {
 		r.until = *b.Until
 	}
@@ -169,6 +179,12 @@ func (b *Backfill) attempt(ctx context.Context, j *job, sources []labelSource, e
 	}
 	r.enc, err = encoder.New(b.Spec)
 	if err != nil {
+		return err
+	}
+	r.sealed = logstore.Temp(ctx)
+	defer r.sealed.Close()
+	r.enc.UseFiles(r.sealed)
+	if err := r.enc.StartSealing(cmp.Or(b.Sealing, encoder.DefaultSealing)); err != nil {
 		return err
 	}
 	r.enc.Hooks.Unmatched = func(int, []byte) { j.summary.Unmatched++ }
@@ -224,7 +240,7 @@ func (r *backfillRun) stream(ctx context.Context) error {
 	if err := r.pass(ctx, "encoding", r.bind, encode, r.write); err != nil {
 		return err
 	}
-	_, err := r.finish()
+	_, err := r.finish(ctx)
 	return err
 }
 
@@ -270,7 +286,7 @@ func (r *backfillRun) encode(row int64, ev *encoder.Event) (encoder.Result, bool
 
 // finish applies the labels after the last event, saves the snapshot and closes
 // the open events. It returns the time before which everything is known.
-func (r *backfillRun) finish() (end int64, err error) {
+func (r *backfillRun) finish(ctx context.Context) (end int64, err error) {
 	if err := r.feedLabels(encoder.MaxTime); err != nil {
 		return 0, err
 	}
@@ -279,18 +295,23 @@ func (r *backfillRun) finish() (end int64, err error) {
 		end = r.until
 	}
 	if r.snapshot != nil {
-		if err := r.writeSnapshot(end); err != nil {
+		if err := r.writeSnapshot(ctx, end); err != nil {
 			return 0, err
 		}
 	}
 	r.enc.Finish(end)
-	return end, nil
+	return end, r.enc.Err()
 }
 
-func (r *backfillRun) writeSnapshot(until int64) error {
-	state, err := seed.History(r.enc, until, 0)
+func (r *backfillRun) writeSnapshot(ctx context.Context, until int64) error {
+	if !r.options.SnapshotFiles {
+		if err := r.enc.Unseal(); err != nil {
+			return err
+		}
+	}
+	state, err := seed.HistoryWithFiles(r.enc, r.sealed, until, 0)
 	if err != nil {
 		return err
 	}
-	return r.options.snapshotError(statestore.StreamSnapshot(context.Background(), r.snapshot, []statestore.Source{state}))
+	return r.options.snapshotError(statestore.StreamSnapshot(ctx, r.snapshot, []statestore.Source{state}))
 }

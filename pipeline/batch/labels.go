@@ -8,6 +8,7 @@ import (
 	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/spill"
 )
 
 // Labels is a file, folder or glob of a label stream's records, in any order.
@@ -97,7 +98,7 @@ func (r *backfillRun) sortLabels(ctx context.Context) error {
 	var (
 		arrival encoder.Arrival
 		scratch []byte
-		record  packed
+		record  spill.Record
 	)
 	for _, s := range r.sources {
 		err := s.in.NewReader().Each(ctx, func(b *table.Batch) (err error) {
@@ -110,10 +111,10 @@ func (r *backfillRun) sortLabels(ctx context.Context) error {
 					err = r.reject(b, i, bindErr)
 				} else if arrival.Time < r.until {
 					record = record[:0]
-					record.putInt(int64(s.target))
-					record.putFloat(arrival.Value)
-					record.putBytes(arrival.ID)
-					err = r.labels.add(arrival.Time, record)
+					record.PutInt(int64(s.target))
+					record.PutFloat(arrival.Value)
+					record.PutBytes(arrival.ID)
+					err = r.labels.Add(arrival.Time, record)
 				}
 				if err != nil {
 					return err
@@ -126,16 +127,16 @@ func (r *backfillRun) sortLabels(ctx context.Context) error {
 			return err
 		}
 	}
-	r.summary.Labels = r.labels.count
-	return r.labels.finish()
+	r.summary.Labels = r.labels.Count()
+	return r.labels.Finish()
 }
 
 // feedLabels gives the encoder the labels up to a time, that one included.
 func (r *backfillRun) feedLabels(upTo int64) error {
-	for r.labels.key <= upTo {
-		record := packed(r.labels.record)
-		target := int(record.int())
-		arrival := encoder.Arrival{Time: r.labels.key, Value: record.float(), ID: record.bytes()}
+	for r.labels.Key() <= upTo {
+		record := r.labels.Record()
+		target := int(record.Int())
+		arrival := encoder.Arrival{Time: r.labels.Key(), Value: record.Float(), ID: record.Bytes()}
 		// No event comes before this label. Moving the clock keeps a long run of
 		// labels with no event among them from piling up in memory.
 		r.enc.Advance(arrival.Time)
@@ -143,7 +144,7 @@ func (r *backfillRun) feedLabels(upTo int64) error {
 		if err := r.enc.Arrive(target, arrival); err != nil {
 			return err
 		}
-		if err := r.labels.advance(); err != nil {
+		if err := r.labels.Advance(); err != nil {
 			return err
 		}
 	}

@@ -7,14 +7,15 @@ import (
 
 	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/spill"
 )
 
 // sortAndJoin sorts the events by time, encodes them, sorts the results by row,
 // and joins them to a second reading of the input. Only the fields that the
 // encoder needs go through the temporary files, never whole rows.
 func (r *backfillRun) sortAndJoin(ctx context.Context) error {
-	events := newSorter(r.options.SortMemory)
-	defer events.close()
+	events := spill.NewSorter(r.options.SortMemory)
+	defer events.Close()
 	if err := r.sortEvents(ctx, events); err != nil {
 		return err
 	}
@@ -23,7 +24,7 @@ func (r *backfillRun) sortAndJoin(ctx context.Context) error {
 	if err := r.encodeSorted(ctx, events, results); err != nil {
 		return err
 	}
-	events.close()
+	events.Close()
 	rebind := func(*chunk) error { return nil }
 	if r.options.Visit != nil {
 		// The first reading dealt with the bad rows, and they have no result.
@@ -32,7 +33,7 @@ func (r *backfillRun) sortAndJoin(ctx context.Context) error {
 	if err := r.pass(ctx, "writing", rebind, results.join, r.write); err != nil {
 		return err
 	}
-	if results.values.key != exhausted {
+	if results.values.Key() != spill.Exhausted {
 		return errInputChanged
 	}
 	return nil
@@ -40,8 +41,8 @@ func (r *backfillRun) sortAndJoin(ctx context.Context) error {
 
 var errInputChanged = errors.New("the input changed while it was being read; try again when nothing is writing to it")
 
-func (r *backfillRun) sortEvents(ctx context.Context, events *sorter) error {
-	var record packed
+func (r *backfillRun) sortEvents(ctx context.Context, events *spill.Sorter) error {
+	var record spill.Record
 	previous := encoder.MinTime
 	err := r.pass(ctx, "sorting", r.bind, func(c *chunk) error {
 		for i := range c.events {
@@ -54,17 +55,17 @@ func (r *backfillRun) sortEvents(ctx context.Context, events *sorter) error {
 			}
 			previous = ev.Time
 			record = record[:0]
-			record.putInt(c.first + int64(i))
-			record.putBytes(ev.ID)
+			record.PutInt(c.first + int64(i))
+			record.PutBytes(ev.ID)
 			for _, field := range ev.Fields {
-				record.putBytes(field)
+				record.PutBytes(field)
 			}
 			for _, label := range ev.Labels {
-				record.putFloat(label.Value)
-				record.putFloat(label.Weight)
-				record.putInt(label.KnownAt)
+				record.PutFloat(label.Value)
+				record.PutFloat(label.Weight)
+				record.PutInt(label.KnownAt)
 			}
-			if err := events.add(ev.Time, record); err != nil {
+			if err := events.Add(ev.Time, record); err != nil {
 				return err
 			}
 		}
@@ -73,41 +74,41 @@ func (r *backfillRun) sortEvents(ctx context.Context, events *sorter) error {
 	if err != nil {
 		return err
 	}
-	return events.finish()
+	return events.Finish()
 }
 
-func (r *backfillRun) encodeSorted(ctx context.Context, events *sorter, results *results) error {
+func (r *backfillRun) encodeSorted(ctx context.Context, events *spill.Sorter, results *results) error {
 	spec := r.options.Spec
 	ev := encoder.Event{Fields: make([][]byte, len(spec.Fields())), Labels: make([]encoder.Label, len(spec.Targets))}
-	for done := int64(0); events.key != exhausted; done++ {
+	for done := int64(0); events.Key() != spill.Exhausted; done++ {
 		if done%4096 == 0 {
-			r.Progress("encoding", done, events.count)
+			r.Progress("encoding", done, events.Count())
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
 		}
-		record := packed(events.record)
-		row := record.int()
-		ev.Time = events.key
-		ev.ID = record.bytes()
+		record := events.Record()
+		row := record.Int()
+		ev.Time = events.Key()
+		ev.ID = record.Bytes()
 		for i := range ev.Fields {
-			ev.Fields[i] = record.bytes()
+			ev.Fields[i] = record.Bytes()
 		}
 		for i := range ev.Labels {
-			ev.Labels[i] = encoder.Label{Value: record.float(), Weight: record.float(), KnownAt: record.int()}
+			ev.Labels[i] = encoder.Label{Value: record.Float(), Weight: record.Float(), KnownAt: record.Int()}
 		}
 		result, ok, err := r.encode(row, &ev)
 		if ok {
 			err = results.add(row, result)
 		}
 		if err == nil {
-			err = events.advance()
+			err = events.Advance()
 		}
 		if err != nil {
 			return err
 		}
 	}
-	end, err := r.finish()
+	end, err := r.finish(ctx)
 	if err != nil {
 		return err
 	}
@@ -117,10 +118,10 @@ func (r *backfillRun) encodeSorted(ctx context.Context, events *sorter, results 
 // results holds what the encoder gave, to be read back by row.
 type results struct {
 	options *Backfill
-	values  *sorter
+	values  *spill.Sorter
 	// streams has an entry for each target: nil unless its final labels are wanted.
 	streams []*finalLabels
-	record  packed
+	record  spill.Record
 	end     int64
 	row     Row
 	// err is from a hook, which cannot return one.
@@ -129,68 +130,81 @@ type results struct {
 
 // finalLabels has the label that each event of one target closed with, by row.
 type finalLabels struct {
-	// open has the rows of the open events, oldest first, which is how they close.
-	open   []int64
-	labels *sorter
+	// opened has the rows of the events as they opened, which is how they close.
+	opened     *spill.Log
+	oldestOpen *spill.Reader
+	labels     *spill.Sorter
 }
 
 func (r *backfillRun) newResults() *results {
 	b := r.options
 	columns := len(b.Spec.Columns())
 	targets := len(b.Spec.Targets)
-	s := &results{options: b, values: newSorter(b.SortMemory), streams: make([]*finalLabels, targets), row: Row{
+	s := &results{options: b, values: spill.NewSorter(b.SortMemory), streams: make([]*finalLabels, targets), row: Row{
 		Values: make([]float64, columns), Support: make([]float64, columns), Labels: make([]float64, targets), Mature: make([]bool, targets),
 	}}
 	if !b.WithLabels && b.Visit == nil {
 		return s
 	}
 	for _, i := range streamsOf(b.Spec) {
-		s.streams[i] = &finalLabels{labels: newSorter(b.SortMemory)}
+		opened := spill.NewLog(b.SortMemory)
+		s.streams[i] = &finalLabels{opened: opened, oldestOpen: opened.NewReader(), labels: spill.NewSorter(b.SortMemory)}
 	}
 	r.enc.Hooks.Closed = func(target int, label float64, _ bool) {
-		stream := s.streams[target]
-		s.record = s.record[:0]
 		if s.err == nil {
-			s.record.putFloat(label)
-			s.err = stream.labels.add(stream.open[0], s.record)
+			s.err = s.closeOldest(s.streams[target], label)
 		}
-		stream.open = stream.open[1:]
 	}
 	return s
 }
 
+func (s *results) closeOldest(stream *finalLabels, label float64) error {
+	row, err := stream.oldestOpen.Next()
+	if err != nil {
+		return err
+	}
+	s.record = s.record[:0]
+	s.record.PutFloat(label)
+	return stream.labels.Add(row.Int(), s.record)
+}
+
 func (s *results) add(row int64, result encoder.Result) error {
+	s.record = s.record[:0]
+	s.record.PutInt(row)
 	for i, stream := range s.streams {
-		if stream != nil && result.Opened&(1<<i) != 0 {
-			stream.open = append(stream.open, row)
+		if stream == nil || result.Opened&(1<<i) == 0 {
+			continue
+		}
+		if err := stream.opened.Add(s.record); err != nil {
+			return err
 		}
 	}
 	s.record = s.record[:0]
-	s.record.putInt(result.AsOf)
+	s.record.PutInt(result.AsOf)
 	for i, v := range result.Values {
-		s.record.putFloat(v)
+		s.record.PutFloat(v)
 		if s.options.Visit != nil {
-			s.record.putFloat(result.Support[i])
+			s.record.PutFloat(result.Support[i])
 		}
 	}
-	return errors.Join(s.err, s.values.add(row, s.record))
+	return errors.Join(s.err, s.values.Add(row, s.record))
 }
 
 func (s *results) finish(end int64) error {
 	s.end = end
 	for _, stream := range s.streams {
 		if stream != nil && s.err == nil {
-			s.err = stream.labels.finish()
+			s.err = stream.labels.Finish()
 		}
 	}
-	return errors.Join(s.err, s.values.finish())
+	return errors.Join(s.err, s.values.Finish())
 }
 
 // join is the stage that gives each row its result, and drops the rows with none.
 func (s *results) join(c *chunk) error {
 	for i := range c.Len() {
 		s.row.Number = c.first + int64(i)
-		if s.values.key != s.row.Number {
+		if s.values.Key() != s.row.Number {
 			c.Drop(i)
 			continue
 		}
@@ -216,12 +230,12 @@ func (s *results) join(c *chunk) error {
 
 // readRow takes the next result into s.row, and into the row's added columns.
 func (s *results) readRow(added []float64) error {
-	record := packed(s.values.record)
-	at := record.int()
+	record := s.values.Record()
+	at := record.Int()
 	for i := range s.row.Values {
-		s.row.Values[i] = record.float()
+		s.row.Values[i] = record.Float()
 		if s.options.Visit != nil {
-			s.row.Support[i] = record.float()
+			s.row.Support[i] = record.Float()
 		}
 	}
 	added = added[copy(added, s.row.Values):]
@@ -230,10 +244,10 @@ func (s *results) readRow(added []float64) error {
 			continue
 		}
 		label := math.NaN()
-		if stream.labels.key == s.row.Number {
-			record = stream.labels.record
-			label = record.float()
-			if err := stream.labels.advance(); err != nil {
+		if stream.labels.Key() == s.row.Number {
+			record = stream.labels.Record()
+			label = record.Float()
+			if err := stream.labels.Advance(); err != nil {
 				return err
 			}
 		}
@@ -249,14 +263,15 @@ func (s *results) readRow(added []float64) error {
 			added = added[2:]
 		}
 	}
-	return s.values.advance()
+	return s.values.Advance()
 }
 
 func (s *results) close() {
-	s.values.close()
+	s.values.Close()
 	for _, stream := range s.streams {
 		if stream != nil {
-			stream.labels.close()
+			stream.opened.Close()
+			stream.labels.Close()
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/spill"
 )
 
 const (
@@ -25,112 +26,46 @@ type analysis struct {
 	*collector
 	report     *Report
 	targetType encoder.TargetType
-	// scored lists the rows that count, and weight is their total.
-	scored       []int
+	work       *work
+	// scored has a [scoredRow] for each row that counts, and weight is their total.
+	scored       *spill.Log
 	weight       float64
 	withImmature bool
 	// classes are the labels to find one against the rest, and focus the one that is plotted.
-	classes    []float64
-	focus      float64
-	labelRanks map[float64]float64
-	samples    []sample
+	classes []float64
+	focus   float64
+	// labelsVary is false if all the scored rows have the same label.
+	labelsVary bool
 }
 
 func (c *collector) analyse(ctx context.Context, progress func(string, int64, int64)) (*Report, error) {
 	target := c.spec.Targets[c.target]
 	target.Type = cmp.Or(target.Type, encoder.Binary)
-	r := &Report{Target: target, Timed: c.spec.Time != "", Rows: len(c.times)}
-	a := &analysis{collector: c, report: r, targetType: target.Type}
+	r := &Report{Target: target, Timed: c.spec.Time != "", Rows: int(c.rows.Count()), From: c.from, To: c.to}
+	a := &analysis{collector: c, report: r, targetType: target.Type, work: &work{ctx: ctx, memory: c.memory}, scored: spill.NewLog(c.memory)}
+	defer a.scored.Close()
 	a.chooseRows()
-	if len(a.scored) == 0 {
+	if r.Scored == 0 {
 		return nil, fmt.Errorf("no row has a label for target %s, with a weight above 0, so there is nothing to score against", target.Name)
 	}
-	r.From = slices.Min(c.times)
-	r.To = slices.Max(c.times)
-	a.describeLabels()
-	r.Baseline = a.loss(c.values, c.baseline)
-	naive, err := c.naive.Encode(ctx, encoder.FitOptions{Scheme: encoder.Full})
-	if err != nil {
+	if err := a.prepareRows(); err != nil {
 		return nil, err
 	}
-	for i, s := range c.features {
+	r.Baseline = a.loss(strictlyPrior, c.baseline)
+	for i := range c.features {
 		if progress != nil {
 			progress("scoring", int64(i), int64(len(c.features)))
 		}
-		if err := ctx.Err(); err != nil {
-			return nil, err
+		r.Features = append(r.Features, a.feature(i))
+		if a.work.err != nil {
+			return nil, a.work.err
 		}
-		r.Features = append(r.Features, a.feature(s, naive))
 	}
 	return r, nil
 }
 
 func (a *analysis) warn(format string, args ...any) {
 	a.report.Warnings = append(a.report.Warnings, fmt.Sprintf(format, args...))
-}
-
-func (a *analysis) chooseRows() {
-	var immature []int
-	for row, label := range a.labels {
-		switch {
-		case math.IsNaN(label) || a.weights[row] == 0:
-		case a.mature[row]:
-			a.scored = append(a.scored, row)
-		default:
-			immature = append(immature, row)
-		}
-	}
-	a.withImmature = len(a.scored) == 0
-	if a.withImmature {
-		a.scored = immature
-		immature = nil
-		a.warn("No event is older than labels.horizon, so all are scored by labels that may yet change.")
-	}
-	a.report.Scored = len(a.scored)
-	a.report.Immature = len(immature)
-	for _, row := range a.scored {
-		a.weight += a.weights[row]
-	}
-	switch t := a.report.Target; {
-	case !a.report.Timed:
-		a.warn("The config has no event.time, so the rows count as in order of time, each label known before the next row. " +
-			"If they are sorted by anything else, these scores mislead.")
-	case t.Delay == 0 && t.KnownAt == "" && t.Stream == nil:
-		a.warn("Each label counts as known as soon as its event happens. If it really comes later, " +
-			"even the strictly prior scores are too good: give the target a delay or known_at.")
-	}
-}
-
-func (a *analysis) describeLabels() {
-	labels := a.ranked(func(row int) float64 { return a.labels[row] })
-	if a.targetType == encoder.Continuous {
-		a.labelRanks = map[float64]float64{}
-		for run, middle := range labels.ties() {
-			a.labelRanks[run[0].x] = middle
-		}
-	} else {
-		fewest := math.MaxInt
-		for run := range labels.ties() {
-			a.classes = append(a.classes, run[0].x)
-			if len(run) < fewest {
-				fewest = len(run)
-				a.focus = run[0].x
-			}
-		}
-		if len(a.classes) == 1 {
-			a.warn("All the scored rows have the same label, so there is no AUC.")
-		} else if fewest < fewLabels {
-			a.warn("The rarest label is in only %d of the scored rows, so the scores owe much to chance.", fewest)
-		}
-	}
-	switch a.targetType {
-	case encoder.Binary:
-		a.classes = []float64{1}
-		a.focus = 1
-	case encoder.Multiclass:
-		a.report.Class = a.report.Target.Classes[int(a.focus)]
-	}
-	a.report.Mean = labels.bins(1, a.outcome)[0].Y
 }
 
 func (a *analysis) outcome(label float64) float64 {
@@ -143,32 +78,19 @@ func (a *analysis) outcome(label float64) float64 {
 	return 0
 }
 
-// ranked orders the scored rows by a value. The next call reuses the result.
-func (a *analysis) ranked(value func(row int) float64) ranking {
-	a.samples = a.samples[:0]
-	for _, row := range a.scored {
-		a.samples = append(a.samples, sample{value(row), a.labels[row], a.weights[row]})
-	}
-	return rank(a.samples)
-}
-
-// valuesOf returns one row of a table of values.
-func (a *analysis) valuesOf(values []float64, row int) []float64 {
-	return values[row*(len(values)/len(a.times)):]
-}
-
-func (a *analysis) loss(values []float64, at columns) float64 {
+func (a *analysis) loss(how encoding, at columns) float64 {
 	total := 0.0
-	for _, row := range a.scored {
-		total += a.weights[row] * penalty(a.targetType, at.of(a.valuesOf(values, row)), a.labels[row])
+	for row := range a.scoredRows() {
+		total += row.weight * penalty(a.targetType, at.of(row.values[how]), row.label)
 	}
 	return lossOf(a.targetType, total/a.weight)
 }
 
-func (a *analysis) feature(s *scoredFeature, naive []float64) Feature {
+func (a *analysis) feature(index int) Feature {
+	s := a.features[index]
 	f := Feature{
 		Name: s.name, Spec: s.feature, Predicts: s.predicts, Categories: len(s.categories.keys), RiskSmoothing: riskSmoothing,
-		Prior: a.score(s, a.values), Naive: a.score(s, naive),
+		Prior: a.score(s, strictlyPrior), Naive: a.score(s, naive),
 	}
 	if f.Prior.Rank > suspectRank && a.targetType != encoder.Continuous {
 		a.warn("%s all but gives the label away. Check that its fields are known when the event happens.", s.name)
@@ -185,26 +107,32 @@ func (a *analysis) feature(s *scoredFeature, naive []float64) Feature {
 		// The best for ranking may be less, but then one lucky row would top the list.
 		f.RiskSmoothing = max(f.Best.X, riskSmoothing)
 	}
-	f.Unseen, f.UnseenOverTime = a.unseen(s)
-	f.Riskiest = a.riskiest(s.categories, f.RiskSmoothing)
+	f.Unseen, f.UnseenOverTime = a.unseen(index)
+	f.Riskiest = a.riskiest(index, f.RiskSmoothing)
 	return f
 }
 
-func (a *analysis) score(s *scoredFeature, values []float64) Score {
+func (a *analysis) score(s *scoredFeature, how encoding) Score {
 	score := Score{Loss: math.NaN()}
 	if s.predicts {
-		score.Loss = a.loss(values, s.columns)
+		score.Loss = a.loss(how, s.columns)
 	}
 	// A mean or a weight of evidence that runs against its own target is simply
 	// bad. A count that does is as useful as one that runs with it.
 	directed := s.predicts || s.feature.Kind.FollowsLabel() && a.spec.TargetOf(s.feature) == a.target
 	column := func(i int) ranking {
-		return a.ranked(func(row int) float64 { return a.valuesOf(values, row)[s.first+i] })
+		return rank(a.work, a.scoredRows(), func(row *scoredRow) sample {
+			return sample{x: row.values[how][s.first+i], y: row.label, w: row.weight, yRank: row.labelRank}
+		})
 	}
-	bins := min(calibrationBins, max(2, len(a.scored)/binRows))
+	bins := min(calibrationBins, max(2, a.report.Scored/binRows))
 	r := column(0)
+	defer func() { r.close() }()
 	if a.targetType == encoder.Continuous {
-		score.Rank = r.spearman(a.labelRanks)
+		score.Rank = math.NaN()
+		if a.labelsVary {
+			score.Rank = r.spearman(a.weight)
+		}
 		score.Calibration = r.bins(bins, a.outcome)
 		if !directed && score.Rank < 0 {
 			score.Rank = -score.Rank
@@ -214,6 +142,7 @@ func (a *analysis) score(s *scoredFeature, values []float64) Score {
 	}
 	for _, class := range a.classes {
 		if s.count > 1 && class > 0 {
+			r.close()
 			r = column(int(class))
 		}
 		auc := r.auc(class)
@@ -229,31 +158,33 @@ func (a *analysis) score(s *scoredFeature, values []float64) Score {
 	return score
 }
 
-func (a *analysis) unseen(s *scoredFeature) (share float64, overTime []Point) {
-	a.samples = a.samples[:0]
-	for row, unseen := range s.unseen {
-		event := sample{x: float64(a.times[row]), w: 1}
-		if unseen {
+func (a *analysis) unseen(feature int) (share float64, overTime []Point) {
+	count := 0
+	r := rank(a.work, a.collectedRows(), func(row *collectedRow) sample {
+		event := sample{x: float64(row.time), w: 1}
+		if row.unseen[feature] {
 			event.y = 1
+			count++
 		}
-		a.samples = append(a.samples, event)
-	}
-	r := rank(a.samples)
+		return event
+	})
+	defer r.close()
 	itself := func(y float64) float64 { return y }
-	return r.bins(1, itself)[0].Y, r.bins(min(timeBins, max(2, len(r)/binRows)), itself)
+	return float64(count) / float64(r.len()), r.bins(min(timeBins, max(2, r.len()/binRows)), itself)
 }
 
-func (a *analysis) riskiest(c *categories, smoothing float64) (riskiest []Category) {
+func (a *analysis) riskiest(feature int, smoothing float64) (riskiest []Category) {
+	c := a.features[feature].categories
 	type totals struct {
 		number, rows int
 		n, s, shrunk float64
 	}
 	all := make([]totals, len(c.keys))
-	for _, row := range a.scored {
-		t := &all[c.ofRow[row]]
+	for row := range a.scoredRows() {
+		t := &all[row.categories[feature]]
 		t.rows++
-		t.n += a.weights[row]
-		t.s += a.weights[row] * a.outcome(a.labels[row])
+		t.n += row.weight
+		t.s += row.weight * a.outcome(row.label)
 	}
 	for i := range all {
 		all[i].number = i

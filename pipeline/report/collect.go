@@ -8,6 +8,7 @@ import (
 
 	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/spill"
 	"github.com/streamenc/streamenc/pipeline/batch"
 )
 
@@ -23,14 +24,18 @@ type collector struct {
 	baseline columns
 	features []*scoredFeature
 	// naive learns the whole table, with no notion of time.
-	naive *encoder.Fitter
+	naive *encoder.Encoder
 	event encoder.Event
 
-	// These have an entry for each row, and values one for each column up to the baseline's last.
-	times           []int64
-	labels, weights []float64
-	mature          []bool
-	values          []float64
+	// rows has a [collectedRow] for each row. Memory is what it, and each later sort, may hold.
+	rows   *spill.Log
+	memory int
+	row    collectedRow
+	record spill.Record
+	// from and to are the earliest time and the latest.
+	from, to int64
+	// mature and immature count the rows that have a label and a weight.
+	mature, immature int
 }
 
 // columns is a range of a row's values.
@@ -44,7 +49,6 @@ type scoredFeature struct {
 	feature encoder.Feature
 	columns
 	categories *categories
-	unseen     []bool // by row
 
 	predicts bool
 	// With a column's support, its sum and prior give its value at any smoothing.
@@ -57,18 +61,18 @@ type scoredFeature struct {
 // penaltyTotals is the weighted penalty of the rows whose label is final, and of the others.
 type penaltyTotals struct{ mature, immature float64 }
 
-func newCollector(spec encoder.Spec, target int) (*collector, error) {
+func newCollector(spec encoder.Spec, target, memory int) (*collector, error) {
 	for _, f := range spec.Features {
 		if slices.Contains(encoder.Kinds(), f.Kind) && !f.Kind.Fits() {
 			problem := fmt.Sprintf("a report cannot score feature %s, since %s has no value over a whole table to compare with; leave it out of the config", f.Name, f.Kind)
 			return nil, &table.UsageError{Problem: problem}
 		}
 	}
-	naive, err := encoder.NewFitter(timeless(spec))
+	naive, err := encoder.New(timeless(spec))
 	if err != nil {
 		return nil, err
 	}
-	c := &collector{spec: spec, target: target, extended: spec, naive: naive}
+	c := &collector{spec: spec, target: target, extended: spec, naive: naive, rows: spill.NewLog(memory), memory: memory, from: encoder.MaxTime, to: encoder.MinTime}
 	c.extended.Features = nil
 	width := 0
 	add := func(f encoder.Feature) columns {
@@ -130,27 +134,46 @@ func timeless(spec encoder.Spec) encoder.Spec {
 func (c *collector) stride() int { return c.baseline.first + c.baseline.count }
 
 func (c *collector) visit(row *batch.Row) error {
-	label := row.Labels[c.target]
-	c.times = append(c.times, row.Event.Time)
-	c.mature = append(c.mature, row.Mature[c.target])
-	c.labels = append(c.labels, label)
-	c.weights = append(c.weights, row.Event.Labels[c.target].Weight)
-	c.values = append(c.values, row.Values[:c.stride()]...)
+	r := &c.row
+	r.time = row.Event.Time
+	r.label = row.Labels[c.target]
+	r.weight = row.Event.Labels[c.target].Weight
+	r.mature = row.Mature[c.target]
+	r.values = row.Values[:c.stride()]
+	r.fields = row.Event.Fields
+	r.unseen = r.unseen[:0]
 	for _, s := range c.features {
-		s.unseen = append(s.unseen, row.Support[s.first] == 0)
-		if len(s.categories.ofRow) < len(c.times) { // the columns of one feature share theirs
-			s.categories.add(row.Event.Fields)
-		}
-		if s.predicts && !math.IsNaN(label) {
+		r.unseen = append(r.unseen, row.Support[s.first] == 0)
+		if s.predicts && !math.IsNaN(r.label) {
 			c.trySmoothings(s, row)
 		}
 	}
+	c.from = min(c.from, r.time)
+	c.to = max(c.to, r.time)
+	switch {
+	case !r.labelled():
+	case r.mature:
+		c.mature++
+	default:
+		c.immature++
+	}
+	c.record = r.appendTo(c.record[:0])
+	if err := c.rows.Add(c.record); err != nil {
+		return err
+	}
+	return c.teachNaive(row)
+}
+
+func (c *collector) teachNaive(row *batch.Row) error {
+	// An encoder holds a label until its clock moves, so each row gets a time of its own.
+	c.event.Time++
 	c.event.Fields = row.Event.Fields
 	c.event.Labels = append(c.event.Labels[:0], row.Event.Labels...)
 	for i, final := range row.Labels {
 		c.event.Labels[i].Value = final
 	}
-	return c.naive.Add(&c.event)
+	_, err := c.naive.Encode(&c.event)
+	return err
 }
 
 func (c *collector) trySmoothings(s *scoredFeature, row *batch.Row) {
@@ -175,9 +198,8 @@ type categories struct {
 	places  []int // in an event's Fields
 	numbers map[string]uint32
 	// keys has each category's values, each after its length.
-	keys  []string
-	ofRow []uint32
-	key   []byte
+	keys []string
+	key  []byte
 }
 
 func newCategories(spec encoder.Spec, by []string) *categories {
@@ -188,7 +210,8 @@ func newCategories(spec encoder.Spec, by []string) *categories {
 	return c
 }
 
-func (c *categories) add(fields [][]byte) {
+// number returns that of a row's category, which may be new.
+func (c *categories) number(fields [][]byte) uint32 {
 	c.key = c.key[:0]
 	for _, at := range c.places {
 		c.key = append(binary.AppendUvarint(c.key, uint64(len(fields[at]))), fields[at]...)
@@ -199,7 +222,7 @@ func (c *categories) add(fields [][]byte) {
 		c.keys = append(c.keys, string(c.key))
 		c.numbers[c.keys[number]] = number
 	}
-	c.ofRow = append(c.ofRow, number)
+	return number
 }
 
 func (c *categories) values(number int) (values []string) {

@@ -1,10 +1,7 @@
 package report
 
 import (
-	"cmp"
-	"iter"
 	"math"
-	"slices"
 
 	"github.com/streamenc/streamenc/encoder"
 )
@@ -45,74 +42,48 @@ func lossOf(targetType encoder.TargetType, mean float64) float64 {
 	return mean
 }
 
-// sample is a row's value, its outcome and its weight.
-type sample struct{ x, y, w float64 }
-
-// ranking is samples in order of x.
-type ranking []sample
-
-func rank(samples []sample) ranking {
-	slices.SortFunc(samples, func(a, b sample) int { return cmp.Compare(a.x, b.x) })
-	return samples
-}
-
-// ties yields each run of equal x, and the weight before its middle: its mid-rank.
-func (r ranking) ties() iter.Seq2[ranking, float64] {
-	return func(yield func(ranking, float64) bool) {
-		for before := 0.0; len(r) > 0; {
-			n := 0
-			weight := 0.0
-			for ; n < len(r) && r[n].x == r[0].x; n++ {
-				weight += r[n].w
-			}
-			if !yield(r[:n], before+weight/2) {
-				return
-			}
-			r = r[n:]
-			before += weight
-		}
-	}
-}
-
 // auc is the chance that a sample with y = class is above one without, a tie
 // counting half. It is NaN unless there are both.
 func (r ranking) auc(class float64) float64 {
 	var area, positive, negative float64
-	for run := range r.ties() {
-		var with, without float64
-		for _, s := range run {
-			if s.y == class {
-				with += s.w
-			} else {
-				without += s.w
-			}
-		}
+	// These are of the run of equal x so far.
+	var x, with, without float64
+	endRun := func() {
 		area += with * (negative + without/2)
 		positive += with
 		negative += without
+		with = 0
+		without = 0
 	}
+	for s := range r.all() {
+		if s.x != x {
+			endRun()
+			x = s.x
+		}
+		if s.y == class {
+			with += s.w
+		} else {
+			without += s.w
+		}
+	}
+	endRun()
 	return area / (positive * negative)
 }
 
-// spearman is the correlation of the ranks of x with those of y, which rankOf
-// gives. It is NaN if either is constant.
-func (r ranking) spearman(rankOf map[float64]float64) float64 {
-	var total, xy, xx, yy float64
-	for _, s := range r {
-		total += s.w
-	}
-	for run, middle := range r.ties() {
-		if len(run) == len(r) || len(rankOf) == 1 {
+// spearman is the correlation of the ranks of x with those of y.
+// Total is the weight of all samples. It is NaN if x is constant.
+func (r ranking) spearman(total float64) float64 {
+	var xy, xx, yy float64
+	for s, run := range r.tied() {
+		if run.count == r.len() {
 			return math.NaN()
 		}
-		for _, s := range run {
-			// Mid-ranks average half the total weight.
-			x := middle/total - 0.5
-			y := rankOf[s.y]/total - 0.5
-			xy += s.w * x * y
-			xx += s.w * x * x
-			yy += s.w * y * y
-		}
+		// Mid-ranks average half the total weight.
+		x := run.middle/total - 0.5
+		y := s.yRank/total - 0.5
+		xy += s.w * x * y
+		xx += s.w * x * x
+		yy += s.w * y * y
 	}
 	return xy / math.Sqrt(xx*yy)
 }
@@ -121,19 +92,25 @@ func (r ranking) spearman(rankOf map[float64]float64) float64 {
 // numbers of samples. Equal values of x are never split.
 func (r ranking) bins(n int, outcome func(y float64) float64) (points []Point) {
 	var sum sample
+	var x float64
 	done := 0
 	closed := 0
-	for run := range r.ties() {
-		for _, s := range run {
-			sum = sample{sum.x + s.w*s.x, sum.y + s.w*outcome(s.y), sum.w + s.w}
-		}
+	endRun := func() {
 		// Once a long tie has filled several bins, the rest share what remains.
-		done += len(run)
-		if (done-closed)*(n-len(points)) >= len(r)-closed {
+		if done > closed && (done-closed)*(n-len(points)) >= r.len()-closed {
 			points = append(points, Point{sum.x / sum.w, sum.y / sum.w})
 			sum = sample{}
 			closed = done
 		}
 	}
+	for s := range r.all() {
+		if s.x != x {
+			endRun()
+			x = s.x
+		}
+		sum = sample{x: sum.x + s.w*s.x, y: sum.y + s.w*outcome(s.y), w: sum.w + s.w}
+		done++
+	}
+	endRun()
 	return points
 }

@@ -25,6 +25,9 @@ type Job struct {
 	Labels []batch.Labels
 	// Target names the target that all features are scored against. The default is the first.
 	Target string
+	// SortMemory and Sealing say when to use TMPDIR, as in [batch.Backfill].
+	SortMemory int
+	Sealing    encoder.Sealing
 }
 
 // Report is the figures on the page. One that the data leaves undefined is NaN.
@@ -98,10 +101,11 @@ func (j Job) Run(ctx context.Context) (*Report, batch.Summary, error) {
 	if err != nil {
 		return nil, batch.Summary{}, err
 	}
-	c, err := newCollector(j.Spec, target)
+	c, err := newCollector(j.Spec, target, j.SortMemory)
 	if err != nil {
 		return nil, batch.Summary{}, err
 	}
+	defer c.rows.Close()
 	page, err := table.CreateFile(j.Output)
 	if err != nil {
 		return nil, batch.Summary{}, err
@@ -110,7 +114,10 @@ func (j Job) Run(ctx context.Context) (*Report, batch.Summary, error) {
 	files := j.Files
 	files.Reserve = []string{j.Output.Path}
 	files.Output.Path = ""
-	summary, err := batch.Backfill{Files: files, Spec: c.extended, Times: j.Times, Labels: j.Labels, Visit: c.visit}.Run(ctx)
+	summary, err := batch.Backfill{
+		Files: files, Spec: c.extended, Times: j.Times, Labels: j.Labels,
+		Visit: c.visit, SortMemory: j.SortMemory, Sealing: j.Sealing,
+	}.Run(ctx)
 	if err != nil {
 		return nil, summary, err
 	}

@@ -1,11 +1,10 @@
-package batch
+package spill
 
 import (
 	"bufio"
 	"cmp"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"os"
@@ -14,13 +13,10 @@ import (
 	"github.com/streamenc/streamenc/internal/outfile"
 )
 
-// defaultSortMemory is what a sorter holds before it writes a run.
-const defaultSortMemory = 16 << 20
-
-// sorter orders any number of records by key, and equal keys as they were
-// added. Add them all, call finish, then read key and record and call advance
-// until key is exhausted.
-type sorter struct {
+// Sorter orders any number of records by key, and equal keys as they were
+// added. Add them all, call Finish, then read Key and Record and call Advance
+// until Key is [Exhausted].
+type Sorter struct {
 	memory  int
 	data    []byte
 	entries []entry
@@ -34,8 +30,8 @@ type sorter struct {
 	record []byte
 }
 
-// exhausted is a sorter's key after its last record.
-const exhausted = math.MaxInt64
+// Exhausted is a sorter's key after its last record.
+const Exhausted = math.MaxInt64
 
 // entry locates a record in data. Start also gives the order in which records were added.
 type entry struct {
@@ -45,9 +41,20 @@ type entry struct {
 
 const entrySize = 16
 
-func newSorter(memory int) *sorter { return &sorter{memory: cmp.Or(memory, defaultSortMemory)} }
+// NewSorter takes the bytes to hold in memory, or 0 for 16 MiB.
+func NewSorter(memory int) *Sorter { return &Sorter{memory: cmp.Or(memory, defaultMemory)} }
 
-func (s *sorter) add(key int64, record []byte) error {
+// Count is the number of records added.
+func (s *Sorter) Count() int64 { return s.count }
+
+// Key is that of the current record.
+func (s *Sorter) Key() int64 { return s.key }
+
+// Record is the current one. It is valid until [Sorter.Advance].
+func (s *Sorter) Record() Record { return s.record }
+
+// Add copies a record.
+func (s *Sorter) Add(key int64, record []byte) error {
 	s.entries = append(s.entries, entry{key, uint32(len(s.data)), uint32(len(s.data) + len(record))})
 	s.data = append(s.data, record...)
 	s.count++
@@ -57,7 +64,7 @@ func (s *sorter) add(key int64, record []byte) error {
 	return s.spill()
 }
 
-func (s *sorter) sort() {
+func (s *Sorter) sort() {
 	slices.SortFunc(s.entries, func(a, b entry) int {
 		if a.key != b.key {
 			return cmp.Compare(a.key, b.key)
@@ -66,11 +73,11 @@ func (s *sorter) sort() {
 	})
 }
 
-func (s *sorter) spill() (err error) {
+func (s *Sorter) spill() (err error) {
 	if s.file == nil {
 		s.file, err = outfile.Scratch()
 		if err != nil {
-			return sortFailed(err)
+			return failed(err)
 		}
 	}
 	s.sort()
@@ -85,21 +92,14 @@ func (s *sorter) spill() (err error) {
 	s.runs = append(s.runs, &run{number: len(s.runs), section: io.NewSectionReader(s.file, start, s.size-start)})
 	s.data = s.data[:0]
 	s.entries = s.entries[:0]
-	return sortFailed(w.Flush())
+	return failed(w.Flush())
 }
 
-func sortFailed(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("sorting through a temporary file (TMPDIR says where): %w", err)
-}
-
-// finish moves to the first record.
-func (s *sorter) finish() error {
+// Finish moves to the first record.
+func (s *Sorter) Finish() error {
 	if s.file == nil {
 		s.sort()
-		return s.advance()
+		return s.Advance()
 	}
 	if err := s.spill(); err != nil {
 		return err
@@ -118,8 +118,8 @@ func (s *sorter) finish() error {
 	return nil
 }
 
-// advance moves to the next record. The last one's bytes are then invalid.
-func (s *sorter) advance() error {
+// Advance moves to the next record. The last one's bytes are then invalid.
+func (s *Sorter) Advance() error {
 	switch {
 	case s.file != nil:
 		if err := s.runs[0].advance(); err != nil {
@@ -134,16 +134,17 @@ func (s *sorter) advance() error {
 		s.record = s.data[e.start:e.end]
 		s.entries = s.entries[1:]
 	default:
-		s.key = exhausted
+		s.key = Exhausted
 	}
 	return nil
 }
 
-func (s *sorter) close() {
+// Close frees the memory and the file. It may be called again.
+func (s *Sorter) Close() {
 	if s.file != nil {
 		outfile.Discard(s.file)
 	}
-	*s = sorter{}
+	*s = Sorter{}
 }
 
 // run is one sorted part of the file. Its key and record are the next that it has to give.
@@ -158,16 +159,16 @@ type run struct {
 
 func (r *run) advance() error {
 	if n, err := io.ReadFull(r.reader, r.head[:]); n == 0 && errors.Is(err, io.EOF) {
-		r.key = exhausted
+		r.key = Exhausted
 		return nil
 	} else if err != nil {
-		return sortFailed(err)
+		return failed(err)
 	}
 	size := int(binary.LittleEndian.Uint32(r.head[8:]))
 	r.key = int64(binary.LittleEndian.Uint64(r.head[:]))
 	r.record = slices.Grow(r.record[:0], size)[:size]
 	_, err := io.ReadFull(r.reader, r.record)
-	return sortFailed(err)
+	return failed(err)
 }
 
 func (r *run) compare(other *run) int {
@@ -187,26 +188,4 @@ func siftDown(runs []*run) {
 		runs[at], runs[child] = runs[child], runs[at]
 		at = child
 	}
-}
-
-// packed is a sorter's record being written or read.
-type packed []byte
-
-func (p *packed) putInt(v int64)     { *p = binary.LittleEndian.AppendUint64(*p, uint64(v)) }
-func (p *packed) putFloat(v float64) { p.putInt(int64(math.Float64bits(v))) }
-func (p *packed) putBytes(v []byte)  { *p = append(binary.AppendUvarint(*p, uint64(len(v))), v...) }
-
-func (p *packed) int() int64 {
-	v := binary.LittleEndian.Uint64(*p)
-	*p = (*p)[8:]
-	return int64(v)
-}
-
-func (p *packed) float() float64 { return math.Float64frombits(uint64(p.int())) }
-
-func (p *packed) bytes() []byte {
-	size, skip := binary.Uvarint(*p)
-	v := (*p)[skip:][:size]
-	*p = (*p)[skip+len(v):]
-	return v
 }
