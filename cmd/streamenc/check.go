@@ -17,8 +17,9 @@ func newCheckCommand() *cobra.Command {
 		Use:   "check -c CONFIG",
 		Short: "Try a config against its schemas, servers and checkpoint",
 		Long: "Check validates the config, and then whatever servers it names: fields, topics, rights, retention, Redis,\n" +
-			"and whether it can take over the checkpoint. It estimates the state's size. It changes nothing, and can\n" +
-			"run beside the pipeline. Exit status 1 means that something would stop a run.",
+			"state.dir and state.store, and whether it can take over the checkpoint. It sizes memory, disk, Redis and\n" +
+			"the store. It leaves nothing changed, and can run beside the pipeline. Exit status 1 means that\n" +
+			"something would stop a run.",
 		Example: "  streamenc check -c risk.yaml\n" +
 			"  streamenc check -c risk.yaml --seed history.snap --rate 2000 --json",
 		Args: cobra.NoArgs,

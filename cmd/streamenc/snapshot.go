@@ -14,8 +14,9 @@ func newSnapshotCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "snapshot -c CONFIG -o FILE",
 		Short: "Save the checkpoint as one portable file",
-		Long: "Snapshot copies the pipeline's checkpoint out of Redis, without disturbing the run. The file serves as\n" +
-			"--seed for run, replay and verify: a backup, and a starting point once retention has taken older input.",
+		Long: "Snapshot copies the pipeline's checkpoint out of Redis, and its files out of state.store, without disturbing\n" +
+			"the run. The file serves as --seed for run, replay and verify: a backup, and a starting point once\n" +
+			"retention has taken older input.",
 		Example: "  streamenc snapshot -c risk.yaml -o risk.snap",
 		Args:    cobra.NoArgs,
 	}

@@ -55,6 +55,10 @@ func newStatusCommand() *cobra.Command {
 
 func statusRows(status inspect.Status) [][]string {
 	rows := [][]string{{"SHARD", "OWNER", "LAG", "LABEL LAG", "CLOCK", "LAST STEP", "ENCODED", "LATE", "REJECTED", "CHECKPOINT"}}
+	hasFiles := slices.ContainsFunc(status.Shards, func(s inspect.ShardStatus) bool { return s.Checkpoint != nil && s.Checkpoint.Files > 0 })
+	if hasFiles {
+		rows[0] = append(rows[0], "FILES")
+	}
 	ago := func(t time.Time) string {
 		return config.Duration(max(0, time.Since(t).Round(time.Second))).String() + " ago"
 	}
@@ -83,15 +87,26 @@ func statusRows(status inspect.Status) [][]string {
 		for _, reason := range slices.Sorted(maps.Keys(s.Recent.Rejected)) {
 			rejected = append(rejected, fmt.Sprint(s.Recent.Rejected[reason], " ", reason))
 		}
-		rows = append(rows, []string{
+		row := []string{
 			fmt.Sprint(s.Shard), owner, fmt.Sprint(s.Lag), fmt.Sprint(s.LabelLag), clock, last,
 			fmt.Sprint(s.Recent.Encoded), percent(s.Recent.LateShare), strings.Join(rejected, ", "), checkpoint,
-		})
+		}
+		if hasFiles {
+			row = append(row, describeFiles(s.Checkpoint))
+		}
+		rows = append(rows, row)
 	}
 	for _, standby := range status.Standbys {
 		rows = append(rows, []string{"standby", standby.Host})
 	}
 	return rows
+}
+
+func describeFiles(c *inspect.Checkpoint) string {
+	if c == nil {
+		return "-"
+	}
+	return inspect.Size(c.FileBytes) + " in " + countOf(c.Files, "file")
 }
 
 func percent(share float64) string { return fmt.Sprintf("%.3g%%", 100*share) }

@@ -8,11 +8,13 @@ import (
 	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/pipeline/connect"
+	"github.com/streamenc/streamenc/pipeline/internal/servers"
 	"github.com/streamenc/streamenc/pipeline/seed"
 	"github.com/streamenc/streamenc/statestore"
 )
 
-// WithCheckpoints calls use with each shard's checkpoint, not yet read. It needs only Redis.
+// WithCheckpoints calls use with each shard's checkpoint, not yet read. It needs only
+// Redis, and state.store if part of the state is in files.
 func WithCheckpoints(ctx context.Context, c *config.Config, use func(shards []statestore.Source) error) error {
 	if err := c.RequireLive(); err != nil {
 		return err
@@ -24,7 +26,7 @@ func WithCheckpoints(ctx context.Context, c *config.Config, use func(shards []st
 	defer client.Close()
 	shards := make([]statestore.Source, c.Shards)
 	for i := range shards {
-		shards[i] = requiredCheckpoint{statestore.New(client, c.Name, i)}
+		shards[i] = servers.Checkpoint(c, requiredCheckpoint{statestore.New(client, c.Name, i)}, i)
 	}
 	return use(shards)
 }
@@ -40,7 +42,8 @@ func (r requiredCheckpoint) Read(ctx context.Context, use func(statestore.Stream
 	return err
 }
 
-// LoadEncoders returns each shard's encoder as it was at its checkpoint.
+// LoadEncoders returns each shard's encoder as it was at its checkpoint. One
+// with files reads them from state.store as it needs them, for as long as ctx lasts.
 func LoadEncoders(ctx context.Context, c *config.Config) ([]*encoder.Encoder, error) {
 	var encoders []*encoder.Encoder
 	err := WithCheckpoints(ctx, c, func(shards []statestore.Source) error {

@@ -5,6 +5,7 @@ package history
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -67,8 +68,13 @@ func (load loadedWhole) Read(ctx context.Context, use func(statestore.Stream) er
 	if err != nil {
 		return err
 	}
+	if len(checkpoint.Files) > 0 {
+		return errHasFiles
+	}
 	return checkpoint.Read(ctx, use)
 }
+
+var errHasFiles = errors.New("part of the checkpoint is in files, which history.Shard cannot read; use Servers.Replay, Servers.Verify or live.Run")
 
 // WithShard calls do with a shard's past.
 //
@@ -141,9 +147,10 @@ func (s *Shard) Survey(ctx context.Context, span time.Duration, visit func(*jour
 // returns the state if o asks for a snapshot.
 func (s *Shard) Replay(ctx context.Context, o ReplayOptions, report *Report) (statestore.Checkpoint, error) {
 	state, err := replayShard(ctx, s.inner(), o, report)
-	if err != nil || state == nil {
+	if err != nil || state.Source == nil {
 		return statestore.Checkpoint{}, exported(err)
 	}
+	// A Shard's replicas keep all their rows in memory, so there are no files to close.
 	whole, err := statestore.Collect(ctx, state)
 	if err != nil {
 		return statestore.Checkpoint{}, err
@@ -156,7 +163,8 @@ func (s *Shard) Verify(ctx context.Context, report *Report) error {
 	return exported(verifyShard(ctx, s.inner(), report))
 }
 
-// LoadCheckpoints returns each shard's checkpoint. It needs only Redis.
+// LoadCheckpoints returns each shard's checkpoint. It needs only Redis, and
+// state.store if any has files. Those are listed, and not loaded.
 //
 // Deprecated: use [WithCheckpoints], which does not hold them in memory.
 func LoadCheckpoints(ctx context.Context, c *config.Config) ([]statestore.Checkpoint, error) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/streamenc/streamenc/pipeline/internal/layout"
+	"github.com/streamenc/streamenc/pipeline/internal/replica"
 	"github.com/streamenc/streamenc/pipeline/journal"
 	"github.com/streamenc/streamenc/pipeline/merge"
 	"github.com/streamenc/streamenc/pipeline/step"
@@ -13,7 +14,7 @@ import (
 
 // mergeAfresh does what a first run with --until-end would do, except that
 // it reads a record and its redriven copies as one.
-func (r *replay) mergeAfresh(ctx context.Context, first *journal.Entry, override *step.Override) (*step.Machine, error) {
+func (r *replay) mergeAfresh(ctx context.Context, first *journal.Entry, override *step.Override) (*replica.Replica, error) {
 	begun, err := r.shard.Begin(ctx, first)
 	if err != nil {
 		return nil, err
@@ -41,7 +42,7 @@ func (r *replay) mergeAfresh(ctx context.Context, first *journal.Entry, override
 		held, _ := m.Held()
 		if !more || err != nil || (held == 0 && in.Ended()) {
 			r.noteCopies(first.Setup.Sources, copies)
-			return m, err
+			return begun, err
 		}
 	}
 }

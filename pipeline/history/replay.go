@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/streamenc/streamenc/internal/logstore"
 	"github.com/streamenc/streamenc/pipeline/internal/layout"
 	"github.com/streamenc/streamenc/pipeline/internal/replica"
 	"github.com/streamenc/streamenc/pipeline/journal"
@@ -55,13 +56,16 @@ func (s *Servers) Replay(ctx context.Context, o ReplayOptions) (report Report, e
 	}
 	states := make([]statestore.Source, s.Config.Shards)
 	for index := range states {
+		var ended finalState
 		err := s.inner().WithShard(index, seedPaths, func(shard *replica.Shard) (err error) {
-			states[index], err = replayShard(ctx, shard, o, &report)
+			ended, err = replayShard(ctx, shard, o, &report)
 			return err
 		})
 		if err != nil {
 			return report, exported(err)
 		}
+		defer ended.close()
+		states[index] = ended.Source
 	}
 	if o.Snapshot != "" {
 		err = statestore.SaveSnapshot(ctx, o.Snapshot, states)
@@ -79,12 +83,21 @@ type replay struct {
 	last replica.Entry
 }
 
+// finalState is a shard's part of a snapshot. Its Source is nil if none was asked for.
+type finalState struct {
+	statestore.Source
+	// files has its sealed rows until the snapshot is written. It may be nil.
+	files *logstore.Files
+}
+
+func (s finalState) close() { _ = s.files.Close() } // at worst a temporary folder stays
+
 // replayShard starts from the last of the shard's seeds, if it has any. It
 // returns the state if o asks for a snapshot.
-func replayShard(ctx context.Context, shard *replica.Shard, o ReplayOptions, report *Report) (statestore.Source, error) {
+func replayShard(ctx context.Context, shard *replica.Shard, o ReplayOptions, report *Report) (finalState, error) {
 	r := &replay{shard: shard, options: o, report: report}
 	if err := r.open(ctx); err != nil {
-		return nil, err
+		return finalState{}, err
 	}
 	if o.To == nil && o.Until != nil {
 		return r.stateAtUntil(ctx)
@@ -92,9 +105,11 @@ func replayShard(ctx context.Context, shard *replica.Shard, o ReplayOptions, rep
 	replayed, err := r.pass(ctx, nil)
 	switch {
 	case err != nil || o.Snapshot == "":
-		return nil, err
+		return finalState{}, err
 	case o.Until == nil:
-		return replayed.machine.CaptureAll().Pack(r.journal.ID, replayed.nextAt)
+		return r.keep(replayed, func(m *step.Machine) (statestore.Source, error) {
+			return m.CaptureAll().Pack(r.journal.ID, replayed.nextAt)
+		})
 	}
 	// A state that ends at Until must not see later events, though the live
 	// run may have seen them before a late one. So it has a pass of its own.
@@ -121,24 +136,42 @@ func (r *replay) open(ctx context.Context) (err error) {
 }
 
 // stateAtUntil returns the state of all that is stamped before Until.
-func (r *replay) stateAtUntil(ctx context.Context) (statestore.Source, error) {
+func (r *replay) stateAtUntil(ctx context.Context) (finalState, error) {
 	until := *r.options.Until
 	if r.last.Exists() && (r.last.Clock == nil || *r.last.Clock < until) {
-		return nil, fmt.Errorf("the live run has not reached %s, so a snapshot could lack events before it; give an earlier --until, or none", replica.TimeText(until))
+		return finalState{}, fmt.Errorf("the live run has not reached %s, so a snapshot could lack events before it; give an earlier --until, or none", replica.TimeText(until))
 	}
 	replayed, err := r.pass(ctx, &until)
 	if err != nil {
-		return nil, err
+		return finalState{}, err
 	}
-	m := replayed.machine
+	m := replayed.replica.Machine()
 	if clock := m.Clock(); clock != nil && *clock >= until {
-		return nil, fmt.Errorf("the oldest usable state already has events up to %s; give a later --until", replica.TimeText(*clock))
+		return finalState{}, fmt.Errorf("the oldest usable state already has events up to %s; give a later --until", replica.TimeText(*clock))
 	}
 	partitions := 0
 	if r.shard.Config.Shards > 1 {
 		partitions = m.Setup().InputPartitions
 	}
-	return seed.History(m.Encoder(), until, partitions)
+	return r.keep(replayed, func(m *step.Machine) (statestore.Source, error) { return seed.History(m.Encoder(), until, partitions) })
+}
+
+// keep packs the state at the end of a pass. A config with no state section gets
+// one with no files, which every release can read.
+func (r *replay) keep(end passEnd, pack func(*step.Machine) (statestore.Source, error)) (finalState, error) {
+	m := end.replica.Machine()
+	if !r.shard.Config.HasState() {
+		if err := m.Encoder().Unseal(); err != nil {
+			return finalState{}, err
+		}
+	}
+	state, err := pack(m)
+	if err != nil || m.Encoder().Stats().Files.Count == 0 {
+		return finalState{Source: state}, err
+	}
+	end.replica.Detach()
+	files := end.replica.Files()
+	return finalState{statestore.WithContents(state, seed.ContentsOf(files)), files}, nil
 }
 
 func (r *replay) Reject(*step.Rejection) {}
@@ -164,7 +197,7 @@ func (r *replay) afterStep(ctx context.Context, m *step.Machine) (more bool, err
 
 // passEnd is where a pass has left its state.
 type passEnd struct {
-	machine *step.Machine
+	replica *replica.Replica
 	// nextAt is the journal offset after the last entry taken.
 	nextAt int64
 }
@@ -177,8 +210,8 @@ func (r *replay) pass(ctx context.Context, skipFrom *int64) (passEnd, error) {
 	}
 	override := &step.Override{Rules: described.Setup.Rules, SkipFrom: skipFrom}
 	if !r.last.Exists() {
-		m, err := r.mergeAfresh(ctx, described, override)
-		return passEnd{machine: m}, err
+		merged, err := r.mergeAfresh(ctx, described, override)
+		return passEnd{replica: merged}, err
 	}
 	follower, err := r.start(ctx, described, override)
 	if err != nil {
@@ -188,7 +221,7 @@ func (r *replay) pass(ctx context.Context, skipFrom *int64) (passEnd, error) {
 	if replica.IsGap(err) {
 		err = fmt.Errorf("%w; start from a newer snapshot with --seed, or merge what is left with --fresh", err)
 	}
-	return passEnd{follower.Machine(), follower.NextAt()}, err
+	return passEnd{follower, follower.NextAt()}, err
 }
 
 func (r *replay) follow(ctx context.Context, follower *replica.Replica) error {

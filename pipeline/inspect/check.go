@@ -1,6 +1,6 @@
 // Package inspect looks at a pipeline from outside: whether it would run, how it
-// stands, and why a feature has its value. Nothing here writes to a server, joins
-// a group or fences an owner.
+// stands, and why a feature has its value. Nothing here joins a group or fences
+// an owner. The only write is of a small object in state.store, which is deleted again.
 package inspect
 
 import (
@@ -57,6 +57,8 @@ type checker struct {
 	// rate is that of the newest events, and state the size of the recovered shards.
 	rate  float64
 	state encoder.Stats
+	// freeDisk is the room in state.dir, or nil if that is not known.
+	freeDisk *int64
 }
 
 func (k *checker) add(level Level, subject, format string, args ...any) {
@@ -110,6 +112,7 @@ func Check(ctx context.Context, c *config.Config, o CheckOptions) ([]Finding, er
 
 func (k *checker) checkServers(ctx context.Context) {
 	hasRedis := k.checkRedis(ctx)
+	hasStore := k.checkState(ctx)
 	k.checkHTTP()
 	var err error
 	// A check reports a schema that the registry denies, where a run would wait for it.
@@ -129,7 +132,7 @@ func (k *checker) checkServers(ctx context.Context) {
 	if readable {
 		k.checkSchemas(ctx)
 	}
-	if !readable || !hasRedis {
+	if !readable || !hasRedis || !hasStore {
 		k.add(Note, "state", "records and recovery are tried in full once the errors above are cured")
 		return
 	}
@@ -176,6 +179,8 @@ func (k *checker) checkTakeover(ctx context.Context, shard int) {
 	}
 	stats := taken.Replica.Machine().Encoder().Stats()
 	k.state.Bytes += stats.Bytes
+	k.state.Files.Count += stats.Files.Count
+	k.state.Files.Bytes += stats.Files.Bytes
 	k.state.Categories += stats.Categories
 	switch setup := taken.Setup; {
 	case setup.Setup.Origin.Seed != "" && setup.Setup.Origin.Entry == setup.Number:

@@ -4,86 +4,141 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
-	"time"
+)
 
-	"github.com/streamenc/streamenc/encoder"
+const (
+	assumedRate = 1000
+	// Logs over worthFiles get their size with a state section too. Over ordinaryMemory, they need one.
+	worthFiles     = 1e9
+	ordinaryMemory = 8e9
 )
 
 // estimate sizes the state by encoding made-up events, so that it stays true as
 // the encoder's layout changes.
 func (k *checker) estimate() error {
-	// Enough events to fill many pages, over long enough for the oldest to be let go.
-	const events = 50_000
-	gap := max(k.longestMemory()/(events/2), time.Microsecond)
-	spec := k.config.Spec()
-	alike, err := simulate(spec, events, gap, func(int) []byte { return nil })
+	s := newSampler(k.config.Spec(), k.longestMemory())
+	k.describeState()
+	perCategory, err := s.bytesPerCategory()
 	if err != nil {
 		return err
 	}
-	distinct, err := simulate(spec, events, gap, func(i int) []byte { return strconv.AppendInt(nil, int64(i), 10) })
-	if err != nil {
-		return err
+	if perCategory > 0 {
+		k.add(Note, "size", "each million categories take about %s", sizeOf(perCategory*1e6))
 	}
-	if k.state.Categories > 0 {
-		k.add(Note, "size", "the state is now %s in memory, with %d categories", Size(k.state.Bytes), k.state.Categories)
-	}
-	if more := int64(distinct.Categories - alike.Categories); more > 0 {
-		k.add(Note, "size", "each million categories take about %s", Size(max(0, distinct.Bytes-alike.Bytes)*1_000_000/more))
-	}
-	need := float64(k.state.Bytes)
+	var logs float64
 	if k.longestMemory() > 0 {
-		const assumedRate = 1000
-		rate := cmp.Or(k.options.Rate, k.rate, assumedRate)
-		basis := ""
-		switch {
-		case k.options.Rate != 0:
-		case k.rate > 0:
-			basis = " (that of the newest records)"
-		default:
-			basis = " (assumed; give yours with --rate)"
-		}
-		// What is held grows with the rate, but not the pages that even a slow stream has.
-		fixed, err := simulate(spec, events/2, 2*gap, func(int) []byte { return nil })
-		if err != nil {
+		if logs, err = k.estimateLogs(s); err != nil {
 			return err
 		}
-		held := 2 * float64(max(0, alike.Bytes-fixed.Bytes)) * gap.Seconds() * rate
-		k.add(Note, "size", "at %s events/s%s, windows, open events and ids settle at about %s", Number(roughly(rate)), basis, Size(int64(min(held, 1<<62))))
-		if k.options.Rate > 0 || k.rate > 0 {
-			need = max(need, held)
-		}
 	}
-	if limit := k.config.Limits.Memory; limit > 0 && need > float64(limit)/2 {
-		k.add(Warning, "size", "an instance stops once its state is over half of limits.memory (%v); raise that, shorten windows and horizons, or spread shards over more instances", limit)
-	}
+	k.checkMemory(logs)
 	return nil
 }
 
-// simulate returns the state after events that are gap apart, each with a label
-// for every target and the same category in every field.
-func simulate(spec encoder.Spec, events int, gap time.Duration, category func(int) []byte) (encoder.Stats, error) {
-	enc, err := encoder.New(spec)
-	if err != nil {
-		return encoder.Stats{}, err
+func (k *checker) describeState() {
+	switch state := k.state; {
+	case state.Files.Count > 0:
+		k.add(Note, "size", "the state is now %s in memory, with %d categories, and %s in %d files",
+			Size(state.Bytes), state.Categories, Size(state.Files.Bytes), state.Files.Count)
+	case state.Categories > 0:
+		k.add(Note, "size", "the state is now %s in memory, with %d categories", Size(state.Bytes), state.Categories)
 	}
-	ev := encoder.Event{Fields: make([][]byte, len(spec.Fields())), Labels: make([]encoder.Label, len(spec.Targets))}
-	for i := 0; i < events && err == nil; i++ {
-		ev.Time = int64(i) * gap.Microseconds()
-		ev.ID = strconv.AppendInt(ev.ID[:0], int64(i), 10)
-		for f := range ev.Fields {
-			ev.Fields[f] = category(i)
-		}
-		for t, target := range spec.Targets {
-			ev.Labels[t].Weight = 1
-			if target.Stream != nil {
-				err = cmp.Or(err, enc.Arrive(t, encoder.Arrival{Time: ev.Time, ID: ev.ID}))
-			}
-		}
-		_, encodeErr := enc.Encode(&ev)
-		err = cmp.Or(err, encodeErr)
-	}
-	return enc.Stats(), err
 }
+
+// sizingRate returns the events a second to size for, and how to say it.
+func (k *checker) sizingRate() (rate float64, words string) {
+	rate = cmp.Or(k.options.Rate, k.rate, assumedRate)
+	words = fmt.Sprintf("at %s events/s", Number(roughly(rate)))
+	switch {
+	case k.options.Rate != 0:
+	case k.rate > 0:
+		words += " (that of the newest records)"
+	default:
+		words += " (assumed; give yours with --rate)"
+	}
+	return rate, words
+}
+
+func (k *checker) knowsRate() bool { return k.options.Rate > 0 || k.rate > 0 }
+
+// estimateLogs returns the memory that windows, open events and ids will need, or 0 if the rate is not known.
+func (k *checker) estimateLogs(s sampler) (memory float64, err error) {
+	rate, atRate := k.sizingRate()
+	if memory, err = s.inMemory(rate); err != nil {
+		return 0, err
+	}
+	hasState := k.config.HasState()
+	if !hasState {
+		k.add(Note, "size", "%s, windows, open events and ids settle at about %s", atRate, sizeOf(memory))
+	}
+	if hasState || memory > worthFiles {
+		sealed, err := k.estimateFiles(s, memory)
+		if err != nil {
+			return 0, err
+		}
+		if hasState {
+			memory = sealed.memory
+			k.checkDisk(sealed.disk)
+		}
+	}
+	if !k.knowsRate() {
+		return 0, nil
+	}
+	return memory, nil
+}
+
+// estimateFiles takes the memory that the logs would need without files.
+func (k *checker) estimateFiles(s sampler, unsealed float64) (footprint, error) {
+	// Labels on few events are the usual case, and labels on all the dearest.
+	const fewLabels = 0.01
+	rate, atRate := k.sizingRate()
+	costs, err := s.inFiles(rate, k.config.State, unsealed)
+	if err != nil {
+		return footprint{}, err
+	}
+	lead := "with state.dir and state.store, they would take"
+	if k.config.HasState() {
+		lead = atRate + ", windows, open events and ids settle at"
+	}
+	usual := costs.withLabels(fewLabels)
+	if !s.hasStream() {
+		k.add(Note, "size", "%s %s", lead, usual)
+		return usual, nil
+	}
+	k.add(Note, "size", "%s %s, if 1%% of events get a streamed label", lead, usual)
+	k.add(Note, "size", "if every event gets one, that is %s", costs.withLabels(1))
+	return usual, nil
+}
+
+func (k *checker) checkDisk(need float64) {
+	if k.freeDisk == nil || !k.knowsRate() {
+		return
+	}
+	// The files of today's state may be on this disk already.
+	if need > float64(*k.freeDisk+k.state.Files.Bytes) {
+		k.add(Warning, "size", "state.dir has %s free, so an instance that runs every shard will read part of the state from the store, "+
+			"more slowly; give it a disk of %s", Size(*k.freeDisk), sizeOf(need))
+	}
+}
+
+func (k *checker) checkMemory(logs float64) {
+	const useFiles = "add state.dir and state.store to keep windows, open events and ids in files"
+	need := max(logs, float64(k.state.Bytes))
+	limit := k.config.Limits.Memory
+	filesWouldHelp := !k.config.HasState() && logs > need/2
+	switch {
+	case limit > 0 && need > float64(limit)/2:
+		cure := "raise that, shorten windows and horizons, or spread shards over more instances"
+		if filesWouldHelp {
+			cure += "; or " + useFiles
+		}
+		k.add(Warning, "size", "an instance stops once its state is over half of limits.memory (%v); %s", limit, cure)
+	case limit == 0 && filesWouldHelp && logs > ordinaryMemory:
+		k.add(Warning, "size", "the process will need about %s of memory, and Redis as much; %s", sizeOf(2*logs), useFiles)
+	}
+}
+
+func sizeOf(bytes float64) string { return Size(int64(min(bytes, 1<<62))) }
 
 // roughly rounds to three digits.
 func roughly(x float64) float64 {

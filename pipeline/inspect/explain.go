@@ -96,6 +96,9 @@ func Explain(ctx context.Context, c *config.Config, q Question) (Explanation, er
 			all.Features = append(all.Features, explained(e))
 		}
 	}
+	if err := enc.Err(); err != nil {
+		return Explanation{}, err
+	}
 	return all, nil
 }
 
@@ -143,7 +146,11 @@ func (q Question) choose(ctx context.Context, c *config.Config, shards []statest
 			return nil, err
 		}
 		first = cmp.Or(first, enc)
-		if !enc.Peek(fields).Seen() {
+		seen := enc.Peek(fields).Seen()
+		if err := enc.Err(); err != nil {
+			return nil, err
+		}
+		if !seen {
 			continue
 		}
 		if found != nil {

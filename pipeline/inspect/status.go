@@ -64,6 +64,9 @@ type Checkpoint struct {
 	Bytes      int64     `json:"bytes"`
 	// StepsBehind counts the journal entries that a restart would take again.
 	StepsBehind int64 `json:"steps_behind"`
+	// Files and FileBytes are the part of the state that it has in state.store.
+	Files     int   `json:"files,omitempty"`
+	FileBytes int64 `json:"file_bytes,omitempty"`
 }
 
 // StatusOf counts, for [Recent], the steps within span of each shard's last.
@@ -150,6 +153,8 @@ func (s *ShardStatus) readCheckpoint(ctx context.Context, servers *servers.Serve
 	info, err := store.Info(ctx)
 	if err == nil {
 		s.Checkpoint = &Checkpoint{SavedAt: info.SavedAt.UTC(), AgeSeconds: max(0, time.Since(info.SavedAt).Round(time.Millisecond).Seconds()), Bytes: info.Bytes}
+		s.Checkpoint.Files = info.Files
+		s.Checkpoint.FileBytes = info.FileBytes
 	}
 	return meta.Entry, err
 }

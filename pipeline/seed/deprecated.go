@@ -2,6 +2,7 @@ package seed
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/statestore"
@@ -35,6 +36,9 @@ func Read(path string, shard, shards int) (*Seed, error) {
 	file, err := Open(path, shard, shards)
 	if err != nil {
 		return nil, err
+	}
+	if len(file.Files()) > 0 {
+		return nil, fmt.Errorf("part of snapshot %s is in files, which a seed.Seed cannot hold; use seed.Open and seed.Load", path)
 	}
 	part, err := statestore.Collect(ctx, file)
 	if err != nil {
