@@ -48,6 +48,11 @@ func runTests(m *testing.M) (int, error) {
 		return 1, err
 	}
 	defer shared.Close()
+	defer func() {
+		if sharedS3.server != nil {
+			sharedS3.server.Close()
+		}
+	}()
 	fmt.Println("e2e servers:", shared) // CI looks for this line
 	return m.Run(), nil
 }

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -32,6 +33,7 @@ type proxy struct {
 	conns   map[net.Conn]bool
 	cut     bool
 	held    func(request []byte) bool
+	delay   time.Duration
 	traps   []*trap
 	// editFetch, if set, changes Kafka's answers to fetches.
 	editFetch func(*kmsg.FetchResponse)
@@ -46,8 +48,8 @@ type trap struct {
 	sprung  atomic.Bool
 }
 
-// proxies are those in front of a scene's servers.
-type proxies struct{ kafka, redis, registry *proxy }
+// proxies are those in front of a scene's servers. Only a scene with a bucket has the last.
+type proxies struct{ kafka, redis, registry, store *proxy }
 
 // Proxies puts new proxies in front of the servers, for the instances that are
 // started from now on. Direct undoes that.
@@ -64,11 +66,18 @@ func (s *scene) Proxies() proxies {
 	}
 	p.redis, s.Env["REDIS"] = behind(s.Servers.Redis, readCommand)
 	p.registry, s.Env["REGISTRY"] = behind(s.Servers.Registry, readAny)
+	if s.S3 != nil {
+		p.store = &proxy{request: readAny, reply: readAny}
+		s.Env["S3"] = p.store.start(s.t, s.S3.Addr)[0]
+	}
 	return p
 }
 
 func (s *scene) Direct() {
 	s.Env["KAFKA"], s.Env["REDIS"], s.Env["REGISTRY"] = s.Servers.Kafka, s.Servers.Redis, s.Servers.Registry
+	if s.S3 != nil {
+		s.Env["S3"] = s.S3.Addr
+	}
 }
 
 // start returns the address that stands in for each server.
@@ -122,9 +131,18 @@ func (p *proxy) Cut() {
 // Hold delays the matching requests until Mend, however long their sender waits.
 func (p *proxy) Hold(matches func([]byte) bool) { p.locked(func() { p.held = matches }) }
 
-// Mend ends a Cut or a Hold, and drops the traps.
+// Slow delays each request until Mend.
+func (p *proxy) Slow(delay time.Duration) { p.locked(func() { p.delay = delay }) }
+
+// Mend ends a Cut, a Hold or a Slow, and drops the traps.
 func (p *proxy) Mend() {
-	p.locked(func() { p.cut, p.held, p.traps, p.editFetch = false, nil, nil, nil })
+	p.locked(func() {
+		p.cut = false
+		p.held = nil
+		p.delay = 0
+		p.traps = nil
+		p.editFetch = nil
+	})
 }
 
 func (p *proxy) Set(t *trap) *trap {
@@ -134,6 +152,9 @@ func (p *proxy) Set(t *trap) *trap {
 
 // admit waits while the request is held, and returns the trap that it springs.
 func (p *proxy) admit(request []byte) *trap {
+	var delay time.Duration
+	p.locked(func() { delay = p.delay })
+	time.Sleep(delay)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for p.held != nil && p.held(request) {

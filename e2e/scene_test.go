@@ -46,6 +46,9 @@ type scene struct {
 	// Env is added to the binary's environment. It starts with NAME, KAFKA,
 	// REGISTRY and REDIS; change one to put a proxy in between.
 	Env map[string]string
+	// Store is set by UseBucket and UseFolder, and S3 by the first.
+	Store place
+	S3    *testbed.S3
 
 	codecs sync.Map // schema ID to *goavro.Codec
 }
