@@ -54,6 +54,12 @@ type borrower interface {
 	borrow(from aggregate)
 }
 
+// spiller is an aggregate with exact sums. The last bit read from one that has
+// spilled depends on the order of its terms.
+type spiller interface {
+	hasSpilled(id uint32) bool
+}
+
 // aggregateType describes an aggregate that some tables keep beside their [sums].
 type aggregateType struct {
 	// name begins the name of its section, and so must never change.

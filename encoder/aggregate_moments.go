@@ -94,6 +94,11 @@ func (m *moments) spilledSums(r paged.Row, visit func(sum paged.Row, held paged.
 	}
 }
 
+func (m *moments) hasSpilled(id uint32) (found bool) {
+	m.spilledSums(m.row(id), func(paged.Row, paged.Blob) { found = true })
+	return found
+}
+
 func (m *moments) drop(id uint32) {
 	m.spilledSums(m.row(id), func(_ paged.Row, held paged.Blob) { m.spill.Free(held) })
 	m.categoryRows.drop(id)

@@ -13,11 +13,19 @@ import (
 // A default leaves a table once, in whichever way comes first. If the gap is within
 // the table's window, the label takes it back. If not, it expires like any other.
 
-// The gap lies where other sources' observations have their first gapColumns categories.
+// The gap is a word before the categories, where other sources have their first gapColumns.
 const (
 	gapAt      = categoriesAt
 	gapColumns = 2
 )
+
+// firstColumn is that of the source's first slot.
+func (s *source) firstColumn() int {
+	if s.target.Default == nil {
+		return 0
+	}
+	return gapColumns
+}
 
 // gap is positive for a default that will be replaced, negative for the label that
 // replaces it, and otherwise 0.
@@ -49,10 +57,12 @@ func (s *source) holdWithDefault(value float64, known, now int64) {
 	}
 }
 
-// replacesDefault reports whether a table still has the default that o replaces, if there is one.
-func (s *source) replacesDefault(t *table, o observation) bool {
+// takeBackDefault retracts the default that o replaces, if there is one and the table still has it.
+func (s *source) takeBackDefault(t *table, id uint32, o observation) {
 	gap := s.gap(o)
-	return gap < 0 && o.known()+gap >= t.since && (t.window == 0 || -gap <= t.window)
+	if gap < 0 && o.known()+gap >= t.since && (t.window == 0 || -gap <= t.window) {
+		t.retract(id, o.known()+gap, *s.target.Default, o.weight())
+	}
 }
 
 // expires reports whether o is still in a table when it leaves that table's window.

@@ -41,12 +41,14 @@ type keyStore struct {
 	keys  paged.Rows
 	long  *paged.Blobs
 	index paged.Index
+	// stamps has, for each key in a sealed row, the stamp of the newest file with one.
+	stamps paged.Rows
 	// churn counts what may have left keys unused since the last collection.
 	churn int
 }
 
 func newDictionary(by, names []string, fields []int) *dictionary {
-	store := keyStore{keys: paged.NewPackedRows(keyWidth), long: paged.NewBlobs()}
+	store := keyStore{keys: paged.NewPackedRows(keyWidth), long: paged.NewBlobs(), stamps: newStamps()}
 	return &dictionary{by: by, names: names, fields: fields, keyStore: store}
 }
 
@@ -115,6 +117,7 @@ func (d *dictionary) free(id int64, r paged.Row) {
 		d.long.Free(paged.Blob(r.Int(keyBlobAt)))
 	}
 	d.keys.Delete(id)
+	d.stamps.Delete(id)
 }
 
 func (d *dictionary) parts() paged.Parts {

@@ -1,7 +1,7 @@
 // Package encoder computes ordered target statistics: each event is encoded
 // from the labels known strictly before its time.
 //
-// An [Encoder] is a deterministic state machine with no I/O and no wall clock.
+// An [Encoder] is a deterministic state machine with no I/O of its own and no wall clock.
 // Give it a [Spec], feed it events in order of time with [Encoder.Encode], and
 // labels that come separately with [Encoder.Arrive]. It answers for an event
 // first and learns from it afterwards, so no value depends on the event's own
@@ -9,6 +9,9 @@
 //
 // [Encoder.Checkpoint] and [Restore] save and load the state, and change no bit
 // of any later result. [Encoder.NextSegment] and [Load] do the same through streams.
+//
+// The state is in memory, until [Encoder.StartSealing] moves the part that grows
+// with each event to [Files]. That changes no bit either.
 package encoder
 
 import (
@@ -16,6 +19,8 @@ import (
 	"math"
 
 	"github.com/streamenc/streamenc/encoder/internal/paged"
+	"github.com/streamenc/streamenc/encoder/internal/sealed"
+	"github.com/streamenc/streamenc/internal/expr"
 )
 
 // unstarted is the clock before the first event.
@@ -28,13 +33,21 @@ const unstarted = MinTime - 1
 type Encoder struct {
 	Hooks Hooks
 
-	spec         Spec
-	fieldCount   int
+	// meaning is the spec as [compiled] has it.
+	spec, meaning Spec
+	// These are what each event must have. The inputs also stand in for an event's that has none.
+	fields, conditions []string
+	numbers            []NumberField
+	nullInputs         []Input
+
 	dictionaries []*dictionary
-	// sources has one entry per target, then one for the events.
-	sources []*source
-	tables  []*table
-	columns []column
+	// sources has one entry per target, then one for the events, then one for each other [lesson].
+	sources  []*source
+	tables   []*table
+	readings []*reading
+	columns  []column
+	// hides is set if some column is not written.
+	hides   bool
 	needsID bool
 	// dedupe is the spec's, in microseconds.
 	dedupe int64
@@ -48,11 +61,20 @@ type Encoder struct {
 	// unwritten is set while that segment has not been written to its end.
 	unwritten bool
 
+	shelf  *sealed.Shelf
+	sealer sealer
+	// nextStamp is advanceStamp, bound once so that using it allocates nothing.
+	nextStamp func() int64
+	// broken is set if a file has failed while the state was changing.
+	broken bool
+
 	values, support []float64
+	env             expr.Env
 	// prefetched is the events last given to Prefetch, of which the first
 	// prefetchedDone have been encoded or passed over.
 	prefetched     []*Event
 	prefetchedDone int
+	prefetchedIDs  prefetchedIDs
 	// touched takes the bytes that Prefetch reads.
 	touched byte
 }
@@ -65,24 +87,28 @@ func (e *Encoder) Clock() (int64, bool) { return e.clock, e.clock != unstarted }
 
 // Encode returns the event's features, and then learns from it. An event older
 // than the clock is late, and is treated as if its time were the clock. On an
-// error, [ErrDuplicate] included, nothing has changed.
+// error, [ErrDuplicate] included, nothing has changed; the exception is [ErrFiles].
 func (e *Encoder) Encode(ev *Event) (Result, error) {
 	if err := e.check(ev); err != nil {
 		return Result{}, err
 	}
 	now := max(ev.Time, e.clock)
+	place := e.place(ev)
 	var id paged.Token
 	identified := e.needsID && len(ev.ID) > 0
 	if identified {
-		id = paged.TokenOf(ev.ID)
-		if _, r := e.accepted.Find(&id); r != nil && now-r.Int(paged.TimeAt) <= e.dedupe {
+		id = e.prefetchedIDs.tokenOf(place, ev.ID)
+		_, r := e.accepted.Find(&id)
+		if err := e.settle(); err != nil {
+			return Result{}, err
+		}
+		if r != nil && now-r.Int(paged.TimeAt) <= e.dedupe {
 			return Result{}, ErrDuplicate
 		}
 	}
-	result := Result{AsOf: now, Late: ev.Time < now, Values: e.values, Support: e.support}
+	result := Result{AsOf: now, Late: ev.Time < now}
 
 	e.Advance(now)
-	place := e.place(ev)
 	for _, d := range e.dictionaries {
 		if d.mayNeedTidying() {
 			d.tidy()
@@ -95,41 +121,49 @@ func (e *Encoder) Encode(ev *Event) (Result, error) {
 		}
 		d.mark(d.current)
 	}
-	for _, t := range e.tables {
-		if t.sweepAt != notSweeping {
+	for _, r := range e.readings {
+		if t := r.table; t.sweepAt != notSweeping {
 			t.sweep(now, tidyingRows)
 		}
-		t.read(t.dictionary.current, now)
+		r.aim(ev.Fields)
+		r.load(r.id, now)
 	}
-	e.evaluate(e.values, e.support)
+	e.evaluate(ev.Inputs, e.values, e.support)
+	result.Values = e.written(e.values)
+	result.Support = e.written(e.support)
 
 	if identified && e.spec.Dedupe > 0 {
 		e.accepted.Add(&id, now)
+		e.checkRoom(&e.accepted)
 	}
 	for i, s := range e.sources {
 		if s.join == nil {
 			s.hold(ev, now)
 		} else if identified && s.join.admit(ev, &id, now) {
 			result.Opened |= 1 << i
+			e.checkRoom(&s.join.open)
 		}
+	}
+	e.sealer.tick()
+	if err := e.settle(); err != nil {
+		return Result{}, err
 	}
 	return result, nil
 }
 
-// evaluate fills values and support from the totals that the tables last read.
-func (e *Encoder) evaluate(values, support []float64) {
-	for i := range e.columns {
-		c := &e.columns[i]
-		t := c.table
-		values[i] = c.kind.formula(c, &t.own, &t.all, c.parentValue(values))
-		support[i] = t.own.n
-	}
-}
-
 func (e *Encoder) check(ev *Event) error {
-	if len(ev.Fields) != e.fieldCount || len(ev.Labels) != len(e.spec.Targets) {
+	if len(ev.Fields) != len(e.fields) || len(ev.Labels) != len(e.spec.Targets) {
 		return fmt.Errorf("the event has %d fields and %d labels, but the spec has %d fields and %d targets",
-			len(ev.Fields), len(ev.Labels), e.fieldCount, len(e.spec.Targets))
+			len(ev.Fields), len(ev.Labels), len(e.fields), len(e.spec.Targets))
+	}
+	if len(ev.Passed) != len(e.conditions) || len(ev.Numbers) != len(e.numbers) || len(ev.Inputs) != len(e.nullInputs) {
+		return fmt.Errorf("the event has %d conditions, %d numbers and %d inputs, but the spec has %d, %d and %d",
+			len(ev.Passed), len(ev.Numbers), len(ev.Inputs), len(e.conditions), len(e.numbers), len(e.nullInputs))
+	}
+	for i, number := range ev.Numbers {
+		if math.Abs(number) > MaxMagnitude {
+			return fmt.Errorf("field %s: %g is larger than 1e100", e.numbers[i].Field, number)
+		}
 	}
 	for i, label := range ev.Labels {
 		var err error
@@ -168,13 +202,13 @@ func (e *Encoder) Arrive(target int, a Arrival) error {
 		j.noteIfStray(j.arrival)
 	}
 	j.outcomes.Newest = max(j.outcomes.Newest, a.Time)
-	return nil
+	return e.settle()
 }
 
 // Advance moves the clock on to now without an event, and applies all that is
 // known before then. Later events that are older than now will be late.
 func (e *Encoder) Advance(now int64) {
-	if now <= e.clock {
+	if now <= e.clock || e.shelf.Err() != nil {
 		return
 	}
 	for _, s := range e.sources {
@@ -188,6 +222,7 @@ func (e *Encoder) Advance(now int64) {
 		e.accepted.Remove(number)
 	}
 	e.clock = now
+	_ = e.settle() // the caller asks Err
 }
 
 // Finish ends a bounded input. It advances to end, then closes the events still
@@ -201,4 +236,5 @@ func (e *Encoder) Finish(end int64) {
 			s.join.strays = nil
 		}
 	}
+	_ = e.settle() // the caller asks Err
 }

@@ -78,7 +78,7 @@ type Result struct {
 	// Opened has bit i set if the event is now open to labels of target i.
 	Opened uint64
 
-	// seenHidden is set by Peek if a hidden feature has support.
+	// seenHidden is set by Peek if there are hidden features, and any feature has support.
 	seenHidden bool
 }
 

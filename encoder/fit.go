@@ -100,7 +100,7 @@ func NewFitter(spec Spec) (*Fitter, error) {
 		s := whole.sourceWith(t)
 		f.taught = append(f.taught, f.categoriesAt(t.dictionary, t.dictionary.fields))
 		f.targets = append(f.targets, s.index)
-		f.conditions = append(f.conditions, s.gateOf(t).condition)
+		f.conditions = append(f.conditions, slices.Index(whole.conditions, t.spelling.where))
 	}
 	for _, r := range whole.readings {
 		f.read = append(f.read, f.categoriesAt(r.table.dictionary, r.fields))
@@ -181,7 +181,7 @@ func (f *Fitter) Add(ev *Event) error {
 
 // teach applies a row's labels to the tables of e, which has the same spec as f.whole.
 func (f *Fitter) teach(e *Encoder, row int, apply func(t *table, id uint32, known int64, value, weight float64)) {
-	passed := f.passed[row*e.conditionCount:]
+	passed := f.passed[row*len(e.conditions):]
 	for i, t := range e.tables {
 		if at := f.conditions[i]; at != unfiltered && !passed[at] {
 			continue

@@ -25,6 +25,12 @@ type members struct {
 
 var _ retractor = (*members)(nil)
 
+// members returns the table's aggregate of that type, or nil.
+func (t *table) members() *members {
+	m, _ := t.extra(membersType).(*members)
+	return m
+}
+
 func (m *members) learn(id uint32, _ int64, value, _ float64) {
 	tree, isNew := m.forest.Add(m.tree(id), value)
 	m.setTree(id, tree)

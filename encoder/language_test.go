@@ -41,7 +41,9 @@ func TestEdgesOfTheLanguage(t *testing.T) {
 	type feature = encoder.Feature
 	number := target{Type: encoder.Continuous}
 	weighed := target{Type: encoder.Continuous, Weight: "w"}
-	weighing := func(now int64, y, w float64) reference.Record { return with(now, "a", encoder.Label{Value: y, Weight: w}) }
+	weighing := func(now int64, y, w float64) reference.Record {
+		return with(now, "a", encoder.Label{Value: y, Weight: w})
+	}
 	disputed := target{KnownAt: "t", Default: new(0.0), DefaultAfter: 2 * micro}
 	nothing := func(now int64) reference.Record { return at(now, "a", null) }
 	for _, tc := range []struct {

@@ -25,34 +25,6 @@ func lessonOf(f Feature) lesson {
 	return l
 }
 
-// filter chooses the events that a table learns from: those for which where is
-// true, and that have the field present. Either may be empty.
-type filter struct{ where, present string }
-
-func filterOf(f Feature) filter {
-	if f.Kind.info().field == fieldAsPresence {
-		return filter{f.Where, f.Field}
-	}
-	return filter{where: f.Where}
-}
-
-// unfiltered is the place of a condition or a field that a gate does not have.
-const unfiltered = -1
-
-// gate applies a filter to one of an observation's categories. An event that does
-// not pass gets noCategory there, so sources with many filters still log it once.
-type gate struct {
-	filter
-	// condition is a place in [Event.Passed], and field one in [Event.Fields].
-	condition, field int
-}
-
-var openGate = gate{condition: unfiltered, field: unfiltered}
-
-func (g *gate) passes(ev *Event) bool {
-	return (g.condition == unfiltered || ev.Passed[g.condition]) && (g.field == unfiltered || len(ev.Fields[g.field]) > 0)
-}
-
 // valueIn returns what the event being encoded teaches the source, or NaN for nothing.
 func (s *source) valueIn(ev *Event) float64 {
 	switch {

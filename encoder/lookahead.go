@@ -1,6 +1,7 @@
 package encoder
 
 import (
+	"slices"
 	"sync/atomic"
 
 	"github.com/streamenc/streamenc/encoder/internal/paged"
@@ -19,8 +20,13 @@ type lookahead struct {
 
 // trial has copies of the rows of a table that are about to change, and changes those.
 type trial struct {
+	source *source
 	of     *table
 	copies *table
+	// arrays is the storage of copies.
+	arrays []*paged.Rows
+	// borrows is set if copies shares memory with the table, which must then not change.
+	borrows bool
 	// numbers gives the number in copies of each category that is there.
 	numbers map[uint32]uint32
 	// expired is set if a label has left the window, and reordered if another was
@@ -35,7 +41,7 @@ const asked = everyone + 1
 func (s *source) readAhead(now int64) {
 	a := &s.ahead
 	for _, t := range s.tables[len(a.trials):] {
-		a.trials = append(a.trials, newTrial(t, s.target))
+		a.trials = append(a.trials, newTrial(s, t))
 	}
 	due := s.pending.Due(now)
 	for _, t := range a.trials {
@@ -44,22 +50,27 @@ func (s *source) readAhead(now int64) {
 			t.learn(observation(r))
 		}
 		if t.of.window > 0 {
-			t.expire(&s.log, now)
+			t.expire(now)
 		}
 	}
 	a.current = true
 	a.measure()
 }
 
-// learn takes a label that is known at the clock's time.
-func (a *lookahead) learn(o observation) {
+// learnAhead takes a label that is known at the clock's time, before any table does.
+func (s *source) learnAhead(o observation) {
+	a := &s.ahead
+	if s.seesTies && slices.ContainsFunc(a.trials, func(t *trial) bool { return t.borrows }) {
+		a.outdate()
+		return
+	}
 	for _, t := range a.trials {
 		t.learn(o)
 	}
 	a.measure()
 }
 
-// outdate is for when the clock moves. Only small trials are kept to be used again.
+// outdate is for when the tables change. Only small trials are kept to be used again.
 func (a *lookahead) outdate() {
 	a.current = false
 	for _, t := range a.trials {
@@ -75,18 +86,29 @@ func (a *lookahead) measure() {
 	const bytesPerNumber = 16
 	var bytes int64
 	for _, t := range a.trials {
-		bytes += t.copies.categories().Bytes() + int64(len(t.numbers))*bytesPerNumber
+		bytes += int64(len(t.numbers)) * bytesPerNumber
+		for _, rows := range t.arrays {
+			bytes += rows.Bytes()
+		}
 	}
 	a.bytes.Store(bytes)
 }
 
-func newTrial(of *table, target Target) *trial {
-	copies := newTable(target, of.tableKey)
-	copies.dictionary = new(dictionary)
+func newTrial(s *source, of *table) *trial {
+	t := &trial{source: s, of: of, copies: newTable(s, of.tableKey), numbers: map[uint32]uint32{}}
+	t.copies.dictionary = new(dictionary)
+	t.copies.since = of.since
+	t.arrays = t.copies.sums.parts().Arrays
 	for _, x := range of.extras {
-		copies.keep(x.of, target)
+		t.copies.keep(x.of)
+		copied := t.copies.extra(x.of)
+		t.arrays = append(t.arrays, copied.parts().Arrays...)
+		if b, ok := copied.(borrower); ok {
+			b.borrow(x.aggregate)
+			t.borrows = true
+		}
 	}
-	return &trial{of: of, copies: copies, numbers: map[uint32]uint32{}}
+	return t
 }
 
 func (t *trial) reset() {
@@ -112,18 +134,21 @@ func (t *trial) number(id uint32) uint32 {
 
 func (t *trial) learn(o observation) {
 	if id := o.category(t.of.column); id != noCategory {
-		t.copies.learn(t.number(id), o.known(), o.value(), o.weight())
+		number := t.number(id)
+		t.source.takeBackDefault(t.copies, number, o)
+		t.copies.learn(number, o.known(), o.value(), o.weight())
 		t.reordered = t.expired
 	}
 }
 
-func (t *trial) expire(log *paged.FIFO, now int64) {
+func (t *trial) expire(now int64) {
+	log := &t.source.log
 	for number, r := log.Next(t.of.from); r != nil; number, r = log.Next(number + 1) {
 		o := observation(r)
 		if o.known() >= now-t.of.window {
 			return
 		}
-		if id := o.category(t.of.column); id != noCategory {
+		if id := o.category(t.of.column); id != noCategory && t.source.expires(t.of, o) {
 			t.copies.retract(t.number(id), o.known(), o.value(), o.weight())
 			t.expired = true
 		}
@@ -132,25 +157,26 @@ func (t *trial) expire(log *paged.FIFO, now int64) {
 
 // mayRoundOtherwise reports whether the order of learning and expiring may show in
 // the answer. Sums are exact, but the last bit read from a spilled one depends on it.
-func (t *trial) mayRoundOtherwise() bool {
+func (t *trial) mayRoundOtherwise(id uint32) bool {
 	if !t.reordered {
 		return false
 	}
-	id := t.of.dictionary.current
-	sums := t.of.sums
-	copies := t.copies.sums
-	return sums.hasSpilled(everyone) || sums.hasSpilled(id) || copies.hasSpilled(everyone) || copies.hasSpilled(t.numbers[id])
+	return t.of.hasSpilled(everyone) || t.of.hasSpilled(id) || t.copies.hasSpilled(everyone) || t.copies.hasSpilled(t.numbers[id])
 }
 
-// answer loads the table's own and all, for its dictionary's current category.
-func (t *trial) answer(now int64) {
-	id := t.of.dictionary.current
-	number, copied := t.numbers[id]
-	if !copied && id != noCategory {
-		number = asked
-		t.copies.copyFrom(t.of, id, asked)
+// answer loads each of the source's readings, for an event with these fields.
+func (s *source) answer(fields [][]byte, now int64) {
+	for _, r := range s.readings {
+		r.find(fields)
+		t := s.ahead.trials[slices.Index(s.tables, r.table)]
+		if t.mayRoundOtherwise(r.id) {
+			s.readAhead(now)
+		}
+		number, copied := t.numbers[r.id]
+		if !copied && r.id != noCategory {
+			number = asked
+			t.copies.copyFrom(t.of, r.id, asked)
+		}
+		t.copies.read(number, now, &r.own, &r.all)
 	}
-	t.copies.read(number, now)
-	t.of.own.set(&t.copies.own)
-	t.of.all.set(&t.copies.all)
 }

@@ -30,16 +30,19 @@ func (s Spec) ChangeWarnings(next Spec) (warnings []string) {
 			warnings = append(warnings, fmt.Sprintf("target %s has a shorter horizon than its totals were kept under; labels that have already joined stay, %s", source.target.Name, differs))
 		}
 	}
-	for _, f := range e.spec.Features {
+	for _, f := range e.meaning.Features {
 		source := e.sourceOf(f)
+		if source == nil {
+			continue
+		}
 		was := old.predecessor(e, source)
 		switch {
 		case was == nil:
 			if old.hasLongerHorizon(source.target) && f.StartEmpty {
 				warnings = append(warnings, startsEmpty(f, "horizon"))
 			}
-		case was.tableFor(f.By, tableKeyOf(f)) != nil || old.widerTable(was, f) == nil:
-		case e.widerTables(old, source)[source.tableFor(f.By, tableKeyOf(f))] == nil:
+		case was.tableOf(f) != nil || old.widerTable(was, f) == nil:
+		case e.widerTables(old, source)[source.tableOf(f)] == nil:
 			warnings = append(warnings, startsEmpty(f, "window or forget_after"))
 		case f.ForgetAfter > 0:
 			warnings = append(warnings, fmt.Sprintf("feature %s has a new or shorter forget_after than its totals were kept under; earlier gaps are not forgotten, %s", f.Name, differs))
@@ -53,7 +56,7 @@ func startsEmpty(f Feature, changed string) string {
 }
 
 func (e *Encoder) hasLongerHorizon(target Target) bool {
-	return slices.ContainsFunc(e.spec.Targets, func(old Target) bool { return shortensHorizon(old, target) })
+	return slices.ContainsFunc(e.meaning.Targets, func(old Target) bool { return shortensHorizon(old, target) })
 }
 
 // shortensHorizon reports whether next has old's labels, but waits less long for them.
@@ -73,13 +76,13 @@ func shortensHorizon(old, next Target) bool {
 
 // wantsHistory reports whether some feature of a source may not start empty.
 func (e *Encoder) wantsHistory(s *source) bool {
-	return slices.ContainsFunc(e.spec.Features, func(f Feature) bool { return e.sourceOf(f) == s && !f.StartEmpty })
+	return slices.ContainsFunc(e.meaning.Features, func(f Feature) bool { return e.sourceOf(f) == s && !f.StartEmpty })
 }
 
 // narrows reports whether a table with this key can be made from one with the other.
 func (k tableKey) narrows(other tableKey) bool {
 	switch {
-	case k.halfLife != other.halfLife || k.statistic != other.statistic:
+	case k.halfLife != other.halfLife || !k.learnsLike(other):
 		return false
 	case k.window > 0 || other.window > 0:
 		return k.window > 0 && k.window < other.window
@@ -87,14 +90,20 @@ func (k tableKey) narrows(other tableKey) bool {
 	return k.forgetAfter > 0 && (other.forgetAfter == 0 || k.forgetAfter < other.forgetAfter)
 }
 
+// learnsLike reports whether two keys differ at most in the lengths of their aging.
+func (k tableKey) learnsLike(other tableKey) bool {
+	k.aging = other.aging
+	return k == other
+}
+
 // widerTable returns the table of s that e's feature of the same name reads, if f narrows it.
 func (e *Encoder) widerTable(s *source, f Feature) *table {
 	at := slices.IndexFunc(e.columns, func(c column) bool { return c.feature.Name == f.Name })
-	if at < 0 {
+	if at < 0 || e.columns[at].reading == nil {
 		return nil
 	}
-	t := e.columns[at].table
-	if slices.Contains(s.tables, t) && slices.Equal(t.dictionary.by, f.By) && tableKeyOf(f).narrows(t.tableKey) {
+	t := e.columns[at].reading.table
+	if slices.Contains(s.tables, t) && slices.Equal(t.dictionary.by, f.By) && tableKeyOf(f, s.target).narrows(t.tableKey) {
 		return t
 	}
 	return nil
@@ -105,11 +114,11 @@ func (e *Encoder) widerTable(s *source, f Feature) *table {
 func (e *Encoder) widerTables(old *Encoder, s *source) map[*table]*table {
 	was := old.predecessor(e, s)
 	wider := map[*table]*table{}
-	for _, f := range e.spec.Features {
-		if e.sourceOf(f) != s || f.StartEmpty || was.tableFor(f.By, tableKeyOf(f)) != nil {
+	for _, f := range e.meaning.Features {
+		if e.sourceOf(f) != s || f.StartEmpty || was.tableOf(f) != nil {
 			continue
 		}
-		t := s.tableFor(f.By, tableKeyOf(f))
+		t := s.tableOf(f)
 		if from := old.widerTable(was, f); from != nil && (wider[t] == nil || from.from < wider[t].from) {
 			wider[t] = from
 		}
@@ -121,6 +130,7 @@ func (e *Encoder) widerTables(old *Encoder, s *source) map[*table]*table {
 // features that still read it.
 func (s *source) narrow(t, wider *table, clock int64) {
 	t.from = wider.from
+	t.since = wider.since
 	if t.window == 0 {
 		t.copyAll(wider, clock)
 		return
@@ -129,7 +139,7 @@ func (s *source) narrow(t, wider *table, clock int64) {
 		o := observation(r)
 		if o.known() < clock-t.window {
 			t.from = number + 1
-		} else if id := o.category(t.column); id != noCategory {
+		} else if id := o.category(t.column); id != noCategory && !s.replacedBefore(o, clock) {
 			t.learn(id, o.known(), o.value(), o.weight())
 		}
 	}

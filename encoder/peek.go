@@ -1,17 +1,14 @@
 package encoder
 
-import (
-	"slices"
-
-	"github.com/streamenc/streamenc/encoder/internal/paged"
-)
+import "slices"
 
 // Peek returns what an event with these fields would get just after the clock,
 // and changes no result. Streamed labels and defaults that the clock has not
 // passed are left out. Fields must have one entry for each of [Spec.Fields].
 //
 // The first Peek after the clock has moved does [Encoder.ReadAhead]. The cost of
-// the others does not depend on how many events share the clock's time.
+// the others does not depend on how many events share the clock's time. The exception
+// is a [Min], [Max], [Quantile] or [Distinct] that sees ties, which reads ahead after each event.
 //
 // The result's slices are the caller's. One Peek at a time may run beside
 // [Encoder.Checkpoint], [Encoder.Stats] and [Encoder.Clock], which write nothing that it reads.
@@ -21,24 +18,22 @@ func (e *Encoder) Peek(fields [][]byte) Result { return e.PeekEvent(&Event{Field
 
 // PeekEvent is [Encoder.Peek] for an event, of which only Fields and Inputs matter.
 func (e *Encoder) PeekEvent(ev *Event) Result {
-	fields := ev.Fields
+	values, support := e.peek(ev)
+	// It is asked before the hidden columns are dropped.
+	seen := Result{Support: support}.Seen()
+	return Result{AsOf: e.clock + 1, Values: e.written(values), Support: e.written(support), seenHidden: seen && e.hides}
+}
+
+// peek gives the hidden columns too, and leaves the totals in the readings.
+func (e *Encoder) peek(ev *Event) (values, support []float64) {
 	e.ReadAhead()
-	now := e.clock + 1
-	for _, d := range e.dictionaries {
-		key := d.keyOf(fields)
-		d.current = d.find(key, paged.Hash(key))
-	}
 	for _, s := range e.sources {
-		if slices.ContainsFunc(s.ahead.trials, (*trial).mayRoundOtherwise) {
-			s.readAhead(now)
-		}
-		for _, t := range s.ahead.trials {
-			t.answer(now)
-		}
+		s.answer(ev.Fields, e.clock+1)
 	}
-	result := Result{AsOf: now, Values: make([]float64, len(e.columns)), Support: make([]float64, len(e.columns))}
-	e.evaluate(result.Values, result.Support)
-	return result
+	values = make([]float64, len(e.columns))
+	support = make([]float64, len(e.columns))
+	e.evaluate(e.inputsOf(ev), values, support)
+	return values, support
 }
 
 // ReadAhead prepares for [Encoder.Peek], and may run where that may. It works out

@@ -1,6 +1,10 @@
 package encoder
 
-import "github.com/streamenc/streamenc/encoder/internal/paged"
+import (
+	"slices"
+
+	"github.com/streamenc/streamenc/encoder/internal/paged"
+)
 
 // reading is one question that each event asks of a table. Features that ask the same share it.
 type reading struct {
@@ -16,8 +20,8 @@ type reading struct {
 	own, all totals
 }
 
-func newReading(t *table, fields []int, elsewhere bool, q float64) *reading {
-	r := &reading{table: t, fields: fields, elsewhere: elsewhere, q: q}
+func newReading(t *table, fields []int, q float64) *reading {
+	r := &reading{table: t, fields: fields, elsewhere: !slices.Equal(fields, t.dictionary.fields), q: q}
 	r.own.sums = make([]float64, t.sums.classes)
 	r.all.sums = make([]float64, t.sums.classes)
 	if q > 0 {

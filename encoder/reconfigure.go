@@ -3,8 +3,6 @@ package encoder
 import (
 	"reflect"
 	"slices"
-
-	"github.com/streamenc/streamenc/encoder/internal/paged"
 )
 
 // ChangeError says why saved state cannot serve a new spec.
@@ -19,7 +17,8 @@ func (e *ChangeError) Error() string { return e.Problem }
 
 // CheckChange returns a [*ChangeError] unless state gathered under s can go on
 // under next. Features may be removed, and may change their formula. One that
-// needs totals that s does not keep must have StartEmpty.
+// needs totals that s does not keep must have StartEmpty. Totals depend on what each
+// Where and derived field means, and not on how it is spelled. An Expr needs none.
 //
 // The state may also be narrowed. A feature that keeps its name may have a shorter
 // Window, which applies as if it always had, or a new or shorter ForgetAfter. A
@@ -38,8 +37,8 @@ func (s Spec) CheckChange(next Spec) error {
 }
 
 func (e *Encoder) canBecome(next *Encoder) error {
-	was := e.spec
-	now := next.spec
+	was := e.meaning
+	now := next.meaning
 	switch {
 	case was.Time != now.Time:
 		return &ChangeError{Problem: "event.time differs from the one that the totals were kept under"}
@@ -54,35 +53,66 @@ func (e *Encoder) canBecome(next *Encoder) error {
 	return nil
 }
 
-// whyNotKept says why e lacks the totals for a feature of next, or is empty if it has them.
+// whyNotKept says why e lacks the totals for a feature of next's meaning, or is empty if it has them.
 func (e *Encoder) whyNotKept(next *Encoder, f Feature) string {
 	s := next.sourceOf(f)
+	if s == nil {
+		return ""
+	}
 	old := e.predecessor(next, s)
 	if old == nil {
-		return "its target " + s.target.Name + " is new or has changed"
+		return e.whyNoPredecessor(next, s)
 	}
-	key := tableKeyOf(f)
-	kept := old.tableFor(f.By, key)
+	kept := old.tableOf(f)
 	if kept == nil {
 		kept = e.widerTable(old, f)
 	}
 	switch {
-	case kept == nil && key.statistic != nil:
-		return "no " + key.statistic.name + " were kept with its by, window, half_life and forget_after"
 	case kept == nil:
-		return "none were kept with its by, window, half_life and forget_after"
+		return old.whyNoTable(next, s.tableOf(f))
 	case needsVariances(f, s.target) && kept.extra(variancesType) == nil:
 		return "smoothing: auto needs variances"
 	}
 	return ""
 }
 
+func (e *Encoder) whyNoPredecessor(next *Encoder, s *source) string {
+	switch {
+	case e.meaning.Where != next.meaning.Where:
+		return "event.where, or a field that it reads, has changed"
+	case s.field != "":
+		return "none were kept of its field " + s.fieldName + ", as that is now defined, with its offset and ties"
+	case s.index == noTarget || (s.offset > 0 && e.predecessor(next, next.sources[s.index]) != nil):
+		return "none were kept with its offset and ties"
+	}
+	return "its target " + s.target.Name + " is new or has changed"
+}
+
+// whyNoTable names all that tells a table of next from those of s.
+func (s *source) whyNoTable(next *Encoder, t *table) string {
+	settings := "by, window, half_life and forget_after"
+	choosy := func(t *table) bool { return t.filter != filter{} || t.choosesLabel }
+	if choosy(t) || slices.ContainsFunc(s.tables, choosy) {
+		settings = "where, field, label, " + settings
+	}
+	if len(next.spec.Derived) > 0 {
+		settings += ", and with its derived fields as they now are"
+	}
+	if t.statistic != nil {
+		return "no " + t.statistic.name + " were kept with its " + settings
+	}
+	return "none were kept with its " + settings
+}
+
 // predecessor returns e's source whose state next's s takes over, or nil.
 func (e *Encoder) predecessor(next *Encoder, s *source) *source {
 	want := s.target
+	if e.meaning.Where != next.meaning.Where || (want.Stream != nil && e.meaning.ID != next.meaning.ID) {
+		return nil
+	}
 	for _, old := range e.sources {
 		want.Start = old.target.Start
-		if want.Stream != nil && e.spec.ID != next.spec.ID {
+		if old.lesson != s.lesson {
 			continue
 		}
 		if reflect.DeepEqual(old.target, want) || (shortensHorizon(old.target, want) && next.wantsHistory(s)) {
@@ -94,9 +124,10 @@ func (e *Encoder) predecessor(next *Encoder, s *source) *source {
 
 // Reconfigure moves the state to an encoder for another spec, under the rules
 // of [Spec.CheckChange]; an encoder that has seen no event takes any spec. After
-// an error e is unchanged, and after success only the result may be used.
+// an error other than [ErrFiles] e is unchanged, and after success only the result
+// may be used. That has e's [Files] and [Sealing].
 func (e *Encoder) Reconfigure(spec Spec) (*Encoder, error) {
-	next, err := New(spec)
+	next, err := newOnShelf(spec, e.shelf)
 	if err != nil {
 		return nil, err
 	}
@@ -106,6 +137,9 @@ func (e *Encoder) Reconfigure(spec Spec) (*Encoder, error) {
 	if err := e.canBecome(next); err != nil && e.clock != unstarted {
 		return nil, err
 	}
+	e.sealer.interrupt()
+	next.sealer.Sealing = e.sealer.Sealing
+	next.sealer.stamp = e.sealer.stamp
 	next.Hooks = e.Hooks
 	next.clock = e.clock
 	next.accepted = e.accepted
@@ -119,10 +153,14 @@ func (e *Encoder) Reconfigure(spec Spec) (*Encoder, error) {
 			s.inherit(old, next.widerTables(e, s), e.clock)
 		}
 	}
+	next.shelf.HoldOnly(next.sealer.files)
 	next.catchUp()
 	next.layout = next.newLayout()
 	// Removed features may have been the only users of many keys.
 	next.Tidy()
+	if err := e.settle(); err != nil {
+		return nil, err
+	}
 	return next, nil
 }
 
@@ -131,50 +169,39 @@ func (s *source) inherit(old *source, wider map[*table]*table, clock int64) {
 	s.pending = old.pending
 	s.pending.Moved = nil
 	s.log = old.log
+	s.log.ExpectReaders(len(s.tables))
 	if s.join != nil {
 		s.join.joinStore = old.join.joinStore
 	}
 	for _, t := range s.tables {
-		t.from = s.log.Tail
+		t.from = s.log.Tail()
+		t.since = clock
 		if kept := old.tableFor(t.dictionary.by, t.tableKey); kept != nil {
 			t.inherit(kept)
 		}
 	}
-	s.followDictionaries(old)
+	s.followSlots(old)
 	for t, from := range wider {
 		s.narrow(t, from, clock)
 	}
 }
 
-// followDictionaries gives inherited observations a category for each of the source's own dictionaries.
-func (s *source) followDictionaries(old *source) {
-	places := make([]int, len(s.dictionaries))
-	same := len(s.dictionaries) == len(old.dictionaries)
-	for i, d := range s.dictionaries {
-		places[i] = slices.IndexFunc(old.dictionaries, func(o *dictionary) bool { return slices.Equal(o.by, d.by) })
+// followSlots gives inherited observations a category for each of the source's own slots.
+func (s *source) followSlots(old *source) {
+	places := make([]int, len(s.slots))
+	same := len(s.slots) == len(old.slots)
+	for i, own := range s.slots {
+		places[i] = slices.IndexFunc(old.slots, func(o slot) bool {
+			return o.filter == own.filter && slices.Equal(o.dictionary.by, own.dictionary.by)
+		})
 		same = same && places[i] == i
 	}
 	if same {
 		return
 	}
-	for _, held := range s.observations {
-		*held = rearranged(held, places)
+	s.pending.Rearrange(places)
+	s.log.Rearrange(places)
+	if s.join != nil {
+		s.join.standing.Rearrange(places)
 	}
-}
-
-// rearranged moves observations to rows whose category i is their category
-// places[i], or none if that is negative.
-func rearranged(old *paged.Rows, places []int) paged.Rows {
-	moved := paged.NewRows(categoriesAt + 4*len(places))
-	for number, r := range old.All() {
-		to := moved.Edit(number)
-		copy(to, r[:categoriesAt])
-		for i, place := range places {
-			if place >= 0 {
-				to.SetID(categoriesAt+4*i, observation(r).category(place))
-			}
-		}
-		old.Delete(number)
-	}
-	return moved
 }

@@ -22,7 +22,7 @@ type section struct {
 	restore func() (sound bool)
 }
 
-// listSections lists all of the state. Format 1 stores no names, so the order of
+// listSections lists all of the state that is in memory. Format 1 stores no names, so the order of
 // its sections is part of that format.
 func (e *Encoder) listSections() []section {
 	all := []section{
@@ -30,11 +30,15 @@ func (e *Encoder) listSections() []section {
 		{"accepted ids", 1, e.accepted.Parts(), e.accepted.Reindex},
 	}
 	for _, d := range e.dictionaries {
-		all = append(all, section{"categories by " + quoted(d.by...), 1, d.parts(), d.reindex})
+		all = append(all, section{"categories by " + quoted(d.names...), 1, d.parts(), d.reindex})
 	}
 	for _, t := range e.tables {
-		name := t.name(e.sourceWith(t))
+		s := e.sourceWith(t)
+		name := t.name(s)
 		all = append(all, section{"sums of " + name, 1, paged.Join(scalars(&t.from), t.sums.parts()), t.sound})
+		if s.target.Default != nil {
+			all = append(all, section{"start of " + name, 2, scalars(&t.since), func() bool { return t.since <= e.clock }})
+		}
 		for _, x := range t.extras {
 			all = append(all, section{x.of.name + " of " + name, x.of.format, x.parts(), func() bool { return x.sound(t.categories()) }})
 		}
@@ -48,26 +52,63 @@ func (e *Encoder) listSections() []section {
 	return all
 }
 
+// listSealedSections lists the rest of the state. A segment has all of these if
+// anything has been sealed, and otherwise none.
+func (e *Encoder) listSealedSections() []section {
+	all := []section{{"count of seals", 2, scalars(&e.sealer.stamp), func() bool { return e.sealer.stamp > 0 }}}
+	for _, d := range e.dictionaries {
+		stamps := paged.Parts{Arrays: []*paged.Rows{&d.stamps}}
+		all = append(all, section{"sealed categories by " + quoted(d.names...), 2, stamps, d.stamps.Allocated})
+	}
+	for _, log := range e.sealer.logs {
+		all = append(all, section{"sealed " + log.name, 2, log.SealedParts(), log.RestoreSealed})
+	}
+	return all
+}
+
 func scalars(all ...*int64) paged.Parts { return paged.Parts{Scalars: all} }
 
 func (s *source) name() string {
-	if s.index == noTarget {
-		return "events"
+	name := "events"
+	switch {
+	case s.index != noTarget:
+		name = "target " + quoted(s.target.Name)
+	case s.use == fieldAsNumber:
+		name = "numbers in " + quoted(s.fieldName)
+	case s.use == fieldAsCategory:
+		name = "categories in " + quoted(s.fieldName)
 	}
-	return "target " + quoted(s.target.Name)
+	if s.offset > 0 {
+		name += fmt.Sprintf(" offset %dus", s.offset)
+	}
+	if s.seesTies {
+		name += " with ties"
+	}
+	return name
 }
 
 // name is, for example, `target ("fraud") by ("shop", "city") window 60000000us`.
 func (t *table) name(of *source) string {
-	name := of.name() + " by " + quoted(t.dictionary.by...)
+	name := of.name() + " by " + quoted(t.dictionary.names...)
 	if t.window > 0 {
 		name += fmt.Sprintf(" window %dus", t.window)
 	}
 	if t.halfLife > 0 {
 		name += fmt.Sprintf(" half_life %dus", t.halfLife)
 	}
-	if t.forgetAfter > 0 {
+	if t.lapses {
+		name += fmt.Sprintf(" window %dus", t.forgetAfter)
+	} else if t.forgetAfter > 0 {
 		name += fmt.Sprintf(" forget_after %dus", t.forgetAfter)
+	}
+	if t.spelling.where != "" {
+		name += " where " + quoted(t.spelling.where)
+	}
+	if t.spelling.present != "" {
+		name += " having " + quoted(t.spelling.present)
+	}
+	if t.choosesLabel {
+		name += fmt.Sprintf(" label %x", t.label)
 	}
 	if t.statistic != nil {
 		name += " for " + t.statistic.name

@@ -43,10 +43,14 @@ func (s Spec) Numbers() []NumberField {
 	conditions := s.Conditions()
 	for _, f := range s.Features {
 		if f.readsNumber() {
-			numbers = appendNew(numbers, NumberField{f.Field, slices.Index(conditions, f.Where)})
+			numbers = appendNew(numbers, f.numberField(conditions))
 		}
 	}
 	return numbers
+}
+
+func (f Feature) numberField(conditions []string) NumberField {
+	return NumberField{f.Field, slices.Index(conditions, f.Where)}
 }
 
 func (f Feature) readsNumber() bool { return f.Field != "" && f.Kind.info().field == fieldAsNumber }

@@ -8,8 +8,7 @@ import (
 
 // observation is a label with its event's categories. After its known time and
 // its number come its value, its weight, and a category for each of its
-// source's dictionaries. It has noCategory for a dictionary that was added
-// after its event.
+// source's slots. It has noCategory for a slot that was added after its event.
 type observation paged.Row
 
 const (
@@ -24,58 +23,89 @@ func (o observation) value() float64             { return paged.Row(o).Float(val
 func (o observation) weight() float64            { return paged.Row(o).Float(weightAt) }
 func (o observation) category(column int) uint32 { return paged.Row(o).ID(categoriesAt + 4*column) }
 
-// noTarget is the index of the source that learns from the events themselves.
+// noTarget is the index of a source that learns from the events themselves, or from a field of theirs.
 const noTarget = -1
 
 // source decides what is known when for one target, or for the events
-// themselves, and feeds that to the target's tables.
+// themselves, under one [lesson], and feeds that to its tables.
 //
 // At any clock, the tables hold exactly the observations known before it, less
-// those that were replaced or have left a window. With a window, log holds each
-// observation that some table still includes.
+// those that were replaced or have left a window. If it sees ties, they also hold those
+// known at the clock. With a window, log holds each observation that some table still includes.
 type source struct {
 	// index is the target's place in the spec, or noTarget.
-	index        int
-	target       Target
-	dictionaries []*dictionary
-	tables       []*table
-	windowed     bool
+	index int
+	// target is as the spec's meaning has it. A field has a continuous one with no name.
+	target Target
+	lesson
+	// fieldName spells the lesson's field. Read as a number, it is at numbers in
+	// [Event.Numbers]. Read as a category, it is numbered by values.
+	fieldName string
+	numbers   []int
+	values    *dictionary
+
+	slots    []slot
+	tables   []*table
+	readings []*reading
+	// gated is set if some slot has a filter, and windowed if some table has a window.
+	gated, windowed bool
 	// delay is the target's, in microseconds.
 	delay int64
 
 	// pending holds the labels that came with their events and are not yet known.
 	pending paged.Queue
 	// log numbers the observations applied, and keeps those still in a window.
-	log paged.FIFO
+	log paged.Log
 	// join is nil unless labels come as a stream.
 	join *join
-	// observations lists the arrays, above and in join, whose rows are observations.
-	// The log, to which the others' rows move, is last.
+	// observations lists the arrays, above and in join, whose rows are the observations
+	// in memory. The log, to which the others' rows move, is last.
 	observations []*paged.Rows
-	// markMoved is markCategories, bound once so that using it allocates nothing.
-	markMoved func(paged.Row)
-	ahead     lookahead
+	// These are markCategories and stampCategories, bound once so that using them allocates nothing.
+	markMoved, stampLeaving func(paged.Row)
+	ahead                   lookahead
+	sealer                  *sealer
 
 	scratch observation
 }
 
 // prepare sizes the source's storage, once its tables are all there.
-func (s *source) prepare(hooks *Hooks) {
-	width := categoriesAt + 4*len(s.dictionaries)
+func (s *source) prepare(e *Encoder) {
+	width := categoriesAt + 4*(s.firstColumn()+len(s.slots))
 	s.pending = paged.NewQueue(width)
-	s.log = paged.NewFIFO(width)
+	s.pending.Shelve(e.shelf, len(s.slots))
+	s.log = paged.NewLog(width)
+	s.log.Shelve(e.shelf, len(s.slots))
+	s.log.ExpectReaders(len(s.tables))
+	s.sealer = &e.sealer
 	s.scratch = make(observation, width)
 	s.delay = micros(s.target.Delay)
-	s.observations = []*paged.Rows{&s.pending.Line.Rows, &s.pending.Heap}
+	s.observations = []*paged.Rows{&s.pending.Line.Hot.Rows, &s.pending.Heap}
 	if s.target.Stream != nil {
-		s.join = newJoin(s, hooks, width)
-		s.observations = append(s.observations, &s.join.standing)
+		s.join = newJoin(s, e, width)
+		s.observations = append(s.observations, &s.join.standing.Hot.Rows)
 	}
-	s.observations = append(s.observations, &s.log.Rows)
+	s.observations = append(s.observations, &s.log.Hot.Rows)
 	s.markMoved = s.markCategories
-	for column, d := range s.dictionaries {
-		d.addUser(s, column)
+	s.stampLeaving = s.stampCategories
+	for _, slot := range s.slots {
+		slot.dictionary.addUser(s, slot.column)
 	}
+}
+
+// listLogs lists all that can be sealed. Their names are part of the stored format.
+func (s *source) listLogs() []sealableLog {
+	logs := []sealableLog{
+		{&s.pending, "pending observations of " + s.name(), s},
+		{&s.log, "applied observations of " + s.name(), s},
+	}
+	if s.join == nil {
+		return logs
+	}
+	return append(logs,
+		sealableLog{&s.join.open, "open events of " + s.name(), nil},
+		sealableLog{&s.join.standing, "standing labels of " + s.name(), s},
+	)
 }
 
 // describe writes the weight and categories of the event being encoded into o.
@@ -85,36 +115,52 @@ func (s *source) describe(o observation, ev *Event) {
 		weight = ev.Labels[s.index].Weight
 	}
 	paged.Row(o).SetFloat(weightAt, weight)
-	for column, d := range s.dictionaries {
-		paged.Row(o).SetID(categoriesAt+4*column, d.current)
+	for i := range s.slots {
+		slot := &s.slots[i]
+		id := slot.dictionary.current
+		if s.gated && !slot.passes(ev) {
+			id = noCategory
+		}
+		paged.Row(o).SetID(categoriesAt+4*slot.column, id)
 	}
 }
 
-// hold queues the label in an event at time now until it is known. Even one
-// known now waits, since other events may have the same time.
+// hold queues what an event at time now teaches, until it is known.
 func (s *source) hold(ev *Event, now int64) {
 	if len(s.tables) == 0 {
 		return
 	}
-	value := 0.0
-	if s.index != noTarget {
-		value = ev.Labels[s.index].Value
+	s.describe(s.scratch, ev)
+	if s.gated && !s.wants(s.scratch) {
+		return
 	}
+	value := s.valueIn(ev)
 	known := now + s.delay
 	if s.target.KnownAt != "" {
 		known = max(now, ev.Labels[s.index].KnownAt)
 	}
-	if math.IsNaN(value) || known == Never {
-		return
+	switch {
+	case s.target.Default != nil:
+		s.holdWithDefault(value, known, now)
+	case !math.IsNaN(value) && known < Never-s.offset:
+		s.push(value, known+s.offset, now)
 	}
+}
+
+// push completes the observation in scratch, and queues it. Even one known now waits,
+// since other events may have the same time, unless those are to see it.
+func (s *source) push(value float64, known, now int64) {
 	r := paged.Row(s.scratch)
 	r.SetInt(paged.TimeAt, known)
 	r.SetInt(paged.OrderAt, s.pending.Pushed)
 	r.SetFloat(valueAt, value)
-	s.describe(s.scratch, ev)
-	s.pending.Push(r)
 	if s.ahead.current && known == now {
-		s.ahead.learn(s.scratch)
+		s.learnAhead(s.scratch)
+	}
+	if s.seesTies {
+		s.apply(s.scratch)
+	} else {
+		s.pending.Push(r)
 	}
 }
 
@@ -129,13 +175,14 @@ func (s *source) advance(before, now int64) {
 	}
 	for s.pending.Pop(paged.Row(s.scratch), now) {
 		s.apply(s.scratch)
+		s.sealer.tick()
 	}
 	s.age(before, now)
 }
 
 // age applies windows and forget_after, and frees the observations that no table includes.
 func (s *source) age(before, now int64) {
-	oldest := s.log.Tail
+	oldest := s.log.Tail()
 	for _, t := range s.tables {
 		if t.window > 0 {
 			s.expire(t, now)
@@ -145,24 +192,23 @@ func (s *source) age(before, now int64) {
 			t.planSweep(before, now)
 		}
 	}
-	for s.log.Count() > 0 {
-		number, _ := s.log.Front()
-		if number >= oldest {
-			break
-		}
-		s.log.Delete(number)
-	}
+	s.log.DropBefore(oldest)
 }
 
 // apply teaches an observation to every table, and gives it its number.
 func (s *source) apply(o observation) {
-	paged.Row(o).SetInt(paged.OrderAt, s.log.Tail)
+	paged.Row(o).SetInt(paged.OrderAt, s.log.Tail())
 	if s.windowed {
-		copy(s.log.Edit(s.log.Tail), o)
+		_, r := s.log.Push()
+		copy(r, o)
+	} else {
+		s.log.Skip()
 	}
-	s.log.Tail++
 	for _, t := range s.tables {
 		if id := o.category(t.column); id != noCategory {
+			if s.target.Default != nil {
+				s.takeBackDefault(t, id, o)
+			}
 			t.learn(id, o.known(), o.value(), o.weight())
 		}
 	}
@@ -182,10 +228,17 @@ func (s *source) expire(t *table, now int64) {
 	for {
 		number, r := s.log.Next(t.from)
 		o := observation(r)
+		if r == nil {
+			number = s.log.Tail()
+		}
 		if r == nil || o.known() >= now-t.window {
+			// Whole pages of withdrawn rows must not be read again at each event.
+			if s.sealer.stamp > 0 {
+				t.from = number
+			}
 			return
 		}
-		if id := o.category(t.column); id != noCategory {
+		if id := o.category(t.column); id != noCategory && s.expires(t, o) {
 			t.retract(id, o.known(), o.value(), o.weight())
 		}
 		t.from = number + 1
@@ -197,18 +250,27 @@ func (s *source) parts() paged.Parts { return paged.Join(s.pending.Parts(), s.lo
 // sound reports whether loaded observations are safe to use.
 func (s *source) sound() bool {
 	for _, held := range s.observations {
-		mayLackLabel := s.join != nil && held == &s.join.standing
+		mayLackLabel := s.join != nil && held == &s.join.standing.Hot.Rows
 		for _, r := range held.All() {
-			o := observation(r)
-			if s.target.CheckLabel(o.value()) != nil || (math.IsNaN(o.value()) && !mayLackLabel) {
+			if !s.soundObservation(observation(r), mayLackLabel) {
 				return false
-			}
-			for column, d := range s.dictionaries {
-				if id := o.category(column); id != noCategory && d.keys.Get(int64(id)) == nil {
-					return false
-				}
 			}
 		}
 	}
-	return s.pending.Sound() && s.log.Sound()
+	return s.pending.Sound() && s.log.Hot.Sound()
+}
+
+func (s *source) soundObservation(o observation, mayLackLabel bool) bool {
+	if s.target.CheckLabel(o.value()) != nil || (math.IsNaN(o.value()) && !mayLackLabel) {
+		return false
+	}
+	if s.values != nil && o.value() != float64(o.category(s.slots[0].column)) {
+		return false
+	}
+	for _, slot := range s.slots {
+		if id := o.category(slot.column); id != noCategory && slot.dictionary.keys.Get(int64(id)) == nil {
+			return false
+		}
+	}
+	return true
 }

@@ -2,7 +2,7 @@ package encoder
 
 // Stats is the size of an encoder's state.
 type Stats struct {
-	// Categories counts the distinct values held, over all features' By.
+	// Categories counts the distinct values held, over all features' By and the fields that [Distinct] counts.
 	Categories int
 	// PendingLabels counts the labels held until their time or their event comes.
 	PendingLabels int
@@ -30,6 +30,10 @@ func (e *Encoder) Stats() Stats {
 	for _, r := range e.layout.all.Arrays {
 		stats.Bytes += r.Bytes()
 	}
+	stats.Files.Count, stats.Files.Bytes = e.shelf.Size()
+	for _, log := range e.sealer.logs {
+		stats.Bytes += log.SealedBytes()
+	}
 	for _, d := range e.dictionaries {
 		stats.Categories += d.keys.Count()
 		stats.Bytes += d.index.Bytes() + d.needed.Bytes()
@@ -39,7 +43,7 @@ func (e *Encoder) Stats() Stats {
 	}
 	for _, s := range e.sources {
 		stats.Bytes += s.ahead.bytes.Load()
-		if s.index != noTarget {
+		if s.index != noTarget && s.offset == 0 {
 			stats.PendingLabels += s.pending.Count()
 		}
 		if j := s.join; j != nil {

@@ -40,7 +40,7 @@ func tableKeyOf(f Feature, target Target) tableKey {
 	}
 	if f.Label != nil {
 		key.choosesLabel = true
-		key.label = *f.Label
+		key.label = *f.Label + 0 // -0 becomes 0, as the key is part of a name
 	}
 	return key
 }
@@ -61,13 +61,16 @@ func (f Feature) aggregateFor(target Target) *aggregateType {
 type table struct {
 	tableKey
 	dictionary *dictionary
-	// column is the dictionary's place among an observation's categories.
+	// column is that of its [slot].
 	column int
 
 	sums   *sums
 	extras []extra
 	// from is the first of the source's observations that the aggregates include.
 	from int64
+	// since is the clock when the table was added. It never had a default known before then.
+	// Only a target with [Target.Default] needs it, and saves it.
+	since int64
 	// sweepAt is the next category that the sweep looks at, or notSweeping.
 	// sweepAgain is set if another sweep has fallen due during this one.
 	sweepAt    int64
@@ -90,7 +93,7 @@ func newTable(s *source, key tableKey) *table {
 	if key.statistic != nil && key.statistic.ignoresWeights {
 		target = Target{} // as for events, whose sums are a count
 	}
-	t := &table{tableKey: key, sums: newSums(target, key.aging), seesTies: s.seesTies}
+	t := &table{tableKey: key, sums: newSums(target, key.aging), since: unstarted, seesTies: s.seesTies}
 	if key.statistic != nil {
 		t.keep(key.statistic)
 	}
@@ -228,6 +231,14 @@ func (t *table) read(id uint32, now int64, own, all *totals) {
 	}
 }
 
+// hasSpilled reports whether any of a category's exact sums has outgrown its row.
+func (t *table) hasSpilled(id uint32) bool {
+	return t.sums.hasSpilled(id) || slices.ContainsFunc(t.extras, func(x extra) bool {
+		s, ok := x.aggregate.(spiller)
+		return ok && s.hasSpilled(id)
+	})
+}
+
 // copyFrom replaces what is kept under a number by a copy of another table's
 // category. That table has the same labels and half-life.
 func (t *table) copyFrom(other *table, id, number uint32) {
@@ -245,6 +256,10 @@ func (t *table) copyFrom(other *table, id, number uint32) {
 func (t *table) inherit(old *table) {
 	t.sums = old.sums
 	t.from = old.from
+	t.since = old.since
+	if m := t.members(); m != nil {
+		old.members().values = m.values
+	}
 	for i, x := range t.extras {
 		if kept := old.extra(x.of); kept != nil {
 			t.extras[i].aggregate = kept

@@ -35,7 +35,19 @@ func fault(key, format string, args ...any) *SpecError {
 
 // Validate returns the first mistake in the spec as a [*SpecError].
 func (s Spec) Validate() error {
-	s = s.normalized()
+	_, err := s.normalized().validated()
+	return err
+}
+
+// validated takes a normalized spec.
+func (s Spec) validated() (compiled, error) {
+	if err := s.validateSettings(); err != nil {
+		return compiled{}, err
+	}
+	return s.compile()
+}
+
+func (s Spec) validateSettings() error {
 	switch {
 	case len(s.Features) == 0:
 		return fault("features", "there are none; add one such as {name: merchant_risk, by: [merchant]}")
@@ -71,8 +83,7 @@ func (s Spec) Validate() error {
 	if len(s.Columns()) == 0 {
 		return fault("features", "each has output: false, so there is nothing to write; remove it from one")
 	}
-	_, err := s.compile()
-	return err
+	return nil
 }
 
 func (t Target) validate() *SpecError {

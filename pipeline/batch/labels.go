@@ -10,6 +10,7 @@ import (
 	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/spill"
 	"github.com/streamenc/streamenc/pipeline/internal/advice"
 )
 
@@ -100,7 +101,7 @@ func (r *backfillRun) sortLabels(ctx context.Context) error {
 	var (
 		arrival encoder.Arrival
 		scratch []byte
-		record  packed
+		record  spill.Record
 	)
 	for _, s := range r.sources {
 		var records, filtered int64
@@ -117,10 +118,10 @@ func (r *backfillRun) sortLabels(ctx context.Context) error {
 					err = r.reject(b, i, bindErr)
 				} else if arrival.Time < r.until {
 					record = record[:0]
-					record.putInt(int64(s.target))
-					record.putFloat(arrival.Value)
-					record.putBytes(arrival.ID)
-					err = r.labels.add(arrival.Time, record)
+					record.PutInt(int64(s.target))
+					record.PutFloat(arrival.Value)
+					record.PutBytes(arrival.ID)
+					err = r.labels.Add(arrival.Time, record)
 				}
 				if err != nil {
 					return err
@@ -137,16 +138,16 @@ func (r *backfillRun) sortLabels(ctx context.Context) error {
 			r.warnings = append(r.warnings, advice.AllFiltered(fmt.Sprintf("in %s, targets.%s.labels.where", s.path, r.options.Spec.Targets[s.target].Name)))
 		}
 	}
-	r.summary.Labels = r.labels.count
-	return r.labels.finish()
+	r.summary.Labels = r.labels.Count()
+	return r.labels.Finish()
 }
 
 // feedLabels gives the encoder the labels up to a time, that one included.
 func (r *backfillRun) feedLabels(upTo int64) error {
-	for r.labels.key <= upTo {
-		record := packed(r.labels.record)
-		target := int(record.int())
-		arrival := encoder.Arrival{Time: r.labels.key, Value: record.float(), ID: record.bytes()}
+	for r.labels.Key() <= upTo {
+		record := r.labels.Record()
+		target := int(record.Int())
+		arrival := encoder.Arrival{Time: r.labels.Key(), Value: record.Float(), ID: record.Bytes()}
 		// No event comes before this label. Moving the clock keeps a long run of
 		// labels with no event among them from piling up in memory.
 		r.enc.Advance(arrival.Time)
@@ -154,7 +155,7 @@ func (r *backfillRun) feedLabels(upTo int64) error {
 		if err := r.enc.Arrive(target, arrival); err != nil {
 			return err
 		}
-		if err := r.labels.advance(); err != nil {
+		if err := r.labels.Advance(); err != nil {
 			return err
 		}
 	}

@@ -1,62 +1,51 @@
 package batch
 
-import "github.com/streamenc/streamenc/encoder"
+import (
+	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/spill"
+)
 
 // putEvent writes all of an event but its time.
-func (p *packed) putEvent(ev *encoder.Event) {
-	p.putBytes(ev.ID)
+func putEvent(record *spill.Record, ev *encoder.Event) {
+	record.PutBytes(ev.ID)
 	for _, field := range ev.Fields {
-		p.putBytes(field)
+		record.PutBytes(field)
 	}
 	for _, label := range ev.Labels {
-		p.putFloat(label.Value)
-		p.putFloat(label.Weight)
-		p.putInt(label.KnownAt)
+		record.PutFloat(label.Value)
+		record.PutFloat(label.Weight)
+		record.PutInt(label.KnownAt)
 	}
 	for _, passed := range ev.Passed {
-		p.putBool(passed)
+		record.PutBool(passed)
 	}
 	for _, number := range ev.Numbers {
-		p.putFloat(number)
+		record.PutFloat(number)
 	}
 	for _, input := range ev.Inputs {
-		p.putFloat(input.Number)
-		p.putBytes(input.Text)
+		record.PutFloat(input.Number)
+		record.PutBytes(input.Text)
 	}
 }
 
-// event reads into one whose slices have the lengths of the one written.
-func (p *packed) event(ev *encoder.Event) {
-	ev.ID = p.bytes()
+// readEvent reads into one whose slices have the lengths of the one written.
+func readEvent(record *spill.Record, ev *encoder.Event) {
+	ev.ID = record.Bytes()
 	for i := range ev.Fields {
-		ev.Fields[i] = p.bytes()
+		ev.Fields[i] = record.Bytes()
 	}
 	for i := range ev.Labels {
-		ev.Labels[i] = encoder.Label{Value: p.float(), Weight: p.float(), KnownAt: p.int()}
+		ev.Labels[i] = encoder.Label{Value: record.Float(), Weight: record.Float(), KnownAt: record.Int()}
 	}
 	for i := range ev.Passed {
-		ev.Passed[i] = p.bool()
+		ev.Passed[i] = record.Bool()
 	}
 	for i := range ev.Numbers {
-		ev.Numbers[i] = p.float()
+		ev.Numbers[i] = record.Float()
 	}
 	for i := range ev.Inputs {
-		ev.Inputs[i] = encoder.Input{Number: p.float(), Text: p.bytes()}
+		ev.Inputs[i] = encoder.Input{Number: record.Float(), Text: record.Bytes()}
 	}
-}
-
-func (p *packed) putBool(v bool) {
-	if v {
-		*p = append(*p, 1)
-	} else {
-		*p = append(*p, 0)
-	}
-}
-
-func (p *packed) bool() bool {
-	v := (*p)[0]
-	*p = (*p)[1:]
-	return v == 1
 }
 
 // shapeOf returns an empty event whose slices are as long as the given one's.

@@ -101,6 +101,9 @@ func Explain(ctx context.Context, c *config.Config, q Question) (Explanation, er
 			all.Features = append(all.Features, explained(e))
 		}
 	}
+	if err := enc.Err(); err != nil {
+		return Explanation{}, err
+	}
 	return all, nil
 }
 
@@ -131,7 +134,11 @@ func (q Question) choose(ctx context.Context, c *config.Config, shards []statest
 			return nil, err
 		}
 		first = cmp.Or(first, enc)
-		if !enc.PeekEvent(ev).Seen() {
+		seen := enc.PeekEvent(ev).Seen()
+		if err := enc.Err(); err != nil {
+			return nil, err
+		}
+		if !seen {
 			continue
 		}
 		if found != nil {

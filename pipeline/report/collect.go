@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/spill"
 	"github.com/streamenc/streamenc/pipeline/batch"
 )
 
@@ -21,13 +22,17 @@ type collector struct {
 	extended encoder.Spec
 	baseline columns
 	features []*scoredFeature
-	naive    *naive
+	naive    *naiveEncoder
 
-	// These have an entry for each row, and values one for each column up to the baseline's last.
-	times           []int64
-	labels, weights []float64
-	mature          []bool
-	values          []float64
+	// rows has a [collectedRow] for each row. Memory is what it, and each later sort, may hold.
+	rows   *spill.Log
+	memory int
+	row    collectedRow
+	record spill.Record
+	// from and to are the earliest time and the latest.
+	from, to int64
+	// mature and immature count the rows that have a label and a weight.
+	mature, immature int
 }
 
 // columns is a range of a row's values.
@@ -41,7 +46,6 @@ type scoredFeature struct {
 	feature encoder.Feature
 	columns
 	categories *categories
-	unseen     []bool // by row
 
 	predicts bool
 	// With a column's support, its sum and prior give its value at any smoothing.
@@ -54,12 +58,12 @@ type scoredFeature struct {
 // penaltyTotals is the weighted penalty of the rows whose label is final, and of the others.
 type penaltyTotals struct{ mature, immature float64 }
 
-func newCollector(spec encoder.Spec, target int) (*collector, error) {
-	naive, err := newNaive(spec)
+func newCollector(spec encoder.Spec, target, memory int) (*collector, error) {
+	naive, err := newNaiveEncoder(spec)
 	if err != nil {
 		return nil, err
 	}
-	c := &collector{spec: spec, target: target, extended: spec, naive: naive}
+	c := &collector{spec: spec, target: target, extended: spec, naive: naive, rows: spill.NewLog(memory), memory: memory, from: encoder.MaxTime, to: encoder.MinTime}
 	c.extended.Features = nil
 	width := 0
 	add := func(f encoder.Feature) columns {
@@ -104,26 +108,38 @@ func newCollector(spec encoder.Spec, target int) (*collector, error) {
 func (c *collector) stride() int { return c.baseline.first + c.baseline.count }
 
 func (c *collector) visit(row *batch.Row) error {
-	label := row.Labels[c.target]
-	c.times = append(c.times, row.Event.Time)
-	c.mature = append(c.mature, row.Mature[c.target])
-	c.labels = append(c.labels, label)
-	c.weights = append(c.weights, row.Event.Labels[c.target].Weight)
-	c.values = append(c.values, row.Values[:c.stride()]...)
+	r := &c.row
+	r.time = row.Event.Time
+	r.label = row.Labels[c.target]
+	r.weight = row.Event.Labels[c.target].Weight
+	r.mature = row.Mature[c.target]
+	r.values = row.Values[:c.stride()]
+	r.fields = row.Event.Fields
+	r.unseen = r.unseen[:0]
 	for _, s := range c.features {
 		unseen := row.Support[s.first] == 0
 		if s.feature.Expr != "" {
 			unseen = math.IsNaN(row.Values[s.first])
 		}
-		s.unseen = append(s.unseen, unseen)
-		if len(s.categories.ofRow) < len(c.times) { // the columns of one feature share theirs
-			s.categories.add(row.Event.Fields)
-		}
-		if s.predicts && !math.IsNaN(label) {
+		r.unseen = append(r.unseen, unseen)
+		if s.predicts && !math.IsNaN(r.label) {
 			c.trySmoothings(s, row)
 		}
 	}
-	return c.naive.add(row)
+	c.from = min(c.from, r.time)
+	c.to = max(c.to, r.time)
+	switch {
+	case !r.labelled():
+	case r.mature:
+		c.mature++
+	default:
+		c.immature++
+	}
+	c.record = r.appendTo(c.record[:0])
+	if err := c.rows.Add(c.record); err != nil {
+		return err
+	}
+	return c.naive.learn(row)
 }
 
 func (c *collector) trySmoothings(s *scoredFeature, row *batch.Row) {
@@ -148,9 +164,8 @@ type categories struct {
 	places  []int // in an event's Fields
 	numbers map[string]uint32
 	// keys has each category's values, each after its length.
-	keys  []string
-	ofRow []uint32
-	key   []byte
+	keys []string
+	key  []byte
 }
 
 func newCategories(spec encoder.Spec, by []string) *categories {
@@ -161,7 +176,8 @@ func newCategories(spec encoder.Spec, by []string) *categories {
 	return c
 }
 
-func (c *categories) add(fields [][]byte) {
+// number returns that of a row's category, which may be new.
+func (c *categories) number(fields [][]byte) uint32 {
 	c.key = c.key[:0]
 	for _, at := range c.places {
 		c.key = append(binary.AppendUvarint(c.key, uint64(len(fields[at]))), fields[at]...)
@@ -172,7 +188,7 @@ func (c *categories) add(fields [][]byte) {
 		c.keys = append(c.keys, string(c.key))
 		c.numbers[c.keys[number]] = number
 	}
-	c.ofRow = append(c.ofRow, number)
+	return number
 }
 
 func (c *categories) values(number int) (values []string) {

@@ -1,33 +1,38 @@
 package report
 
 import (
-	"context"
 	"slices"
 
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/pipeline/batch"
 )
 
-// naive learns the whole table, with no notion of time. It has only the features
+// naiveEncoder learns the whole table, with no notion of time. It has only the features
 // that mean something so: a streak does not, and nothing leaks into a sum of amounts.
-type naive struct {
-	spec encoder.Spec
-	// fitter is nil if there is no such feature.
-	fitter *encoder.Fitter
-	event  encoder.Event
+type naiveEncoder struct {
+	// learner gives way to whole once all rows are known. Both are nil if there is no such feature.
+	learner *encoder.Encoder
+	whole   *encoder.Model
+	event   encoder.Event
+	values  []float64
 	// These give the places of the event's Fields and Passed in the backfill's event.
 	fields, conditions []int
+	// columns gives the place of each of the report's columns among the values, or -1.
+	columns []int
 }
 
-func newNaive(spec encoder.Spec) (*naive, error) {
-	n := &naive{spec: timeless(spec)}
-	if len(n.spec.Features) == 0 {
+func newNaiveEncoder(spec encoder.Spec) (*naiveEncoder, error) {
+	own := timeless(spec)
+	n := &naiveEncoder{
+		fields:     placesIn(spec.Fields(), own.Fields()),
+		conditions: placesIn(spec.Conditions(), own.Conditions()),
+		columns:    placesIn(own.Columns(), spec.Columns()),
+	}
+	if len(own.Features) == 0 {
 		return n, nil
 	}
-	n.fields = placesIn(spec.Fields(), n.spec.Fields())
-	n.conditions = placesIn(spec.Conditions(), n.spec.Conditions())
 	var err error
-	n.fitter, err = encoder.NewFitter(n.spec)
+	n.learner, err = encoder.New(own)
 	return n, err
 }
 
@@ -63,28 +68,32 @@ func timeless(spec encoder.Spec) encoder.Spec {
 		f.ForgetAfter = 0
 		f.Offset = 0
 		f.SeesTies = false
+		f.Hidden = false
 		kept[f.Name] = true
 		spec.Features = append(spec.Features, f)
 	}
 	return spec
 }
 
-// columnsOf returns where values that start with the named one are among the naive values.
-func (n *naive) columnsOf(first string, count int) (at columns, ok bool) {
-	at = columns{slices.Index(n.spec.Columns(), first), count}
-	return at, at.first >= 0
+// has reports whether one of the report's columns has a naive value.
+func (n *naiveEncoder) has(column int) bool { return n.columns[column] >= 0 }
+
+func (n *naiveEncoder) pickFields(fields [][]byte) {
+	n.event.Fields = n.event.Fields[:0]
+	for _, at := range n.fields {
+		n.event.Fields = append(n.event.Fields, fields[at])
+	}
 }
 
-// add learns a row with its final labels.
-func (n *naive) add(row *batch.Row) error {
-	if n.fitter == nil {
+// learn takes a row with its final labels.
+func (n *naiveEncoder) learn(row *batch.Row) error {
+	if n.learner == nil {
 		return nil
 	}
 	ev := &n.event
-	ev.Fields = ev.Fields[:0]
-	for _, at := range n.fields {
-		ev.Fields = append(ev.Fields, row.Event.Fields[at])
-	}
+	// An encoder holds a label until its clock moves, so each row gets a time of its own.
+	ev.Time++
+	n.pickFields(row.Event.Fields)
 	ev.Passed = ev.Passed[:0]
 	for _, at := range n.conditions {
 		ev.Passed = append(ev.Passed, row.Event.Passed[at])
@@ -93,13 +102,29 @@ func (n *naive) add(row *batch.Row) error {
 	for i, final := range row.Labels {
 		ev.Labels[i].Value = final
 	}
-	return n.fitter.Add(ev)
+	_, err := n.learner.Encode(ev)
+	return err
 }
 
-// values returns those of every row, end to end.
-func (n *naive) values(ctx context.Context) ([]float64, error) {
-	if n.fitter == nil {
-		return nil, nil
+// freeze ends the learning.
+func (n *naiveEncoder) freeze() (err error) {
+	if n.learner != nil {
+		n.whole, err = encoder.Freeze(n.learner)
+		n.learner = nil
 	}
-	return n.fitter.Encode(ctx, encoder.FitOptions{Scheme: encoder.Full})
+	return err
+}
+
+// transform fills in those of the report's columns that have a naive value.
+func (n *naiveEncoder) transform(into []float64, fields [][]byte) {
+	if n.whole == nil {
+		return
+	}
+	n.pickFields(fields)
+	n.values = n.whole.Transform(n.values[:0], n.event.Fields)
+	for column, at := range n.columns {
+		if at >= 0 {
+			into[column] = n.values[at]
+		}
+	}
 }

@@ -2,15 +2,19 @@ package seed
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/statestore"
 )
 
-// FromHistory is [History] in memory.
+// FromHistory is [History] in memory, so it unseals the encoder.
 //
 // Deprecated: use [History], which takes less memory.
 func FromHistory(enc *encoder.Encoder, until int64, partitions int) (statestore.Checkpoint, error) {
+	if err := enc.Unseal(); err != nil {
+		return statestore.Checkpoint{}, err
+	}
 	meta, err := Meta{Until: &until, Partitions: partitions}.Marshal()
 	return statestore.Checkpoint{Meta: meta, Segments: [][]byte{enc.Checkpoint(true).Data}}, err
 }
@@ -32,6 +36,9 @@ func Read(path string, shard, shards int) (*Seed, error) {
 	file, err := Open(path, shard, shards)
 	if err != nil {
 		return nil, err
+	}
+	if len(file.Files()) > 0 {
+		return nil, fmt.Errorf("part of snapshot %s is in files, which a seed.Seed cannot hold; use seed.Open and seed.Load", path)
 	}
 	part, err := statestore.Collect(ctx, file)
 	if err != nil {

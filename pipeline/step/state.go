@@ -45,6 +45,7 @@ func (m *Machine) CaptureAll() *Capture {
 
 func (m *Machine) captureWith(update statestore.Update) *Capture {
 	m.extendsCheckpoint = true
+	update.Files = seed.FilesOf(m.encoder)
 	c := &Capture{progress: seed.Progress{Entry: m.number, Setup: m.setup, Read: slices.Clone(m.read)}, update: update}
 	c.progress.Setup.Rules = m.rules
 	c.progress.Schemas = maps.Clone(m.schemas)
@@ -107,6 +108,9 @@ func (h heldRecords) Held(i int) seed.Held {
 func Resume(ctx context.Context, state seed.State, o Options) (*Machine, error) {
 	m := NewMachine(o)
 	m.encoder = state.Encoder
+	if err := m.placeRows(); err != nil {
+		return nil, err
+	}
 	p := state.Meta.Progress
 	if p == nil {
 		return m, nil
