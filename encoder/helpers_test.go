@@ -48,8 +48,11 @@ func (s *subject) adopt(enc *encoder.Encoder, err error) {
 	}
 }
 
-// give feeds one record. An event's result is a copy, and has no values if it was refused.
+// give feeds one record. An event's result is a copy, and has no values if it was refused or left out.
 func (s *subject) give(number int, r reference.Record) (encoder.Result, error) {
+	if r.LeftOut(s.spec) {
+		return encoder.Result{}, nil
+	}
 	if l := r.Label; l != nil {
 		target := slices.IndexFunc(s.spec.Targets, func(t encoder.Target) bool { return t.Name == l.Target })
 		ref := fmt.Appendf(nil, "%0*d", 1+number%4*100, number)
@@ -121,7 +124,7 @@ type randomCase struct {
 }
 
 // forRandomCases runs a subtest per seed. Most cases are small and dense in
-// ties; one in fifty has categories and open events for many pages.
+// ties; one in fifty has categories and open events for many pages. Half use the whole language.
 func forRandomCases(t *testing.T, count int, check func(*testing.T, randomCase)) {
 	for seed := range uint64(count) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
@@ -129,6 +132,7 @@ func forRandomCases(t *testing.T, count int, check func(*testing.T, randomCase))
 			g.Start = reference.Pick(g, g.Start, -40_000_000, -50, encoder.MinTime+1e14)
 			g.Tick = reference.Pick(g, time.Microsecond, time.Second, time.Hour)
 			g.Extreme, g.Disorder = g.Chance(0.5), reference.Pick(g, 0, 0.1)
+			g.Language = (seed+seed/50)%2 == 1
 			if seed%50 == 49 {
 				g.Categories, g.Span, events = 5000, reference.Pick(g, 300, 3000), 6000
 			}

@@ -11,13 +11,13 @@ import (
 	"time"
 
 	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/reference"
 )
 
 // The tests here walk the table of kinds, so a new row gets them all. The
 // generator picks from the table too, so the property tests cover it as well.
 
 func forEachKind(t *testing.T, check func(*testing.T, encoder.Kind)) {
-	encoder.AddSampleKinds(t)
 	for _, kind := range encoder.Kinds() {
 		t.Run(string(kind), func(t *testing.T) { check(t, kind) })
 	}
@@ -38,16 +38,29 @@ var (
 		"smoothing":    {Smoothing: 2},
 		"prior":        {Prior: new(0.25)},
 		"min_count":    {MinCount: 2},
+		"offset":       {Offset: 3 * micro},
+		"label":        {Label: new(1.0)},
 	}
 )
 
+// ofKind gives a feature a kind, and the options that the kind requires.
+func ofKind(kind encoder.Kind, f encoder.Feature) encoder.Feature {
+	f.Kind = kind
+	if kind.Takes("q") {
+		f.Q = 0.5
+	}
+	if kind == encoder.Distinct {
+		f.Field = "k"
+	}
+	return f
+}
+
 // specOfKind has one feature of the kind, which learns from a binary target if it can.
 func specOfKind(kind encoder.Kind, f encoder.Feature) encoder.Spec {
-	f.Kind = kind
 	if kind.Accepts(encoder.Target{}) {
 		f.Of = "y"
 	}
-	return specOf(encoder.Target{}, f)
+	return specOf(encoder.Target{}, ofKind(kind, f))
 }
 
 // mixedEvents has a category that is common, one that is rare, and one that pauses.
@@ -61,11 +74,11 @@ func mixedEvents() (events script) {
 func TestEachKindTakesWhatItsRowSays(t *testing.T) {
 	forEachKind(t, func(t *testing.T, kind encoder.Kind) {
 		for _, target := range sampleTargets {
-			if err := specOf(target, encoder.Feature{Kind: kind, Of: "y"}).Validate(); (err == nil) != kind.Accepts(target) {
+			if err := specOf(target, ofKind(kind, encoder.Feature{Of: "y"})).Validate(); (err == nil) != kind.Accepts(target) {
 				t.Errorf("with the target %+v: %v", target, err)
 			}
 		}
-		if err := (encoder.Spec{Features: []encoder.Feature{{Name: "f", Kind: kind}}}).Validate(); (err != nil) != kind.NeedsTarget() {
+		if err := (encoder.Spec{Features: []encoder.Feature{ofKind(kind, encoder.Feature{Name: "f"})}}).Validate(); (err != nil) != kind.NeedsTarget() {
 			t.Errorf("with no target: %v", err)
 		}
 		for key, f := range sampleOptions {
@@ -89,7 +102,7 @@ func TestEachKindIsRestoredPeekedAndExplained(t *testing.T) {
 			s.feed(events, func(i int) {
 				s.restart()
 				e := s.Explain(events[i].Event.For(spec).Fields)[0]
-				if arithmetic := e.Arithmetic(func(x float64) string { return fmt.Sprint(x) }); e.Value != want[i].Values[0] || arithmetic == "" {
+				if arithmetic := e.Arithmetic(func(x float64) string { return fmt.Sprint(x) }); !sameBits([]float64{e.Value}, want[i].Values) || arithmetic == "" {
 					t.Fatalf("with %q, event %d is explained as %g by %q, want %g", key, i, e.Value, arithmetic, want[i].Values[0])
 				}
 			})
@@ -130,20 +143,22 @@ func TestEachKindSeesOnlyItsWindow(t *testing.T) {
 	})
 }
 
-func TestEachKindIsFittedAndFrozenOrRefused(t *testing.T) {
+func TestEachKindIsFrozenAndFittedOrRefused(t *testing.T) {
 	forEachKind(t, func(t *testing.T, kind encoder.Kind) {
 		s := newSubject(t, specOfKind(kind, encoder.Feature{}))
 		s.feed(mixedEvents(), nil)
 		fields := [][]byte{[]byte("a")}
 		want := s.Peek(fields).Values
-		_, fitErr := encoder.NewFitter(s.spec)
-		model, freezeErr := encoder.Freeze(s.Encoder)
-		for _, err := range []error{fitErr, freezeErr} {
-			if fault, refused := errors.AsType[*encoder.SpecError](err); refused == kind.Fits() || refused && fault.Key != "kind" {
-				t.Fatalf("error = %v", err)
-			}
+		_, err := encoder.NewFitter(s.spec)
+		if fault, refused := errors.AsType[*encoder.SpecError](err); refused == kind.Fits() || refused && fault.Key != "kind" {
+			t.Fatalf("error = %v", err)
 		}
-		if kind.Fits() && !sameBits(model.Transform(nil, fields), want) {
+		model, err := encoder.Freeze(s.Encoder)
+		if err != nil {
+			t.Fatal(err)
+		}
+		model = loadedModel(t, savedModel(t, model))
+		if !sameBits(model.Transform(nil, fields), want) {
 			t.Errorf("the model gives %v, want %v", model.Transform(nil, fields), want)
 		}
 	})
@@ -206,22 +221,20 @@ func setToNonzero(v reflect.Value) {
 }
 
 func TestAnAggregateWithoutRetractionIsDroppedWithItsCategory(t *testing.T) {
-	encoder.AddSampleKinds(t)
-	s := newSubject(t, specOf(encoder.Target{Type: encoder.Continuous}, encoder.Feature{Kind: encoder.Largest, ForgetAfter: 5 * micro}))
+	s := newSubject(t, specOf(encoder.Target{Type: encoder.Continuous}, encoder.Feature{Kind: encoder.Max, ForgetAfter: 5 * micro}))
 	got := s.feed(script{at(0, "a", 9), at(1, "a", 4), at(2, "a", 1), at(20, "a", -3), at(21, "a", 0)}, nil)
-	for i, want := range []float64{0, 9, 9, 0, -3} {
-		if got[i].Values[0] != want {
+	for i, want := range []float64{null, 9, 9, null, -3} {
+		if !reference.Agree(got[i].Values, []float64{want}) {
 			t.Errorf("event %d gave %v, want %g", i, got[i].Values, want)
 		}
 	}
 }
 
 func TestAnAddedAggregateRetractsOnlyWhatItLearned(t *testing.T) {
-	encoder.AddSampleKinds(t)
 	mean := encoder.Feature{Window: 5 * micro}
-	added := encoder.Feature{Kind: encoder.Positives, Window: 5 * micro}
+	added := encoder.Feature{Kind: encoder.Min, Window: 5 * micro}
 	s := newSubject(t, specOf(encoder.Target{}, mean))
-	s.feed(script{at(0, "a", 1), at(1, "a", 1), at(2, "b", 0)}, nil)
+	s.feed(script{at(0, "a", 1), at(1, "a", 0), at(2, "b", 0)}, nil)
 	if _, err := s.Reconfigure(specOf(encoder.Target{}, mean, added)); !errors.As(err, new(*encoder.ChangeError)) {
 		t.Fatalf("without start_empty: %v", err)
 	}
@@ -229,6 +242,6 @@ func TestAnAddedAggregateRetractsOnlyWhatItLearned(t *testing.T) {
 	s.adopt(s.Reconfigure(specOf(encoder.Target{}, mean, added)))
 	// At 7 the labels of 0 and 1 have left the window, and that of 4 is in it.
 	if got := s.feed(script{at(4, "a", 1), at(7, "a", 0)}, nil)[1]; got.Values[1] != 1 {
-		t.Errorf("it counts %g positives, want 1", got.Values[1])
+		t.Errorf("its minimum is %g, want 1", got.Values[1])
 	}
 }

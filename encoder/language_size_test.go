@@ -83,15 +83,11 @@ func TestAHotKeyTakesLinearMemoryAndLittleWorkForEachEvent(t *testing.T) {
 			if grown := float64(h.Stats().Bytes) - counted; grown > 60_000 {
 				t.Errorf("a lookup took %g bytes", grown)
 			}
-			// A scan reads each of the category's nodes, and a path only some dozens.
-			visits := h.NodeVisits(func() {
-				for range 100 {
-					h.send(1)
-					h.Peek(h.event.Fields)
-				}
-			})
-			if visits == 0 || visits/100 > 400 {
-				t.Errorf("an event and a lookup visit %d nodes", visits/100)
+			// Nodes are copied or changed only along a few paths, which a checkpoint then has to write.
+			h.save(true)
+			h.send(1)
+			if written := len(h.save(false).Data); written > 60_000 {
+				t.Errorf("the checkpoint after one event has %d bytes", written)
 			}
 			runtime.KeepAlive(h)
 		})

@@ -20,10 +20,10 @@ func TestAgreesWithTheReference(t *testing.T) {
 			case outcome.Rejected == "unmatched":
 				unmatched = append(unmatched, i)
 			case c.records[i].Label != nil:
-			case (got.Values == nil) != (outcome.Rejected == "duplicate"):
+			case (got.Values == nil) != (outcome.Rejected != ""):
 				t.Fatalf("record %d gave %+v, want %+v", i, got, outcome)
 			case got.Values == nil || !c.sampled():
-			case got.AsOf != outcome.AsOf || got.Late != outcome.Late || !reference.Agree(got.Values, want.Values(i)):
+			case got.AsOf != outcome.AsOf || got.Late != outcome.Late || !want.Agrees(i, got.Values):
 				t.Fatalf("record %d gave %+v, want %+v with %v", i, got, outcome, want.Values(i))
 			}
 		}
@@ -46,7 +46,13 @@ func (c randomCase) alter(i int, asOf int64) (known int64) {
 	event.Labels, c.records[i].Event = maps.Clone(event.Labels), &event
 	label := event.Labels[target.Name]
 	label.Value, label.Weight = c.Value(target), label.Weight/2
-	if event.Labels[target.Name] = label; target.KnownAt != "" {
+	event.Labels[target.Name] = label
+	if target.Default != nil {
+		// The default has the event's weight, so that must stay.
+		label.Weight *= 2
+		event.Labels[target.Name] = label
+	}
+	if target.KnownAt != "" {
 		return max(asOf, label.KnownAt)
 	}
 	return asOf + target.Delay.Microseconds()
@@ -82,7 +88,7 @@ func TestCheckpointsAndRestoresChangeNoBit(t *testing.T) {
 		plain, s := newSubject(t, c.spec), c.subject(t, c.spec)
 		want := plain.feed(c.records, nil)
 		got := s.feed(c.records, func(int) {
-			s.format = 1 + c.IntN(encoder.NewestFormat)
+			s.format = max(c.spec.Format(), 1+c.IntN(encoder.NewestFormat))
 			switch n := c.IntN(len(c.records)); {
 			case n < 4:
 				s.restart()
@@ -119,7 +125,7 @@ func TestPeekGivesWhatTheNextEventWould(t *testing.T) {
 			state := s.Checkpoint(true).Data
 			twin, _ := s.restore(state)
 			untouched := twin.Checkpoint(true).Data
-			got := s.Peek(event.Fields)
+			got := s.PeekEvent(event)
 			if !bytes.Equal(s.Checkpoint(true).Data, untouched) {
 				t.Fatalf("peeking before record %d changed the state", i)
 			}
@@ -147,13 +153,19 @@ func (c randomCase) changed() encoder.Spec {
 	next.Targets, next.Features = slices.Clone(next.Targets), nil
 	slices.Reverse(next.Targets)
 	for _, f := range slices.Backward(c.spec.Features) {
-		if c.Tune(&f); c.Chance(0.7) {
+		c.Tune(&f)
+		if f.Expr == "" && c.Chance(0.7) {
 			next.Features = append(next.Features, f)
 		}
 	}
 	added := c.Feature(next, "added")
-	added.StartEmpty, added.Parent = true, ""
+	added.StartEmpty = true
+	added.Parent = ""
+	added.Hidden = false
 	next.Features = slices.Insert(next.Features, 0, added)
+	if c.Language {
+		next.Features = append(next.Features, c.Formula(next, "formula"))
+	}
 	return next
 }
 
@@ -179,7 +191,8 @@ func TestReconfigureKeepsEveryBitOfTheTotalsThatStay(t *testing.T) {
 				t.Fatalf("record %d gave %v, and with the new spec throughout %v", i, got[i].Values, want[i].Values)
 			}
 			// What starts empty has some of the labels, and so never more weight.
-			if n, most := got[i].Support[0], want[i].Support[0]; math.IsNaN(got[i].Values[0]) || n < 0 || n > most*(1+1e-9)+1e-9 {
+			wronglyNull := math.IsNaN(got[i].Values[0]) && !next.Features[0].Nullable()
+			if n, most := got[i].Support[0], want[i].Support[0]; wronglyNull || n < 0 || n > most*(1+1e-9)+1e-9 {
 				t.Fatalf("record %d: the added feature is %g from a weight of %g, of at most %g", i, got[i].Values[0], n, most)
 			}
 		}

@@ -21,6 +21,7 @@ func forLongCases(t *testing.T, count int, check func(*testing.T, randomCase)) {
 			g.Span = reference.Pick(g, 1500, 6000)
 			g.Categories = reference.Pick(g, 20, 100_000)
 			g.Disorder = reference.Pick(g, 0, 0.1)
+			g.Language = seed%2 == 1
 			c := randomCase{Generator: g, spec: g.Spec(), seals: true}
 			c.records = g.Input(c.spec, 7000)
 			check(t, c)
@@ -53,7 +54,7 @@ func TestWhereTheLogsLieChangesNoBit(t *testing.T) {
 					closed[side] = append(closed[side], fmt.Sprint(target, label, mature))
 				}
 				if event := c.records[i].Event; event != nil && i%50 == 0 {
-					peeked[side] = append(peeked[side], s.Peek(event.For(s.spec).Fields).Values...)
+					peeked[side] = append(peeked[side], s.PeekEvent(event.For(s.spec)).Values...)
 				}
 			})
 			s.Finish(encoder.MaxTime)

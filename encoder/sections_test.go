@@ -107,8 +107,7 @@ func TestDamageInFormat1NamesItsSection(t *testing.T) {
 }
 
 func TestDroppingWhatNeedsFormat2GoesBackToFormat1(t *testing.T) {
-	encoder.AddSampleKinds(t)
-	s := newSubject(t, specOf(encoder.Target{}, encoder.Feature{}, encoder.Feature{Kind: encoder.Largest}))
+	s := newSubject(t, specOf(encoder.Target{}, encoder.Feature{}, encoder.Feature{Kind: encoder.Max}))
 	s.feed(mixedEvents(), nil)
 	segment := s.Checkpoint(true).Data
 	if !bytes.HasPrefix(segment, []byte("SENC\x02")) {

@@ -40,7 +40,7 @@ func tableKeyOf(f Feature, target Target) tableKey {
 	}
 	if f.Label != nil {
 		key.choosesLabel = true
-		key.label = *f.Label + 0 // -0 becomes 0, as the key is part of a name
+		key.label = *f.Label
 	}
 	return key
 }
