@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/streamenc/streamenc/encoder"
 )
@@ -48,5 +49,21 @@ func BenchmarkEncode(b *testing.B) {
 			}
 			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(events)), "ns/event")
 		})
+	}
+}
+
+// BenchmarkHotKey gives one category ever new values. An event's time should grow with the logarithm of their number.
+func BenchmarkHotKey(b *testing.B) {
+	for _, f := range []encoder.Feature{{Kind: encoder.Distinct}, {Kind: encoder.Quantile, Q: 0.5}, {Kind: encoder.Max}} {
+		for _, held := range []int{10_000, 1_000_000} {
+			b.Run(fmt.Sprint(f.Kind, "/held=", held), func(b *testing.B) {
+				f.Window = time.Duration(held) * time.Microsecond
+				h := newHotKey(b, f, func(n int) int { return 1e9 - n })
+				h.send(held)
+				for b.Loop() {
+					h.send(1)
+				}
+			})
+		}
 	}
 }

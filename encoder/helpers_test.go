@@ -3,6 +3,7 @@ package encoder_test
 import (
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"math"
 	"slices"
@@ -123,10 +124,12 @@ type randomCase struct {
 	seals   bool
 }
 
+var moreSeeds = flag.Int("more-seeds", 1, "run so many times the random cases")
+
 // forRandomCases runs a subtest per seed. Most cases are small and dense in
 // ties; one in fifty has categories and open events for many pages. Half use the whole language.
 func forRandomCases(t *testing.T, count int, check func(*testing.T, randomCase)) {
-	for seed := range uint64(count) {
+	for seed := range uint64(count * *moreSeeds) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			g, events := reference.NewGenerator(seed), 80
 			g.Start = reference.Pick(g, g.Start, -40_000_000, -50, encoder.MinTime+1e14)

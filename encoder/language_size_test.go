@@ -15,7 +15,7 @@ type hotKey struct {
 	value func(n int) int
 }
 
-func newHotKey(t *testing.T, f encoder.Feature, value func(int) int) *hotKey {
+func newHotKey(t testing.TB, f encoder.Feature, value func(int) int) *hotKey {
 	f.Name = "f"
 	f.Field = "x"
 	f.By = []string{}

@@ -133,7 +133,7 @@ func TestModelVersion1(t *testing.T) {
 
 func TestLoadModelRefuses(t *testing.T) {
 	for _, tc := range []struct{ old, new, want string }{
-		{`"version":1`, `"version":2,"new":1`, "version 2 but this build reads up to 1; upgrade"},
+		{`"version":1`, `"version":3,"new":1`, "version 3 but this build reads up to 2; upgrade"},
 		{`"streamenc-model"`, `"other"`, "not a model"},
 		{"\n]}\n]}", "", "cut short"},
 		{`"smoothing"`, `"smothing"`, "smothing"},

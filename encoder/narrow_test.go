@@ -46,7 +46,7 @@ func (c randomCase) changeAt(t *testing.T, at int, next encoder.Spec) (results [
 
 func (c randomCase) wantFrom(t *testing.T, at int, got []encoder.Result, want *reference.History) {
 	for i := at; i < len(got); i++ {
-		if got[i].Values != nil && c.sampled() && !reference.Agree(got[i].Values, want.Values(i)) {
+		if got[i].Values != nil && c.sampled() && !want.Agrees(i, got[i].Values) {
 			t.Fatalf("after a change at record %d, record %d gave %v, want %v", at, i, got[i].Values, want.Values(i))
 		}
 	}
@@ -89,6 +89,7 @@ func TestANewOrShorterForgetAfterAppliesFromTheChangeOn(t *testing.T) {
 		got, clock := c.changeAt(t, at, next)
 		want := reference.New(next, c.records)
 		want.Earlier, want.ChangedAt = map[string]time.Duration{f.Name: earlier}, clock
+		want.ChangedBefore = at
 		c.wantFrom(t, at, got, want)
 	})
 }

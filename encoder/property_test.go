@@ -146,6 +146,33 @@ func sameOutcomes(a, b []encoder.StreamStats) bool {
 	return slices.EqualFunc(a, b, func(x, y encoder.StreamStats) bool { return x.LabelOutcomes == y.LabelOutcomes })
 }
 
+func TestAModelGivesWhatTheNextEventWould(t *testing.T) {
+	forRandomCases(t, 49, func(t *testing.T, c randomCase) {
+		s := c.subject(t, c.spec)
+		s.feed(c.records, nil)
+		state := s.Checkpoint(true).Data
+		frozen, _ := s.restore(state)
+		model, err := encoder.Freeze(frozen)
+		if err != nil {
+			t.Fatal(err)
+		}
+		model = loadedModel(t, savedModel(t, model))
+		for _, r := range c.records[len(c.records)-10:] {
+			if r.Event == nil {
+				continue
+			}
+			event := r.Event.For(c.spec)
+			event.Time, _ = model.AsOf()
+			event.ID = nil
+			twin, _ := s.restore(state)
+			want, err := twin.Encode(event)
+			if got := model.TransformEvent(nil, event); err != nil || !sameBits(got, want.Values) {
+				t.Fatalf("the model gives %v, but an event gets %v and %v", got, want.Values, err)
+			}
+		}
+	})
+}
+
 // changed returns a spec that can take over: features are removed, tuned and
 // added empty, and the targets and features reordered.
 func (c randomCase) changed() encoder.Spec {

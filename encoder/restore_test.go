@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -143,7 +144,8 @@ func refusesBroken(t *testing.T, chain [][]byte) {
 func FuzzRestore(f *testing.F) {
 	unnamed, named := chainOfEveryStructure(f, 1), chainOfEveryStructure(f, 2)
 	chains := [][][]byte{unnamed, named, append(slices.Clone(unnamed[:1]), named[1:]...)}
-	_, records, cut := everyStructure()
+	language := fedEveryLesson(f)
+	chains = append(chains, [][]byte{language.save(true).Data})
 	for n := range uint16(40) {
 		f.Add(uint8(n), n*251, []byte{byte(n)}, n*97, []byte{})
 	}
@@ -157,6 +159,14 @@ func FuzzRestore(f *testing.F) {
 		enc, err := encoder.Restore(segments)
 		if err != nil {
 			return
+		}
+		_, records, cut := everyStructure()
+		if spec := enc.Spec(); spec.Format() > 1 {
+			// The reference, which makes the events, knows only a few expressions.
+			if !reflect.DeepEqual(spec, language.spec) {
+				return
+			}
+			_, records, cut = everyLesson()
 		}
 		s := &subject{t: t, chain: segments}
 		s.adopt(enc, nil)

@@ -15,7 +15,7 @@ import (
 
 // forLongCases has logs of several pages, and few enough categories for keys to come and go.
 func forLongCases(t *testing.T, count int, check func(*testing.T, randomCase)) {
-	for seed := range uint64(count) {
+	for seed := range uint64(count * *moreSeeds) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			g := reference.NewGenerator(1000 + seed)
 			g.Span = reference.Pick(g, 1500, 6000)
@@ -34,6 +34,26 @@ func wantSameResults(t *testing.T, got, want []encoder.Result) {
 	for i := range got {
 		if !sameBits(got[i].Values, want[i].Values) || !sameBits(got[i].Support, want[i].Support) || got[i].Opened != want[i].Opened {
 			t.Fatalf("record %d gave %+v, and in memory %+v", i, got[i], want[i])
+		}
+	}
+}
+
+// wantReferenceAround checks a few results on each side of a change to a [randomCase.changed] spec.
+func (c randomCase) wantReferenceAround(t *testing.T, changeAt int, next encoder.Spec, got []encoder.Result) {
+	t.Helper()
+	// The first feature started empty, which the reference cannot.
+	added := len(next.ColumnsOf(next.Features[0]))
+	next.Features = next.Features[1:]
+	before := reference.New(c.spec, c.records)
+	after := reference.New(next, c.records)
+	for range 16 {
+		i := c.IntN(len(got))
+		switch values := got[i].Values; {
+		case values == nil:
+		case i < changeAt && !before.Agrees(i, values):
+			t.Fatalf("record %d gave %v, want %v", i, values, before.Values(i))
+		case i >= changeAt && !after.Agrees(i, values[added:]):
+			t.Fatalf("after a change at record %d, record %d gave %v, want %v", changeAt, i, values[added:], after.Values(i))
 		}
 	}
 }
@@ -80,6 +100,7 @@ func TestWhereTheLogsLieChangesNoBit(t *testing.T) {
 			}
 		})
 		wantSameResults(t, got, want)
+		c.wantReferenceAround(t, changeAt, next, got)
 		if s.Err() != nil || !sameBits(peeked[1], peeked[0]) || !slices.Equal(closed[1], closed[0]) || !slices.Equal(s.unmatched, plain.unmatched) {
 			t.Errorf("lookups, closed events or unmatched labels differ from those in memory; the error is %v", s.Err())
 		}

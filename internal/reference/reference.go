@@ -92,10 +92,11 @@ type History struct {
 	// Clock is the time of the last event encoded.
 	Clock int64
 
-	// Earlier gives, for a feature whose forget_after was changed when the clock
-	// was at ChangedAt, the one that it had before.
-	Earlier   map[string]time.Duration
-	ChangedAt int64
+	// Earlier gives, for a feature whose forget_after was changed when the clock was at
+	// ChangedAt and the record ChangedBefore was next, the one that it had before.
+	Earlier       map[string]time.Duration
+	ChangedAt     int64
+	ChangedBefore int
 
 	spec    encoder.Spec
 	records []Record

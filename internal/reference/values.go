@@ -173,25 +173,26 @@ func startOf(target encoder.Target) float64 {
 
 // sinceLastGap drops what precedes a category's last gap of over forget_after.
 func (h *History) sinceLastGap(observations []observation, now int64, f encoder.Feature) []observation {
-	next := now
+	next := observation{known: now, record: len(h.records)}
 	for i, l := range slices.Backward(observations) {
 		if h.isGap(l.known, next, f) {
 			return observations[i+1:]
 		}
-		next = l.known
+		next = l
 	}
 	return observations
 }
 
-func (h *History) isGap(from, to int64, f encoder.Feature) bool {
+func (h *History) isGap(from int64, next observation, f encoder.Feature) bool {
 	longest := f.ForgetAfter
+	changedAt := h.ChangedAt - f.Offset.Microseconds()
 	switch earlier, changed := h.Earlier[f.Name]; {
-	case changed && to < h.ChangedAt:
+	case changed && (next.known < changedAt || f.SeesTies && next.record < h.ChangedBefore):
 		longest = earlier
 	case changed && earlier == 0:
-		from = max(from, h.ChangedAt)
+		from = max(from, changedAt)
 	}
-	return longest > 0 && to-from > longest.Microseconds()
+	return longest > 0 && next.known-from > longest.Microseconds()
 }
 
 // totals are each rounded once, at the end. Rest is n - s.
