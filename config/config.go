@@ -8,7 +8,9 @@
 //	enum      the values allowed, in any letter case
 //	min, max  the bounds of a number, duration or size
 //	required  the key must be written
+//	unless    a key that lifts required
 //	keyed     a list is written as a mapping, whose keys go to this field
+//	several   a list may be written in place of the value, and goes to this field as written
 //	lazy      only Kafka commands need it, so only they mind an unset ${VAR} or unreadable secret
 //
 // In enum and doc, a name in braces stands for a list from the encoder's table of kinds.
@@ -24,6 +26,7 @@ import "github.com/streamenc/streamenc/encoder"
 type Config struct {
 	Name          string    `yaml:"name" lazy:"true" doc:"Names the checkpoint, the consumer groups and the pipeline's own topics."`
 	Event         Event     `yaml:"event" doc:"The fields that give an event its time and identity."`
+	Fields        []Derived `yaml:"fields" keyed:"Name" doc:"Fields that are derived from the event's own, as NAME: EXPRESSION."`
 	Targets       []Target  `yaml:"targets" keyed:"Name" doc:"The labels to learn from, by name."`
 	Features      []Feature `yaml:"features" required:"true" doc:"The values to add to each event, in order."`
 	Order         Order     `yaml:"order" doc:"How partitions are merged by time."`
@@ -37,57 +40,81 @@ type Config struct {
 
 	source *source
 	spec   encoder.Spec
+	// origins has the place in Features of each of the spec's.
+	origins []int
+	// scopes starts with that of events.
+	scopes      []*fieldScope
+	expressions []compiled
+	warnings    []*Error
 }
 
 // Event says how to read an event's time and id.
 type Event struct {
-	Time       string   `yaml:"time" doc:"The time field. Left out: the Kafka record timestamp, or a file's row order."`
-	TimeUnit   string   `yaml:"time_unit" enum:"s,ms,us,ns" doc:"The unit of time fields that are plain numbers."`
-	TimeFormat string   `yaml:"time_format" doc:"The strftime pattern of time fields that are text, if not ISO 8601."`
-	TimeZone   string   `yaml:"time_zone" default:"UTC" doc:"The IANA zone of times that state none."`
-	ID         string   `yaml:"id" doc:"The id field; required with labels or dedupe."`
-	Dedupe     Duration `yaml:"dedupe" min:"1us" doc:"Rejects an event whose id was accepted at most this long before."`
+	Time       string     `yaml:"time" doc:"The time field. Left out: the Kafka record timestamp, or a file's row order."`
+	TimeUnit   string     `yaml:"time_unit" enum:"s,ms,us,ns" doc:"The unit of time fields that are plain numbers."`
+	TimeFormat string     `yaml:"time_format" doc:"The strftime pattern of time fields that are text, if not ISO 8601."`
+	TimeZone   string     `yaml:"time_zone" default:"UTC" doc:"The IANA zone of times that state none."`
+	ID         string     `yaml:"id" doc:"The id field; required with labels or dedupe."`
+	Dedupe     Duration   `yaml:"dedupe" min:"1us" doc:"Rejects an event whose id was accepted at most this long before."`
+	Where      Expression `yaml:"where" doc:"An expression that says which records are events; the others are left out."`
 }
 
 // Target is one kind of label.
 type Target struct {
-	Name    string   `yaml:"-"`
-	Field   string   `yaml:"field" doc:"The label's field: in the event, or with labels in the label record."`
-	Type    string   `yaml:"type" default:"binary" enum:"binary,continuous,multiclass" doc:"The range of the label."`
-	Classes []Scalar `yaml:"classes" doc:"The values of a multiclass label."`
-	Start   *float64 `yaml:"start" doc:"The running prior until the first label is known."`
-	Weight  string   `yaml:"weight" doc:"The event's field that weighs its label."`
-	Delay   Duration `yaml:"delay" doc:"How long after the event its label is known."`
-	KnownAt string   `yaml:"known_at" doc:"The event's field that says when its label became known."`
-	Labels  *Labels  `yaml:"labels" doc:"Labels come apart from their events, on a topic or in a file."`
+	Name         string   `yaml:"-"`
+	Field        string   `yaml:"field" doc:"The label's field: in the event, or with labels in the label record."`
+	Type         string   `yaml:"type" default:"binary" enum:"binary,continuous,multiclass" doc:"The range of the label."`
+	Classes      []Scalar `yaml:"classes" doc:"The values of a multiclass label."`
+	Start        *float64 `yaml:"start" doc:"The running prior until the first label is known."`
+	Weight       string   `yaml:"weight" doc:"The event's field that weighs its label."`
+	Delay        Duration `yaml:"delay" doc:"How long after the event its label is known."`
+	KnownAt      string   `yaml:"known_at" doc:"The event's field that says when its label became known."`
+	Default      Scalar   `yaml:"default" doc:"With known_at, the label of an event until its own is known."`
+	DefaultAfter Duration `yaml:"default_after" default:"0s" doc:"How long after the event the default applies."`
+	Labels       *Labels  `yaml:"labels" doc:"Labels come apart from their events, on a topic or in a file."`
 }
 
 // Labels describes a stream of labels that join their events by id.
 type Labels struct {
-	Topic        string   `yaml:"topic" lazy:"true" doc:"The topic of label records."`
-	SchemaFile   string   `yaml:"schema_file" lazy:"true" doc:"The Avro schema of label records that are not framed for a registry."`
-	ID           string   `yaml:"id" doc:"The label record's field that holds the event's id. Left out: the name in event.id."`
-	Time         string   `yaml:"time" doc:"The label record's field that says when it arrived. Left out: its Kafka timestamp."`
-	Value        Scalar   `yaml:"value" doc:"The label that every record means, in place of field."`
-	Horizon      Duration `yaml:"horizon" required:"true" min:"1us" doc:"How long an event stays open to labels, such as 90d."`
-	Early        Duration `yaml:"early" default:"1h" doc:"How long a label waits for its event."`
-	Default      Scalar   `yaml:"default" doc:"The label of an event that has none yet."`
-	DefaultAfter Duration `yaml:"default_after" default:"0s" doc:"How long after the event the default applies."`
+	Topic        string     `yaml:"topic" lazy:"true" doc:"The topic of label records."`
+	SchemaFile   string     `yaml:"schema_file" lazy:"true" doc:"The Avro schema of label records that are not framed for a registry."`
+	ID           string     `yaml:"id" doc:"The label record's field that holds the event's id. Left out: the name in event.id."`
+	Time         string     `yaml:"time" doc:"The label record's field that says when it arrived. Left out: its Kafka timestamp."`
+	Value        Scalar     `yaml:"value" doc:"The label that every record means, in place of field."`
+	Horizon      Duration   `yaml:"horizon" required:"true" min:"1us" doc:"How long an event stays open to labels, such as 90d."`
+	Early        Duration   `yaml:"early" default:"1h" doc:"How long a label waits for its event."`
+	Default      Scalar     `yaml:"default" doc:"The label of an event that has none yet."`
+	DefaultAfter Duration   `yaml:"default_after" default:"0s" doc:"How long after the event the default applies."`
+	Where        Expression `yaml:"where" doc:"An expression that says which records are labels; the others are left out."`
+	// Fields is a pointer so that Labels can be compared.
+	Fields *[]Derived `yaml:"fields" keyed:"Name" doc:"Fields that are derived from the label record's own, as NAME: EXPRESSION."`
 }
 
-// Feature is one statistic of one category.
+// Feature is one statistic of one category, or an expression.
 type Feature struct {
 	Name        string   `yaml:"name" required:"true" doc:"The name of the output field."`
 	Kind        string   `yaml:"kind" default:"mean" enum:"{kinds}" doc:"The statistic."`
-	By          []string `yaml:"by" required:"true" doc:"The fields that make the category, such as [merchant], or [] for all events together."`
+	By          []string `yaml:"by" required:"true" unless:"expr" doc:"The fields that make the category, such as [merchant], or [] for all events together."`
 	Of          string   `yaml:"of" doc:"The target; a {kinds that need a target} may leave it out when there is only one."`
 	Smoothing   Scalar   `yaml:"smoothing" doc:"The prior's weight in a mean: a number (10 if left out) or auto."`
 	Prior       Scalar   `yaml:"prior" default:"running" doc:"What a mean shrinks toward: running, a number or an earlier mean feature."`
 	MinCount    float64  `yaml:"min_count" default:"0" doc:"A mean of less weight than this is its prior."`
-	Window      Duration `yaml:"window" min:"1us" doc:"Only labels known within this time count."`
+	Window      Duration `yaml:"window" several:"Windows" min:"1us" doc:"Only labels known within this time count. A list gives one feature for each, named NAME_WINDOW."`
 	HalfLife    Duration `yaml:"half_life" min:"1us" doc:"A label's weight halves each time that this passes."`
 	ForgetAfter Duration `yaml:"forget_after" min:"1us" doc:"A category starts again after this long without a label."`
 	StartEmpty  bool     `yaml:"start_empty" default:"false" doc:"Lets a running pipeline add this feature without its history."`
+
+	Windows []Scalar   `yaml:"-"`
+	Field   string     `yaml:"field" doc:"In place of a target, the field whose value each event teaches at its own time."`
+	Where   Expression `yaml:"where" doc:"An expression that says which events the feature learns from."`
+	Label   Scalar     `yaml:"label" doc:"For since_last and since_first of a target, the only label that counts."`
+	Q       float64    `yaml:"q" doc:"The share of values at or below a quantile, above 0 and at most 1."`
+	Offset  Duration   `yaml:"offset" doc:"Gives the value that the category had this long before the event."`
+	ReadBy  []string   `yaml:"read_by" doc:"The fields that spell the category which an event reads; it still teaches that of by."`
+	Ties    string     `yaml:"ties" enum:"seen" doc:"With seen, an event also sees those of its own instant that were read before it."`
+	Expr    Expression `yaml:"expr" doc:"In place of kind and by, an expression over the event's fields and earlier features."`
+	Empty   *float64   `yaml:"empty" doc:"The value in place of null."`
+	Output  bool       `yaml:"output" default:"true" doc:"Write the feature; if false, only later features use it."`
 }
 
 // Order tunes the merge of partitions.

@@ -14,17 +14,25 @@ import (
 	"github.com/streamenc/streamenc/internal/suggest"
 )
 
-var secretType = reflect.TypeFor[Secret]()
+var (
+	secretType     = reflect.TypeFor[Secret]()
+	derivedType    = reflect.TypeFor[Derived]()
+	expressionType = reflect.TypeFor[Expression]()
+
+	featureKeys, _ = keysOf(reflect.TypeFor[Feature]())
+)
 
 // key is one place in the file, with the tags of the field that it fills.
 type key struct {
 	path string
 	tag  reflect.StructTag
 	lazy bool
+	// name is the key as it was written, if it is in a mapping.
+	name *node
 }
 
 func (k key) child(name string, tag reflect.StructTag) key {
-	return key{strings.TrimPrefix(k.path+"."+name, "."), tag, k.lazy || tag.Get("lazy") != ""}
+	return key{path: strings.TrimPrefix(k.path+"."+name, "."), tag: tag, lazy: k.lazy || tag.Get("lazy") != ""}
 }
 
 // keysOf lists a section's keys, and the field that each fills.
@@ -50,7 +58,7 @@ func sectionOf(t reflect.Type) reflect.Type {
 	if t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
 		t = t.Elem()
 	}
-	if t.Kind() != reflect.Struct || t == secretType {
+	if t.Kind() != reflect.Struct || t == secretType || t == derivedType {
 		return nil
 	}
 	return t
@@ -82,6 +90,7 @@ func (s *source) decodeSection(n *node, v reflect.Value, k key) error {
 	for i, name := range n.keys {
 		field, known := fields[name.text]
 		child := k.child(name.text, field.Tag)
+		child.name = name
 		s.lines[child.path] = name.line
 		if !known {
 			return s.redact(k.path, name, s.unknownKey(k, name, v.Type()))
@@ -89,17 +98,33 @@ func (s *source) decodeSection(n *node, v reflect.Value, k key) error {
 		if field.Type == secretType && n.has(name.text+"_file") {
 			return s.errorf(child.path, "is also given as %s_file; keep one", name.text)
 		}
-		if err := s.decode(n.items[i], v.FieldByIndex(field.Index), child); err != nil {
+		if err := s.decodeField(n.items[i], v, field, child); err != nil {
 			return s.redact(k.path, name, err)
 		}
 	}
 	for _, name := range names {
-		if tag := fields[name].Tag; tag.Get("required") != "" && !n.has(name) {
+		if tag := fields[name].Tag; tag.Get("required") != "" && !n.has(name) && !n.has(tag.Get("unless")) {
 			doc := docOf(tag)
 			return s.errorf(k.child(name, tag).path, "is missing; give %s", strings.ToLower(doc[:1])+strings.TrimSuffix(doc[1:], "."))
 		}
 	}
 	return nil
+}
+
+func (s *source) decodeField(n *node, section reflect.Value, field reflect.StructField, k key) error {
+	several := field.Tag.Get("several")
+	if several == "" || n.shape != list {
+		return s.decode(n, section.FieldByIndex(field.Index), k)
+	}
+	if len(n.items) == 0 {
+		return s.errorf(k.path, "is an empty list; give a value or remove the key")
+	}
+	for _, item := range n.items {
+		if err := s.decode(item, reflect.New(field.Type).Elem(), k); err != nil {
+			return err
+		}
+	}
+	return s.decodeList(n, section.FieldByName(several), k)
 }
 
 func setDefaults(section reflect.Value) error {
@@ -192,6 +217,7 @@ func (s *source) decodeNamed(n *node, v reflect.Value, k key) error {
 	}
 	for i, name := range n.keys {
 		child := k.child(name.text, "")
+		child.name = name
 		item := reflect.New(v.Type().Elem()).Elem()
 		s.lines[child.path] = name.line
 		if err := s.decode(n.items[i], item, child); err != nil {
@@ -221,6 +247,9 @@ func (s *source) decodeValue(n *node, v reflect.Value, k key) error {
 	}
 	if err == nil {
 		err = s.store(v, text, k)
+	}
+	if v.Type() == expressionType || v.Type() == derivedType {
+		s.expressions[k.path] = writtenExpression{key: k.name, text: []rune(text), expanded: text != n.text}
 	}
 	if err == nil {
 		return nil

@@ -80,7 +80,7 @@ func declaredKeys(section reflect.Type, prefix string, keys map[string]string) {
 		case inner == reflect.TypeFor[config.TLS]():
 			keys[prefix+name] = ""
 			declaredKeys(inner, "TLS.", keys)
-		case inner.Kind() == reflect.Struct && inner != reflect.TypeFor[config.Secret]():
+		case inner.Kind() == reflect.Struct && inner != reflect.TypeFor[config.Secret]() && inner != reflect.TypeFor[config.Derived]():
 			declaredKeys(inner, prefix+name+".", keys)
 		default:
 			keys[prefix+name] = field.Tag.Get("default")

@@ -54,7 +54,7 @@ var mistakes = []struct{ yaml, want string }{
 
 	// Keys and values.
 	{"features:\n- name: n\n  by: [a]\n  halfLife: 1d", "c.yaml:4: features[0].halfLife: unknown key; did you mean half_life?"},
-	{counting + "colour: red", "c.yaml:2: colour: unknown key; the keys here are name, event, targets"},
+	{counting + "colour: red", "c.yaml:2: colour: unknown key; the keys here are name, event, fields, targets"},
 	{counting + "targets:\n  y:\n    horizon: 1d", "c.yaml:4: targets.y.horizon: is not a key here; move it to targets.NAME.labels.horizon"},
 	{"features:\n- name: n\n  kind: count", "c.yaml:2: features[0].by: is missing; give the fields"},
 	{"features:\n- name: n\n  by: card", "c.yaml:3: features[0].by: must be a list; write it in brackets"},

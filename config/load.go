@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -19,6 +20,8 @@ type Error struct {
 	File string
 	// Line is 0 if the mistake is in no one line.
 	Line int
+	// Column counts characters from 1. It is 0 unless the mistake is in an expression.
+	Column int
 	// Key is a path such as features[0].window, or empty.
 	Key     string
 	Problem string
@@ -28,6 +31,9 @@ func (e *Error) Error() string {
 	place := e.File
 	if e.Line > 0 {
 		place += fmt.Sprintf(":%d", e.Line)
+	}
+	if e.Column > 0 {
+		place += fmt.Sprintf(":%d", e.Column)
 	}
 	if e.Key != "" {
 		place += ": " + e.Key
@@ -47,7 +53,7 @@ func Load(path string) (*Config, error) {
 // Parse checks what every command needs of a config. The filename is for
 // messages, and is what paths in the config are relative to. Its error is an [*Error].
 func Parse(filename string, yaml []byte) (*Config, error) {
-	src := &source{file: filename, lines: map[string]int{}}
+	src := &source{file: filename, lines: map[string]int{}, expressions: map[string]writtenExpression{}}
 	root, err := src.parse(yaml)
 	if err != nil {
 		return nil, err
@@ -71,16 +77,23 @@ func (c *Config) Errorf(key, format string, args ...any) error {
 	return c.source.errorf(key, format, args...)
 }
 
+// Warnings lists what is allowed but is likely a mistake, each with its cure.
+func (c *Config) Warnings() []*Error { return slices.Clone(c.warnings) }
+
 // Files lists the config's own file and those that it names: schemas, secrets and certificates.
 func (c *Config) Files() []string { return append([]string{c.source.file}, c.source.named...) }
 
 // source is what is remembered of the file, for messages.
 type source struct {
 	file string
+	// content is the whole text, which may hold passwords.
+	content Secret
 	// named has the path of each key that ends in _file.
 	named []string
 	// lines has the line of each key that was written.
 	lines map[string]int
+	// expressions has the keys that hold one.
+	expressions map[string]writtenExpression
 	// unresolved holds lazy keys that lack their variable or file.
 	unresolved []*Error
 }

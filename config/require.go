@@ -32,7 +32,7 @@ func (c *Config) RequireFiles() error {
 	}
 	for i, f := range c.spec.Features {
 		key := f.TimedKey()
-		rules = append(rules, rule{untimed && key != "", featureKey(i, key), needsTime})
+		rules = append(rules, rule{untimed && key != "", c.specKey(i, key), needsTime})
 	}
 	return c.firstBroken(rules...)
 }
@@ -121,12 +121,12 @@ func (c *Config) checkOutputNames() error {
 		return c.Errorf("kafka.field_prefix", "%q cannot begin an Avro field name; %s", prefix, cure)
 	}
 	for i, f := range c.spec.Features {
-		if !avroname.Valid(f.Name) {
-			return c.Errorf(featureKey(i, "name"), "the output field %q is not an Avro name; %s", f.Name, cure)
+		if !avroname.Valid(f.Name) && !f.Hidden {
+			return c.Errorf(c.specKey(i, "name"), "the output field %q is not an Avro name; %s", f.Name, cure)
 		}
 		for _, column := range c.spec.ColumnsOf(f) {
 			if column == prefix+"_as_of" || column == prefix+"_late" {
-				return c.Errorf(featureKey(i, "name"), "%s is added to every record; rename the feature or change kafka.field_prefix", column)
+				return c.Errorf(c.specKey(i, "name"), "%s is added to every record; rename the feature or change kafka.field_prefix", column)
 			}
 		}
 	}
@@ -144,14 +144,20 @@ func (c *Config) checkShards() error {
 	)
 	rules := []rule{{c.PartitionedBy == "", "shards", "needs partitioned_by, the field that the input topic is keyed by"}}
 	for i, f := range c.spec.Features {
+		if f.Expr != "" {
+			continue
+		}
+		place := slices.Index(f.By, c.PartitionedBy)
 		running := f.Kind.Shrinks() && f.Prior == nil && f.Parent == ""
 		rules = append(rules,
-			rule{!slices.Contains(f.By, c.PartitionedBy), featureKey(i, "by"),
+			rule{place < 0, c.specKey(i, "by"),
 				fmt.Sprintf("must include %s, or a category would be split between shards; add it, or %s", c.PartitionedBy, chain)},
-			rule{f.Kind.NeedsAllCategories(), featureKey(i, "kind"),
+			rule{place >= 0 && f.ReadFields()[place] != c.PartitionedBy, c.specKey(i, "read_by"),
+				fmt.Sprintf("must name %s in the place where by does, or the category read would be in another shard; change it, or %s", c.PartitionedBy, chain)},
+			rule{f.Kind.NeedsAllCategories(), c.specKey(i, "kind"),
 				string(f.Kind) + " needs totals" + unshared + "use count or mean, or " + chain},
-			rule{f.Auto, featureKey(i, "smoothing"), "auto needs the variance" + unshared + "give a number, such as 10"},
-			rule{running, featureKey(i, "prior"), "a running prior needs totals" + unshared + "fix it, as in prior: 0.01, or " + chain},
+			rule{f.Auto, c.specKey(i, "smoothing"), "auto needs the variance" + unshared + "give a number, such as 10"},
+			rule{running, c.specKey(i, "prior"), "a running prior needs totals" + unshared + "fix it, as in prior: 0.01, or " + chain},
 		)
 	}
 	return c.firstBroken(rules...)

@@ -71,10 +71,14 @@ func schemaOf(t reflect.Type, tag reflect.StructTag) object {
 func sectionSchema(section reflect.Type, mapping []string) object {
 	properties := object{}
 	required := []string{}
+	var choices []object
 	names, fields := keysOf(section)
 	for _, name := range names {
 		field := fields[name]
 		property := schemaOf(field.Type, field.Tag)
+		if field.Tag.Get("several") != "" {
+			property = object{"anyOf": []object{property, {"type": "array", "items": property, "minItems": 1}}}
+		}
 		property["description"] = docOf(field.Tag)
 		if name != field.Tag.Get("yaml") {
 			property["description"] = "A file that holds " + field.Tag.Get("yaml") + "."
@@ -85,14 +89,21 @@ func sectionSchema(section reflect.Type, mapping []string) object {
 			property["default"] = text
 		}
 		properties[name] = property
-		if field.Tag.Get("required") != "" {
+		if other := field.Tag.Get("unless"); other != "" {
+			choices = append(choices, object{"anyOf": []object{{"required": []string{name}}, {"required": []string{other}}}})
+		} else if field.Tag.Get("required") != "" {
 			required = append(required, name)
 		}
 	}
+	schema := object{"type": mapping, "properties": properties, "additionalProperties": false}
 	if len(required) > 0 {
-		return object{"type": "object", "properties": properties, "additionalProperties": false, "required": required}
+		schema["type"] = "object"
+		schema["required"] = required
 	}
-	return object{"type": mapping, "properties": properties, "additionalProperties": false}
+	if len(choices) > 0 {
+		schema["allOf"] = choices
+	}
+	return schema
 }
 
 // anyCase returns a pattern for words with commas between. JSON Schema has no flag for this.

@@ -3,30 +3,25 @@ package config
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // a container may have no zone files
 
 	"github.com/streamenc/streamenc/encoder"
-	"github.com/streamenc/streamenc/internal/suggest"
 )
-
-const defaultSmoothing = 10
 
 // Spec returns what the encoder computes, as the config was read: valid, with
 // defaults filled in and targets in file order.
 func (c *Config) Spec() encoder.Spec {
 	spec := c.spec
+	spec.Derived = slices.Clone(spec.Derived)
 	spec.Targets = slices.Clone(spec.Targets)
 	spec.Features = slices.Clone(spec.Features)
 	return spec
 }
 
 func targetKey(name, key string) string { return "targets." + name + "." + key }
-
-func featureKey(i int, key string) string { return fmt.Sprintf("features[%d].%s", i, key) }
 
 func (c *Config) buildSpec() error {
 	if _, err := time.LoadLocation(c.Event.TimeZone); err != nil || c.Event.TimeZone == "Local" {
@@ -38,7 +33,15 @@ func (c *Config) buildSpec() error {
 	if c.Event.Dedupe > 0 && c.Event.ID == "" {
 		return c.Errorf("event.dedupe", "needs event.id, the field that tells events apart")
 	}
-	c.spec = encoder.Spec{Time: c.Event.Time, ID: c.Event.ID, Dedupe: time.Duration(c.Event.Dedupe)}
+	c.spec = encoder.Spec{Time: c.Event.Time, ID: c.Event.ID, Dedupe: time.Duration(c.Event.Dedupe), Where: string(c.Event.Where)}
+	scope, derived, err := c.compileFields("fields", c.Fields)
+	if err != nil {
+		return err
+	}
+	c.spec.Derived = derived
+	if err := c.compileCondition(scope, "event.where", c.Event.Where); err != nil {
+		return err
+	}
 	for _, t := range c.Targets {
 		target, err := c.buildTarget(t)
 		if err != nil {
@@ -47,13 +50,15 @@ func (c *Config) buildSpec() error {
 		c.spec.Targets = append(c.spec.Targets, target)
 	}
 	for i := range c.Features {
-		feature, err := c.buildFeature(i)
-		if err != nil {
+		if err := c.addFeature(i); err != nil {
 			return err
 		}
-		c.spec.Features = append(c.spec.Features, feature)
 	}
-	return c.Locate(c.spec.Validate())
+	if slices.ContainsFunc(c.expressions, func(e compiled) bool { return e.ReadsTime() }) {
+		c.spec.Times = new(encoder.Times(c.Times()))
+	}
+	c.warnOfOwnLabels()
+	return cmp.Or(c.checkFeatureNames(), c.Locate(c.spec.Validate()), c.checkLeaks())
 }
 
 // Locate turns an [*encoder.SpecError] into an [*Error] at the line at fault.
@@ -67,10 +72,10 @@ func (c *Config) Locate(err error) error {
 	if fault.Target != "" {
 		path = targetKey(fault.Target, fault.Key)
 	}
-	for i, f := range c.Features {
+	for i, f := range c.spec.Features {
 		if fault.Feature != "" && f.Name == fault.Feature {
 			// Of two features with one name, the later is the mistake.
-			path = featureKey(i, fault.Key)
+			path = c.specKey(i, fault.Key)
 			if fault.Key != "name" {
 				break
 			}
@@ -82,10 +87,15 @@ func (c *Config) Locate(err error) error {
 func (c *Config) buildTarget(t Target) (encoder.Target, error) {
 	target := encoder.Target{
 		Name: t.Name, Type: encoder.TargetType(t.Type), Start: t.Start,
-		Field: t.Field, Weight: t.Weight, KnownAt: t.KnownAt, Delay: time.Duration(t.Delay),
+		Field: t.Field, Weight: t.Weight, KnownAt: t.KnownAt, Delay: time.Duration(t.Delay), DefaultAfter: time.Duration(t.DefaultAfter),
 	}
 	for _, class := range t.Classes {
 		target.Classes = append(target.Classes, string(class))
+	}
+	var err error
+	target.Default, err = c.constantLabel(target, targetKey(t.Name, "default"), t.Default)
+	if err != nil {
+		return target, err
 	}
 	l := t.Labels
 	switch constant := l != nil && l.Value != ""; {
@@ -100,13 +110,30 @@ func (c *Config) buildTarget(t Target) (encoder.Target, error) {
 	case c.Event.ID == "":
 		return target, c.Errorf(targetKey(t.Name, "labels"), "needs event.id, the field by which a label finds its event")
 	}
-	value, valueErr := c.constantLabel(target, "labels.value", l.Value)
-	fallback, defaultErr := c.constantLabel(target, "labels.default", l.Default)
+	value, valueErr := c.constantLabel(target, targetKey(t.Name, "labels.value"), l.Value)
+	fallback, defaultErr := c.constantLabel(target, targetKey(t.Name, "labels.default"), l.Default)
 	target.Stream = &encoder.Stream{
-		ID: cmp.Or(l.ID, c.Event.ID), Time: l.Time, Value: value, Default: fallback,
+		ID: cmp.Or(l.ID, c.Event.ID), Time: l.Time, Value: value, Default: fallback, Where: string(l.Where),
 		Horizon: time.Duration(l.Horizon), Early: time.Duration(l.Early), DefaultAfter: time.Duration(l.DefaultAfter),
 	}
-	return target, cmp.Or(valueErr, defaultErr)
+	if err := cmp.Or(valueErr, defaultErr); err != nil {
+		return target, err
+	}
+	target.LabelFields, err = c.compileLabelExpressions(t)
+	return target, err
+}
+
+// compileLabelExpressions returns the derived fields of a target's label records.
+func (c *Config) compileLabelExpressions(t Target) ([]encoder.Derived, error) {
+	var fields []Derived
+	if t.Labels.Fields != nil {
+		fields = *t.Labels.Fields
+	}
+	scope, derived, err := c.compileFields(targetKey(t.Name, "labels.fields"), fields)
+	if err != nil {
+		return nil, err
+	}
+	return derived, c.compileCondition(scope, targetKey(t.Name, "labels.where"), t.Labels.Where)
 }
 
 // constantLabel reads a label as a record would spell it: a class by its
@@ -120,7 +147,7 @@ func (c *Config) constantLabel(t encoder.Target, key string, written Scalar) (*f
 		if i := slices.Index(t.Classes, text); i >= 0 {
 			return new(float64(i)), nil
 		}
-		return nil, c.Errorf(targetKey(t.Name, key), "%q is not one of the classes [%s]", text, strings.Join(t.Classes, ", "))
+		return nil, c.Errorf(key, "%q is not one of the classes [%s]", text, strings.Join(t.Classes, ", "))
 	}
 	if yes, ok := parseBool(text); ok && t.Type == encoder.Binary {
 		if yes {
@@ -131,40 +158,7 @@ func (c *Config) constantLabel(t encoder.Target, key string, written Scalar) (*f
 	if label, ok := parseNumber(text); ok {
 		return &label, nil
 	}
-	return nil, c.Errorf(targetKey(t.Name, key), "%q is not a %s label; write a number, such as 0 or 1", text, t.Type)
-}
-
-func (c *Config) buildFeature(i int) (encoder.Feature, error) {
-	f := c.Features[i]
-	feature := encoder.Feature{
-		Name: f.Name, Kind: encoder.Kind(f.Kind), By: f.By, Of: f.Of, MinCount: f.MinCount, StartEmpty: f.StartEmpty,
-		Window: time.Duration(f.Window), HalfLife: time.Duration(f.HalfLife), ForgetAfter: time.Duration(f.ForgetAfter),
-	}
-	switch m, isNumber := parseNumber(string(f.Smoothing)); {
-	case isNumber:
-		feature.Smoothing = m
-	case f.Smoothing == "auto":
-		feature.Auto = true
-	case f.Smoothing != "":
-		return feature, c.Errorf(featureKey(i, "smoothing"), "%q is neither a number nor auto", f.Smoothing)
-	case feature.Kind.Shrinks():
-		feature.Smoothing = defaultSmoothing
-	}
-	if p, isNumber := parseNumber(string(f.Prior)); isNumber {
-		feature.Prior = &p
-	} else if f.Prior != "running" {
-		feature.Parent = string(f.Prior)
-	}
-	priors := []string{"running"}
-	for _, other := range c.Features {
-		priors = append(priors, other.Name)
-	}
-	if !slices.Contains(priors, string(f.Prior)) && feature.Prior == nil {
-		if near := suggest.Near(feature.Parent, priors[:i+1]); len(near) > 0 {
-			return feature, c.Errorf(featureKey(i, "prior"), "there is no feature %q; did you mean %s?", f.Prior, near[0])
-		}
-	}
-	return feature, nil
+	return nil, c.Errorf(key, "%q is not a %s label; write a number, such as 0 or 1", text, t.Type)
 }
 
 // Times is how times are read. It converts to the options of package codec.

@@ -34,9 +34,9 @@ const (
 // written. The key's type decides what the text means, so a target can be
 // called no, and a class 007.
 type node struct {
-	shape shape
-	line  int
-	text  string
+	shape        shape
+	line, column int
+	text         string
 	// keys runs parallel to the items of a mapping.
 	keys, items []*node
 	// size counts this node and all below it, aliases expanded.
@@ -59,11 +59,15 @@ func (s *source) parse(text []byte) (*node, error) {
 	}
 	// The lexer counts a CRLF after a comment as two lines.
 	content := strings.ReplaceAll(string(text), "\r\n", "\n")
+	s.content = NewSecret(content)
 	tokens := lexer.Tokenize(maskColons(content))
 	if err := s.checkTokens(tokens); err != nil {
 		return nil, err
 	}
 	spills := findSpills(tokens, content)
+	if err := s.checkQuoting(tokens, spills); err != nil {
+		return nil, err
+	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	if err != nil {
 		return nil, s.syntaxError(err, content)
@@ -161,7 +165,7 @@ type resolver struct {
 }
 
 func (r *resolver) resolve(from ast.Node) (*node, error) {
-	n := &node{line: lineOf(from), size: 1, spillOf: r.spills[from.GetToken()]}
+	n := &node{line: lineOf(from), column: from.GetToken().Position.Column, size: 1, spillOf: r.spills[from.GetToken()]}
 	switch from := from.(type) {
 	case *ast.NullNode:
 	case *ast.AnchorNode:

@@ -123,6 +123,8 @@ type Mention struct {
 	Name string
 	// Offset counts the code points before it.
 	Offset int
+	// Compared is true right of == or !=, where it may be text that lacks its quotes.
+	Compared bool
 }
 
 func newExpr(root *node) *Expr {
@@ -138,12 +140,16 @@ func newExpr(root *node) *Expr {
 			e.reads = append(e.reads, name)
 		}
 	}
+	compared := map[*node]bool{}
 	root.walk(func(n *node) {
+		if n.op == "==" || n.op == "!=" {
+			compared[n.args[1]] = n.args[1].as == Text
+		}
 		e.readsTime = e.readsTime || n.as == Time || n.op == opDerived && n.definition.readsTime
 		if n.op != opField && n.op != opDerived {
 			return
 		}
-		e.mentions = append(e.mentions, Mention{n.text, n.at})
+		e.mentions = append(e.mentions, Mention{n.text, n.at, compared[n]})
 		if n.op == opDerived && !seen[n.text] {
 			for _, name := range n.definition.reads {
 				add(name, true)
