@@ -36,7 +36,7 @@ func newBackfillCommand() *cobra.Command {
 	cmd.MarkFlagsOneRequired("output", "snapshot")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, err := loadForFiles(*path, &job.Files)
+		cfg, err := loadForFiles(cmd, *path, &job.Files)
 		if err != nil {
 			return err
 		}

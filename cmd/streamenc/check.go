@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/pipeline/inspect"
 )
 
@@ -32,7 +31,7 @@ func newCheckCommand() *cobra.Command {
 		if !(options.Rate >= 0 && options.Rate <= 1e9) {
 			return usage(errors.New("--rate must be between 0 and 1e9 events a second"))
 		}
-		c, err := config.Load(*path)
+		c, err := loadConfig(cmd, *path)
 		if err != nil {
 			return err
 		}

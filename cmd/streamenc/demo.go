@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/pipeline/demo"
 	"github.com/streamenc/streamenc/pipeline/feed"
 )
@@ -36,7 +35,7 @@ func newDemoCommand() *cobra.Command {
 		if *path == "" {
 			return demo.Story(cmd.Context(), cmd.OutOrStdout())
 		}
-		c, err := config.Load(*path)
+		c, err := loadConfig(cmd, *path)
 		if err != nil {
 			return err
 		}

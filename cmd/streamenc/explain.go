@@ -45,7 +45,7 @@ func newExplainCommand() *cobra.Command {
 			}
 			question.Fields[name] = value
 		}
-		c, err := config.Load(*path)
+		c, err := loadConfig(cmd, *path)
 		if err != nil {
 			return err
 		}

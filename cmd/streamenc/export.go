@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/pipeline/batch"
 	"github.com/streamenc/streamenc/pipeline/history"
@@ -28,7 +27,7 @@ func newExportCommand() *cobra.Command {
 	cobra.CheckErr(cmd.MarkFlagRequired("model"))
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, err := config.Load(*path)
+		cfg, err := loadConfig(cmd, *path)
 		if err != nil {
 			return err
 		}

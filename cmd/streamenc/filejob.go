@@ -41,8 +41,8 @@ func labelsFlag(cmd *cobra.Command) func(*config.Config) []batch.Labels {
 }
 
 // loadForFiles loads a config that must suit files, and keeps the job from overwriting its files.
-func loadForFiles(path string, files *batch.Files) (*config.Config, error) {
-	c, err := config.Load(path)
+func loadForFiles(cmd *cobra.Command, path string, files *batch.Files) (*config.Config, error) {
+	c, err := loadAndWarn(cmd, path)
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/pipeline/batch"
 )
@@ -50,7 +49,7 @@ func newFitCommand() *cobra.Command {
 				return usage(fmt.Errorf("--%s applies only to --scheme %s", only.flag, only.scheme))
 			}
 		}
-		cfg, err := config.Load(*path)
+		cfg, err := loadAndWarn(cmd, *path)
 		if err != nil {
 			return err
 		}

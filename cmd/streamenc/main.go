@@ -64,6 +64,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	if err == nil {
 		return 0
 	}
+	err = locateInConfig(cmd, err)
 	_, _ = fmt.Fprintf(stderr, "streamenc: %v\n", err)
 	if !started {
 		_, _ = fmt.Fprintf(stderr, "See '%s --help'.\n", cmd.CommandPath())

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/streamenc/streamenc/codec/table"
-	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/pipeline/feed"
 )
 
@@ -40,7 +39,7 @@ func newPublishCommand() *cobra.Command {
 		if options.Partitions < 1 || options.Partitions > 10_000 {
 			return usage(fmt.Errorf("--partitions is %d; give a number from 1 to 10000", options.Partitions))
 		}
-		cfg, err := config.Load(*path)
+		cfg, err := loadConfig(cmd, *path)
 		if err != nil {
 			return err
 		}

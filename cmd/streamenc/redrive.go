@@ -47,7 +47,7 @@ func newRedriveCommand() *cobra.Command {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("reason", cobra.FixedCompletions(redrive.Reasons(), cobra.ShellCompDirectiveNoFileComp)))
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		c, err := config.Load(*path)
+		c, err := loadConfig(cmd, *path)
 		if err != nil {
 			return err
 		}

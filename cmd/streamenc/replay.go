@@ -44,7 +44,7 @@ func newReplayCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("output", "topic")
 	cmd.MarkFlagsOneRequired("output", "topic", "snapshot")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		c, err := config.Load(*path)
+		c, err := loadConfig(cmd, *path)
 		if err != nil {
 			return err
 		}

@@ -35,7 +35,7 @@ func newReportCommand() *cobra.Command {
 		if job.Output.Path == "" {
 			return &table.UsageError{Problem: "-o is empty; name the page's file, such as report.html"}
 		}
-		cfg, err := loadForFiles(*path, &job.Files)
+		cfg, err := loadForFiles(cmd, *path, &job.Files)
 		if err != nil {
 			return err
 		}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/internal/heappace"
 	"github.com/streamenc/streamenc/pipeline/live"
 	"github.com/streamenc/streamenc/pipeline/step"
@@ -34,7 +33,7 @@ func newRunCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&options.AcceptStateLoss, "accept-state-loss", false, "go on although totals or unread input are gone for good")
 	cmd.Flags().BoolVar(&options.Profiling, "pprof", false, "serve Go's profiles on http.listen, under /debug/pprof/")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		c, err := config.Load(*path)
+		c, err := loadAndWarn(cmd, *path)
 		if err != nil {
 			return err
 		}

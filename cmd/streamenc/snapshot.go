@@ -3,7 +3,6 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/pipeline/history"
 	"github.com/streamenc/streamenc/statestore"
 )
@@ -24,7 +23,7 @@ func newSnapshotCommand() *cobra.Command {
 	output := cmd.Flags().StringP("output", "o", "", "the `file` to write, or - for standard output")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		c, err := config.Load(*path)
+		c, err := loadConfig(cmd, *path)
 		if err != nil {
 			return err
 		}

@@ -32,7 +32,7 @@ func newStatusCommand() *cobra.Command {
 	var span config.Duration
 	cmd.Flags().TextVar(&span, "over", config.Duration(5*time.Minute), "count the steps within this `time` of the last")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		c, err := config.Load(*path)
+		c, err := loadConfig(cmd, *path)
 		if err != nil {
 			return err
 		}

@@ -3,7 +3,6 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/pipeline/feed"
 )
 
@@ -30,7 +29,7 @@ func newTailCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("metadata", "schemas")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, err := config.Load(*path)
+		cfg, err := loadConfig(cmd, *path)
 		if err != nil {
 			return err
 		}

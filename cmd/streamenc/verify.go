@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/pipeline/history"
 )
 
@@ -25,7 +24,7 @@ func newVerifyCommand() *cobra.Command {
 	path := configFlag(cmd)
 	seeds := cmd.Flags().StringArray("seed", nil, "a snapshot `file` that the pipeline was seeded with, or one to start from; may be repeated")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		c, err := config.Load(*path)
+		c, err := loadConfig(cmd, *path)
 		if err != nil {
 			return err
 		}

@@ -32,10 +32,12 @@ type Options struct {
 	Numbers []string
 	// Adds names columns that the output will add, and so the input must not have.
 	Adds []string
+	// Derived names the config's derived fields, which the input must not have either.
+	Derived []string
 }
 
 func (o Options) wanted() driver.Wanted {
-	return driver.Wanted{Fields: o.Fields, Numbers: o.Numbers, Adds: o.Adds}
+	return driver.Wanted{Fields: o.Fields, Numbers: o.Numbers, Adds: o.Adds, Derived: o.Derived}
 }
 
 // Input is one table, in one file or many. It can be read any number of times.

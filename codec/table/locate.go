@@ -10,6 +10,7 @@ import (
 	"github.com/streamenc/streamenc/codec/internal/avrotype"
 	"github.com/streamenc/streamenc/codec/table/internal/datum"
 	"github.com/streamenc/streamenc/codec/table/internal/driver"
+	"github.com/streamenc/streamenc/internal/expr"
 	"github.com/streamenc/streamenc/internal/suggest"
 )
 
@@ -18,6 +19,12 @@ func (in *Input) locateFields(f *driver.File) error {
 	if n := len(f.Declared.Fields); n > MaxColumns {
 		return fmt.Errorf("it has %d columns; the limit is %d", n, MaxColumns)
 	}
+	for _, name := range in.options.Derived {
+		// Only an exact name hides: email may be derived from Email.
+		if path, _ := f.Declared.Locate(name); path.String() == name {
+			return expr.Hides(name)
+		}
+	}
 	f.Paths = nil
 	for _, name := range in.options.Fields {
 		path, err := locate(f.Declared, name)
@@ -25,7 +32,7 @@ func (in *Input) locateFields(f *driver.File) error {
 			return err
 		}
 		if path == nil {
-			return missingColumn(name, f.Declared)
+			return expr.Missing(name, missingColumn(name, f.Declared))
 		}
 		f.Paths = append(f.Paths, path)
 	}
@@ -88,7 +95,7 @@ func (in *Input) checkUndeclaredFields(ctx context.Context) error {
 	case err != nil || keys == nil:
 		return err
 	}
-	return fmt.Errorf("%s: %w", files[0].Name, missingColumn(unseen[0], keys))
+	return fmt.Errorf("%s: %w", files[0].Name, expr.Missing(unseen[0], missingColumn(unseen[0], keys)))
 }
 
 // dottedNames lists a record's fields as a config would name them, down to a depth.

@@ -95,7 +95,7 @@ func openJob(ctx context.Context, files Files, spec encoder.Spec, times codec.Ti
 }
 
 func openJobWith(ctx context.Context, files Files, binder rowBinder, columns []table.Column) (*job, error) {
-	options := table.Options{Format: files.InputFormat, Stdin: files.Stdin, Fields: binder.Fields()}
+	options := table.Options{Format: files.InputFormat, Stdin: files.Stdin, Fields: binder.Fields(), Derived: binder.Derived()}
 	spelled := binder.TextFields()
 	options.Numbers = slices.DeleteFunc(binder.Fields(), func(name string) bool { return slices.Contains(spelled, name) })
 	for _, c := range columns {

@@ -10,6 +10,7 @@ import (
 	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/expr"
 	"github.com/streamenc/streamenc/internal/spill"
 	"github.com/streamenc/streamenc/pipeline/internal/advice"
 )
@@ -91,9 +92,9 @@ func (b *Backfill) labelSources() ([]labelSource, error) {
 
 func (s *labelSource) open(ctx context.Context, files Files) (err error) {
 	// A label file's own extension goes before the format given for the events.
-	options := table.Options{Fallback: files.InputFormat, Stdin: files.Stdin, Fields: s.binder.Fields()}
+	options := table.Options{Fallback: files.InputFormat, Stdin: files.Stdin, Fields: s.binder.Fields(), Derived: s.binder.Derived()}
 	s.in, err = table.Open(ctx, s.path, options)
-	return err
+	return expr.InLabels(err)
 }
 
 // sortLabels reads every label before r.until into r.labels.
@@ -131,7 +132,7 @@ func (r *backfillRun) sortLabels(ctx context.Context) error {
 			return nil
 		})
 		if err != nil {
-			return err
+			return expr.InLabels(err)
 		}
 		r.summary.FilteredLabels += filtered
 		if filtered > 0 && filtered == records {

@@ -70,7 +70,7 @@ func (k *checker) add(level Level, subject, format string, args ...any) {
 // passes makes an error a finding.
 func (k *checker) passes(subject string, err error) bool {
 	if err != nil {
-		k.add(Error, subject, "%v", err)
+		k.add(Error, subject, "%v", k.config.LocateField(err))
 	}
 	return err == nil
 }
@@ -88,6 +88,9 @@ func Check(ctx context.Context, c *config.Config, o CheckOptions) ([]Finding, er
 	k := &checker{config: c, options: o}
 	spec := c.Spec()
 	k.add(OK, "config", "valid; targets: %d, output columns: %d", len(spec.Targets), len(spec.Columns()))
+	for _, warning := range c.Warnings() {
+		k.add(Warning, "config", "%v", warning)
+	}
 	forFiles := c.RequireFiles()
 	if c.NamesServers() {
 		if err := c.RequireLive(); err != nil {

@@ -2,9 +2,11 @@ package step
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/streamenc/streamenc/codec"
+	"github.com/streamenc/streamenc/internal/expr"
 	"github.com/streamenc/streamenc/internal/kafkarecord"
 	"github.com/streamenc/streamenc/internal/suggest"
 	"github.com/streamenc/streamenc/pipeline/journal"
@@ -56,8 +58,15 @@ func (r *reader) newPlan(schema codec.Schema) (*plan, error) {
 	}
 	cure := rejectSuchRecords
 	if p.unusable == nil && len(p.fields.Missing()) > 0 && r.onMissing != "missing" {
-		p.unusable = missingField(schema, p.fields.Missing()[0])
+		name := p.fields.Missing()[0]
+		p.unusable = expr.Missing(name, missingField(schema, name))
 		cure = "correct the config; or, if the field was renamed, give it its old name as an Avro alias; or set kafka.on_missing_field to reject or missing"
+	}
+	if p.unusable == nil {
+		p.unusable = r.checkDerived(schema)
+	}
+	if r.events == nil {
+		p.unusable = expr.InLabels(p.unusable)
 	}
 	if p.unusable != nil && r.onMissing != "reject" {
 		return nil, fmt.Errorf("%w; %s", p.unusable, cure)
@@ -75,6 +84,26 @@ func (r *reader) newPlan(schema codec.Schema) (*plan, error) {
 		p.room = max(1, r.maxOutputBytes-kafkarecord.BatchOverhead-p.output.MaxGrowth())
 	}
 	return p, nil
+}
+
+// checkDerived refuses a schema that has a field with the name of a derived one.
+func (r *reader) checkDerived(schema codec.Schema) error {
+	var derived []string
+	if r.events != nil {
+		derived = r.events.Derived()
+	}
+	for _, l := range r.labels {
+		derived = append(derived, l.binder.Derived()...)
+	}
+	if len(derived) == 0 {
+		return nil
+	}
+	for _, name := range schema.FieldNames() {
+		if slices.Contains(derived, name) {
+			return fmt.Errorf("%v: %w", schema, expr.Hides(name))
+		}
+	}
+	return nil
 }
 
 func missingField(schema codec.Schema, field string) error {

@@ -50,7 +50,7 @@ type Format struct {
 
 // Wanted is what the reader of an input asked for. The table package's Options describe each.
 type Wanted struct {
-	Fields, Numbers, Adds []string
+	Fields, Numbers, Adds, Derived []string
 }
 
 // File is one file of an input.

@@ -11,6 +11,7 @@ import (
 	"github.com/streamenc/streamenc/codec/table/internal/datum"
 	"github.com/streamenc/streamenc/codec/table/internal/driver"
 	"github.com/streamenc/streamenc/codec/table/internal/textfile"
+	"github.com/streamenc/streamenc/internal/expr"
 )
 
 // Format is JSON Lines.
@@ -78,6 +79,11 @@ func (s *scanner) Scan(b *driver.Batch) error {
 		for _, name := range s.wanted.Adds {
 			if s.row.Field(name, 0) != datum.Absent {
 				return driver.TakenColumn(name)
+			}
+		}
+		for _, name := range s.wanted.Derived {
+			if s.row.Lookup(name) != datum.Absent {
+				return expr.Hides(name)
 			}
 		}
 		for j, name := range s.wanted.Fields {
