@@ -9,23 +9,21 @@ import (
 	"github.com/streamenc/streamenc/encoder"
 )
 
-func TestEveryKindIsReadAndIsShardedIfItCanBe(t *testing.T) {
-	const sharded = `
+// sharded lacks only features.
+const sharded = `
 name: p
 shards: 2
 partitioned_by: k
 kafka: {brokers: ["localhost:9092"], schema_registry: "http://localhost:8081", input: in, output: out}
 redis: {url: "redis://localhost:6379"}
 targets: {y: {field: y}}
-features: [{name: f, by: [k], kind: %s%s}]
 `
+
+func TestEveryKindIsReadAndIsShardedIfItCanBe(t *testing.T) {
+	needs := map[encoder.Kind]string{encoder.Mean: ", prior: 0.1", encoder.Quantile: ", q: 0.5", encoder.Distinct: ", field: x"}
 	validate := validator(t)
 	for _, kind := range encoder.Kinds() {
-		prior := ""
-		if kind.Shrinks() {
-			prior = ", prior: 0.1"
-		}
-		text := fmt.Sprintf(sharded, kind, prior)
+		text := sharded + feature(fmt.Sprint("by: [k], kind: ", kind, needs[kind]))
 		c, err := config.Parse("c.yaml", []byte(text))
 		if err != nil {
 			t.Fatal(err)
