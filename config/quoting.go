@@ -13,12 +13,18 @@ import (
 // own. The parser would then complain of something else, or split the expression
 // into keys. So this check runs first, on the tokens.
 
+// lookAhead is how many tokens after a key are examined.
+const lookAhead = 5
+
 // checkQuoting finds the first expression that YAML will not read whole.
 func (s *source) checkQuoting(tokens token.Tokens, spills map[*token.Token]string) error {
 	tokens = slices.DeleteFunc(slices.Clone(tokens), func(t *token.Token) bool { return t.Type == token.CommentType })
+	written := len(tokens)
+	// Blank tokens at the end make it safe to look ahead.
+	tokens = append(tokens, slices.Repeat(token.Tokens{{Position: new(token.Position)}}, lookAhead)...)
 	var nesting keyNesting
-	for i, t := range tokens {
-		if i+3 >= len(tokens) || tokens[i+1].Type != token.MappingValueType {
+	for i, t := range tokens[:written] {
+		if tokens[i+1].Type != token.MappingValueType {
 			nesting.pass(t)
 			continue
 		}
@@ -96,7 +102,7 @@ func misreading(tokens token.Tokens, inBraces bool) (culprit rune, problem strin
 		return ':', "YAML takes this colon for that of a key"
 	case inBraces && next.Type == token.SequenceStartType:
 		return '[', "inside {}, YAML takes this bracket for the start of a list"
-	case !inBraces || next.Type != token.CollectEntryType || len(tokens) < 6:
+	case !inBraces || next.Type != token.CollectEntryType:
 		return 0, ""
 	}
 	after := tokens[4]
