@@ -15,7 +15,9 @@ import (
 const Format = 1
 
 // NewestFormat is the newest format of [Meta] that this build reads.
-const NewestFormat = 1
+//
+// Format 2 has a setup whose spec needs it.
+const NewestFormat = 2
 
 // Meta is all of a shard's state that is not the encoder's. It has either
 // Until or Progress.

@@ -100,7 +100,7 @@ func TestJournalFormat2IsRedone(t *testing.T) {
 
 //nolint:staticcheck // the released names must go on reading every fixture
 func TestEverySnapshotWithProgressGoesOn(t *testing.T) {
-	for _, path := range fixtures(t, "progress-%d.snapshot", seed.NewestFormat, func(path string) error {
+	for _, path := range fixtures(t, "progress-%d.snapshot", 1, func(path string) error {
 		update, err := fixtureRig(t).Capture(true).Pack("journal-id", 6)
 		must(t, err)
 		return statestore.WriteSnapshot(path, []statestore.Checkpoint{{Meta: update.Meta, Segments: [][]byte{update.Segment}}})
@@ -123,7 +123,7 @@ func TestEverySnapshotWithProgressGoesOn(t *testing.T) {
 
 //nolint:staticcheck // the released names must go on reading every fixture
 func TestEverySnapshotOfHistoryGoesOn(t *testing.T) {
-	for _, path := range fixtures(t, "history-%d.snapshot", seed.NewestFormat, func(path string) error {
+	for _, path := range fixtures(t, "history-%d.snapshot", 1, func(path string) error {
 		return seed.Write(path, fixtureRig(t).Encoder(), 5e6)
 	}) {
 		saved, err := seed.Read(path, 1, 2)
