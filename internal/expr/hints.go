@@ -6,6 +6,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -109,9 +110,7 @@ func (t *tokens) refusal(i int) string {
 	case lexer.Bracket:
 		return t.bracketRefusal(i)
 	case lexer.Number:
-		if !plainNumber.MatchString(this.Value) {
-			return fmt.Sprintf("write %s as a plain number, such as 1000 or 1e3", this.Value)
-		}
+		return numberRefusal(this.Value)
 	case lexer.Bytes:
 		return "remove the letter before the quotes"
 	case lexer.String:
@@ -122,11 +121,26 @@ func (t *tokens) refusal(i int) string {
 	return ""
 }
 
+func numberRefusal(written string) string {
+	if !plainNumber.MatchString(written) {
+		return fmt.Sprintf("write %s as a plain number, such as 1000 or 1e3", written)
+	}
+	if _, err := strconv.ParseFloat(written, 64); err != nil {
+		return "this number is too large; the limit is about 1e308"
+	}
+	if _, err := strconv.ParseInt(written, 10, 64); errors.Is(err, strconv.ErrRange) && !strings.ContainsAny(written, ".eE") {
+		return "this number is too large; write it with an exponent, or in quotes if it is an id"
+	}
+	return ""
+}
+
 func (t *tokens) wordRefusal(i int) string {
 	word := t.at(i).Value
 	lower := strings.ToLower(word)
 	_, isFunction := functions[word]
 	switch {
+	case lower == "case" && !t.endsValue(i-1) && t.at(i+1).Kind == lexer.Identifier:
+		return "there is no CASE; " + useChoice
 	case t.endsValue(i-1) && foreignWords[lower] != "":
 		return fmt.Sprintf("%s is not an operator; %s", word, foreignWords[lower])
 	case lower == "not" && (t.at(i+1).Kind == lexer.Identifier || t.at(i+1).Is(lexer.Bracket, "(")):
@@ -164,6 +178,8 @@ func (t *tokens) operatorRefusal(i int) string {
 		return fmt.Sprintf("write not (x %s s)", next.Value)
 	case op == "not" && t.endsValue(i-1) && !follows("in"):
 		return "not goes before a condition, or in x not in [1, 2]; to compare, write !="
+	case op == "not" && (next.Kind == "" || next.Kind == lexer.Operator && !follows("in", "not", "-")):
+		return `not goes before a condition; a field of this name is field("not")`
 	case op == "in" && (t.endsValue(i-1) || t.endsValue(i-2) && t.at(i-1).Value == "not"):
 		if !next.Is(lexer.Bracket, "[") {
 			return `in takes a list in square brackets, as in x in ["a", "b"]; to search text, write x contains "a"`
@@ -219,19 +235,11 @@ func (t *tokens) parserError(err error) error {
 	last := len(t.list) - 1
 	i := t.find(fault.From)
 	switch {
-	case strings.Contains(fault.Message, "literal"):
-		if i < 0 || t.at(i).Kind != lexer.Number {
-			i = max(i-1, -1)
-		}
-		return errorAt(t.at(i).From, "a number is too large; write it with an exponent, or in quotes if it is an id")
 	case strings.Contains(fault.Message, "EOF") && t.endsValue(last):
 		return errorAt(t.at(last).To, "a ? has no : to go with it; %s", useChoice)
 	case strings.Contains(fault.Message, "EOF") || i < 0:
 		return errorAt(t.at(last).From, "the expression ends too soon; a value must follow %s", t.written(last))
 	case t.endsValue(i-1) && t.at(i).Kind != lexer.Operator && t.at(i).Kind != lexer.Bracket:
-		if strings.EqualFold(t.at(i-1).Value, "case") {
-			return errorAt(t.at(i-1).From, "there is no CASE; %s", useChoice)
-		}
 		return errorAt(fault.From, `an operator is missing before %s; text goes in quotes, and a field with a space is field("Zip Code")`, t.written(i))
 	case !t.endsValue(i - 1):
 		return errorAt(fault.From, "a value is missing before %s", t.written(i))

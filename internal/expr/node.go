@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -100,6 +101,8 @@ func (n *node) spell(derived naming) string {
 		return spellName(n.text)
 	case opField, opColumn:
 		return spellName(n.text)
+	case opInput:
+		return n.part.spell(derived)
 	}
 	_, isCall := functions[n.op]
 	args := make([]string, len(n.args))
@@ -133,6 +136,9 @@ func (n *node) spellLiteral() string {
 	case Truth:
 		return strconv.FormatBool(n.number != 0)
 	case Number:
+		if math.Abs(n.number) >= 1<<63 { // as digits it would be too large to parse
+			return strconv.FormatFloat(n.number, 'e', -1, 64)
+		}
 		return string(cell.AppendFloat(nil, n.number, 64))
 	}
 	return "null"
