@@ -35,7 +35,37 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.job }} shard {{ $labels.shard }} has not checkpointed for over 5 minutes"
-          action: Restore Redis before Kafka's retention takes the input since the last checkpoint.
+          action: The log says whether Redis or state.store fails. Restore it before Kafka's retention takes the input since the last checkpoint.
+
+      - alert: StreamencUploadsBehind
+        # A busy shard often has a file under way. That matters once it holds the checkpoint up.
+        expr: >-
+          max by (job, shard) (streamenc_files_pending_bytes) > 0
+          and max by (job, shard) (streamenc_checkpoint_age_seconds) > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} shard {{ $labels.shard }} has {{ $value | humanize1024 }}B of files that its store lacks"
+          action: Restore state.store, or give it more bandwidth. Encoding goes on while the disk has room.
+
+      - alert: StreamencFileErrors
+        # It waits for longer than its window, so one short fault is let pass.
+        expr: sum by (job, instance) (increase(streamenc_file_errors_total[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} keeps failing to read, upload or delete its files on {{ $labels.instance }}"
+          action: Its log says whether state.store or the local disk fails. Run streamenc check.
+
+      - alert: StreamencDiskFilling
+        expr: >-
+          min by (job, instance) (streamenc_disk_free_bytes) < 512 * 1024 * 1024
+          or min by (job, instance) (streamenc_disk_free_bytes) < sum by (job, instance) (streamenc_files_cached_bytes) / 10
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} has {{ $value | humanize1024 }}B of disk left on {{ $labels.instance }}"
+          action: Enlarge the volume of state.dir. Once it is full, older files are read from the store, and a run cannot outlast an outage of that.
 
       - alert: StreamencLabelFeedDead
         # With a default, silence teaches that every event is good.

@@ -68,7 +68,62 @@ tests:
           - exp_labels: {job: risk, shard: "0", severity: warning}
             exp_annotations:
               summary: risk shard 0 has not checkpointed for over 5 minutes
-              action: Restore Redis before Kafka's retention takes the input since the last checkpoint.
+              action: The log says whether Redis or state.store fails. Restore it before Kafka's retention takes the input since the last checkpoint.
+
+  - name: files are behind only if they hold the checkpoint up
+    interval: 1m
+    input_series:
+      - {series: 'streamenc_files_pending_bytes{job="well", shard="0"}', values: 1048576x10}
+      - {series: 'streamenc_checkpoint_age_seconds{job="well", shard="0"}', values: 4x10}
+      - {series: 'streamenc_files_pending_bytes{job="no-redis", shard="0"}', values: 0x10}
+      - {series: 'streamenc_checkpoint_age_seconds{job="no-redis", shard="0"}', values: 0+60x10}
+      - {series: 'streamenc_files_pending_bytes{job="risk", shard="0"}', values: 0+1048576x10}
+      - {series: 'streamenc_checkpoint_age_seconds{job="risk", shard="0"}', values: 0+60x10}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: StreamencUploadsBehind}
+      - eval_time: 8m
+        alertname: StreamencUploadsBehind
+        exp_alerts:
+          - exp_labels: {job: risk, shard: "0", severity: warning}
+            exp_annotations:
+              summary: risk shard 0 has 8MiB of files that its store lacks
+              action: Restore state.store, or give it more bandwidth. Encoding goes on while the disk has room.
+
+  - name: one burst of errors is let pass, and one in each listing of the store is not
+    interval: 1m
+    input_series:
+      - {series: 'streamenc_file_errors_total{job="well", instance="a"}', values: 0 500x25}
+      - {series: 'streamenc_file_errors_total{job="risk", instance="a"}', values: 0 1x4 2x4 3x4 4x4 5x4}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: StreamencFileErrors}
+      - eval_time: 17m
+        alertname: StreamencFileErrors
+        exp_alerts:
+          - exp_labels: {job: risk, instance: a, severity: warning}
+            exp_annotations:
+              summary: risk keeps failing to read, upload or delete its files on a
+              action: Its log says whether state.store or the local disk fails. Run streamenc check.
+
+  - name: a disk is measured against all of its shards, and a standby's against a floor
+    interval: 1m
+    input_series:
+      - {series: 'streamenc_disk_free_bytes{job="well", instance="a"}', values: 2147483648x15}
+      - {series: 'streamenc_files_cached_bytes{job="well", instance="a", shard="0"}', values: 15e9x15}
+      - {series: 'streamenc_disk_free_bytes{job="risk", instance="a"}', values: 2147483648x15}
+      - {series: 'streamenc_files_cached_bytes{job="risk", instance="a", shard="0"}', values: 15e9x15}
+      - {series: 'streamenc_files_cached_bytes{job="risk", instance="a", shard="1"}', values: 15e9x15}
+      - {series: 'streamenc_disk_free_bytes{job="risk", instance="standby"}', values: 104857600x15}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: StreamencDiskFilling}
+      - eval_time: 11m
+        alertname: StreamencDiskFilling
+        exp_alerts:
+          - exp_labels: {job: risk, instance: a, severity: warning}
+            exp_annotations:
+              summary: risk has 2GiB of disk left on a
+              action: &enlarge Enlarge the volume of state.dir. Once it is full, older files are read from the store, and a run cannot outlast an outage of that.
+          - exp_labels: {job: risk, instance: standby, severity: warning}
+            exp_annotations: {summary: risk has 100MiB of disk left on standby, action: *enlarge}
 
   - name: labels are missed only while events come
     interval: 1m

@@ -14,6 +14,7 @@
 package logstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -35,6 +36,8 @@ type Options struct {
 	Shard Shard
 	// Log defaults to [slog.Default].
 	Log *slog.Logger
+	// Counters, if set, outlives these files and may be shared with others.
+	Counters *Counters
 
 	// The rest is for tests and the simulation.
 
@@ -54,7 +57,9 @@ type Files struct {
 	// warming is closed by StartWarming.
 	warming      chan struct{}
 	startWarming func()
-	counters     counters
+	counters     *Counters
+	// warned has when each warning was last logged.
+	warned sync.Map
 
 	// mu guards all below, and every entry. It is never held during a call to the store.
 	mu      sync.Mutex
@@ -139,6 +144,7 @@ func newFiles(ctx context.Context, options Options) *Files {
 		options:   options,
 		committed: make(chan struct{}, 1),
 		warming:   make(chan struct{}),
+		counters:  cmp.Or(options.Counters, new(Counters)),
 		ctx:       ctx,
 		entries:   map[string]*entry{},
 		folder:    newFolder(options),

@@ -1,12 +1,11 @@
 package logstore
 
 import (
-	"sync"
 	"sync/atomic"
 	"time"
 )
 
-// Stats is the size of a state's files, and the work done on them since they were opened.
+// Stats is the size of a state's files, and the work done on them.
 type Stats struct {
 	// Files and Bytes are what the encoder lists.
 	Files int
@@ -18,6 +17,11 @@ type Stats struct {
 	// StoreBytes is the shard's size in the store, with what waits to be collected. Only an owner knows it.
 	StoreBytes int64
 
+	Work
+}
+
+// Work is what a [Counters] has counted.
+type Work struct {
 	// FetchedBytes came from the store, by range or to warm the cache.
 	FetchedBytes  int64
 	UploadedBytes int64
@@ -25,10 +29,14 @@ type Stats struct {
 	Errors int64
 }
 
-type counters struct {
+// Counters counts the work of any number of [Files]. The zero value is ready.
+type Counters struct {
 	fetched, uploaded, errors atomic.Int64
-	// warned has when each warning was last logged.
-	warned sync.Map
+}
+
+// Work returns the counts so far. They never fall.
+func (c *Counters) Work() Work {
+	return Work{FetchedBytes: c.fetched.Load(), UploadedBytes: c.uploaded.Load(), Errors: c.errors.Load()}
 }
 
 // Stats returns zeros for nil.
@@ -38,12 +46,7 @@ func (f *Files) Stats() Stats {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	stats := Stats{
-		CacheBytes:    f.folder.used,
-		FetchedBytes:  f.counters.fetched.Load(),
-		UploadedBytes: f.counters.uploaded.Load(),
-		Errors:        f.counters.errors.Load(),
-	}
+	stats := Stats{CacheBytes: f.folder.used, Work: f.counters.Work()}
 	if f.owner != nil {
 		stats.StoreBytes = f.owner.storeBytes
 	}
@@ -74,9 +77,9 @@ func (f *Files) warn(message string, err error) {
 // logSeldom keeps an outage, or a lost disk with thousands of files, from flooding the log.
 func (f *Files) logSeldom(message string, err error) {
 	const gap = 30 * time.Second
-	last, logged := f.counters.warned.Load(message)
+	last, logged := f.warned.Load(message)
 	if !logged || time.Since(last.(time.Time)) >= gap {
-		f.counters.warned.Store(message, time.Now())
+		f.warned.Store(message, time.Now())
 		f.options.Log.Warn(message, "error", err)
 	}
 }

@@ -87,6 +87,9 @@ func (in *instance) run() (err error) {
 	}
 	in.metrics = metrics.New(in.config.Shards, func() int { return len(in.Replicas()) })
 	in.metrics.CountThrottling(in.servers.Cluster.FetchesThrottled, in.servers.Cluster.WritesThrottled)
+	if in.config.HasState() {
+		in.metrics.WatchFiles(in.config.State.Dir, &in.servers.FileWork)
+	}
 	in.ownership = in.metrics.NewOwnership()
 	if in.config.HTTP.Listen != "" {
 		server, err := in.serve()

@@ -59,6 +59,9 @@ func (g *Gauges) Set(status session.Status) {
 	for _, stream := range status.Stats.Streams {
 		g.setStream(stream)
 	}
+	if status.Files != nil {
+		g.setFiles(*status.Files)
+	}
 }
 
 func (g *Gauges) setStream(now encoder.StreamStats) {

@@ -14,8 +14,8 @@ import (
 	"github.com/streamenc/streamenc/pipeline/step"
 )
 
-// Metrics has one instance's. Counters and histograms count only what has
-// committed. Gauges are per shard, and only of the shards that it owns.
+// Metrics has one instance's. Those that count records count only what has
+// committed. A shard's gauges are there only while the instance owns it.
 type Metrics struct {
 	// Recoveries counts the sessions that have failed.
 	Recoveries prometheus.Counter
@@ -30,6 +30,7 @@ type Metrics struct {
 
 	heartbeat, lag, clock, categories, stateBytes, held, pending *prometheus.GaugeVec
 	checkpointAge, checkpointBytes, open, newestLabel            *prometheus.GaugeVec
+	files                                                        fileGauges
 	perShard                                                     []*prometheus.GaugeVec
 }
 
@@ -78,17 +79,18 @@ func New(shards int, running func() int) *Metrics {
 	with.NewGauge(prometheus.GaugeOpts{Namespace: "streamenc", Name: "shards", Help: "Shards that the pipeline has."}).Set(float64(shards))
 	with.NewGaugeFunc(prometheus.GaugeOpts{Namespace: "streamenc", Name: "shards_running", Help: "Shards that this instance owns and has recovered."},
 		func() float64 { return float64(running()) })
-	m.heartbeat = gauge("heartbeat_timestamp_seconds", "When the shard's gauges were last set. They stand still while a step waits for the registry.")
+	m.heartbeat = gauge("heartbeat_timestamp_seconds", "When the shard's gauges were last set. They stand still while a step waits for the registry or the state's store.")
 	m.lag = gauge("lag_offsets", "Offsets of a partition not yet read.", "topic", "partition")
 	m.clock = gauge("clock_timestamp_seconds", "The time of the last event encoded.")
 	m.categories = gauge("categories", "Distinct categories held.")
-	m.stateBytes = gauge("state_bytes", "Memory that the totals, pending labels and open events need.")
+	m.stateBytes = gauge("state_bytes", "Memory that the totals, pending labels and open events need. Of sealed files, only their indexes count.")
 	m.held = gauge("held_records", "Records read and waiting for other partitions or for order.wait.")
 	m.pending = gauge("pending_labels", "Labels held until their known time or their event comes.")
 	m.checkpointAge = gauge("checkpoint_age_seconds", "Time since Redis last had all that was committed.")
 	m.checkpointBytes = gauge("checkpoint_bytes", "Size of the checkpoint in Redis.")
 	m.open = gauge("open_events", "Events that can still get a label.", "target")
 	m.newestLabel = gauge("newest_label_age_seconds", "Time since that of the newest label read.", "target")
+	m.files = newFileGauges(gauge)
 	for reason := range step.Reasons {
 		m.rejected.WithLabelValues(step.Reason(reason).String())
 	}

@@ -23,6 +23,8 @@ type Servers struct {
 	Cluster *kafka.Cluster
 	Schemas *schemas.Set
 	Logger  *slog.Logger
+	// FileWork counts for all the files that have been opened in state.dir.
+	FileWork logstore.Counters
 
 	mu        sync.Mutex
 	redis     redis.UniversalClient
