@@ -12,10 +12,14 @@ x-streamenc: &streamenc
   working_dir: /example
   volumes:
     - ./examples/compose:/example:ro
+    - cache:/var/lib/streamenc
+    - store:/var/lib/streamenc-store
   environment:
     KAFKA: kafka:19092
     REGISTRY: http://registry:8081
     REDIS: redis://redis:6379/0
+    STATE_DIR: /var/lib/streamenc
+    STATE_STORE: /var/lib/streamenc-store
     LISTEN: ":9464"
 
 services:
@@ -110,3 +114,6 @@ services:
 volumes:
   kafka:
   redis:
+  # The cache may be deleted. The store is part of the checkpoint in Redis.
+  cache:
+  store:

@@ -66,6 +66,8 @@ func TestTheComposeExample(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
 	s.Env["LISTEN"] = "127.0.0.1:0"
+	s.Env["STATE_DIR"] = t.TempDir()
+	s.Env["STATE_STORE"] = t.TempDir()
 	example, err := filepath.Abs("../examples/compose")
 	s.Must(err)
 	yaml, err := os.ReadFile(filepath.Join(example, "streamenc.yaml"))

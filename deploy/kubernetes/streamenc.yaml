@@ -12,6 +12,12 @@ kafka:
   output: payments-encoded
 redis:
   url: redis://redis:6379/0
+state: # a pipeline whose logs fit in memory can do without this, and without the volume "cache"
+  dir: /var/lib/streamenc
+  store: s3://my-bucket/streamenc
+  endpoint: http://s3:9000 # leave it out for Amazon S3
+  access_key: ${S3_ACCESS_KEY}
+  secret_key: ${S3_SECRET_KEY}
 http:
   listen: ":9464"
   token: ${HTTP_TOKEN}

@@ -3,7 +3,7 @@ kind: Deployment
 metadata:
   name: card-risk
 spec:
-  # One for each shard, and one to stand by. The state is in Kafka and Redis, so there are no volumes.
+  # One for each shard, and one to stand by. The state is in Kafka, Redis and the bucket, so no volume need outlive its pod.
   replicas: 2
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
@@ -19,6 +19,7 @@ spec:
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
+        fsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       topologySpreadConstraints:
         - maxSkew: 1
@@ -56,9 +57,23 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/streamenc, readOnly: true}
+            - {name: cache, mountPath: /var/lib/streamenc}
+            - {name: tmp, mountPath: /tmp}
       volumes:
         - name: config
           configMap: {name: card-risk}
+        # state.dir, from the default storage class; streamenc check gives its size. It is no
+        # emptyDir, since streamenc makes room on a full disk, where a sizeLimit would evict the pod.
+        - name: cache
+          ephemeral:
+            volumeClaimTemplate:
+              spec:
+                accessModes: [ReadWriteOnce]
+                resources:
+                  requests: {storage: 20Gi}
+        # TMPDIR, to which check, replay and verify spill under kubectl exec.
+        - name: tmp
+          emptyDir: {}
 ---
 # Headless, since a standby answers lookups with 503: a client tries the next
 # address, or a proxy picks the owner by /ownerz. Prometheus finds the pods here too.

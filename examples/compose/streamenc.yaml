@@ -13,5 +13,8 @@ kafka:
   output: payments-encoded
 redis:
   url: ${REDIS}
+state: # no file appears until a log has some 330,000 rows
+  dir: ${STATE_DIR}
+  store: ${STATE_STORE}
 http:
   listen: ${LISTEN:-127.0.0.1:9464}
