@@ -10,6 +10,9 @@ import (
 // fanIn is how many runs of one level become one of the next.
 const fanIn = 4
 
+// longestRun keeps a run's file under 2 GB. S3 takes at most 5 GB in one request.
+const longestRun = 1 << 28
+
 // runMerge is a merge under way. It is not saved: its inputs serve until it ends.
 type runMerge struct {
 	inputs  []*idRun
@@ -80,7 +83,7 @@ func (x *idRuns) work(head, end, fileRows int64) {
 	}
 	// A run stays until its newest row expires, and its filter with it. Keeping runs
 	// to a quarter of the log bounds both that waste and a merge's second filter.
-	x.startMerges(max((end-head)/4, fanIn*fileRows))
+	x.startMerges(min(max((end-head)/4, fanIn*fileRows), longestRun))
 	x.merges = slices.DeleteFunc(x.merges, func(m *runMerge) bool {
 		if !m.step(x.list.shelf, head>>pageShift) {
 			return false
@@ -129,6 +132,6 @@ func (x *idRuns) stopMerges(which func(*runMerge) bool) {
 
 // behind reports whether far more runs wait to be merged than a steady stream leaves.
 func (x *idRuns) behind() bool {
-	const mostRuns = 48
-	return len(x.merges) > 0 && len(x.list.files) > mostRuns
+	const mostShortRuns = 48
+	return len(x.merges) > 0 && int64(len(x.list.files)) > mostShortRuns+x.ids/longestRun
 }
