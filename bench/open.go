@@ -219,7 +219,7 @@ func (h *harness) takeOver(p *openPipeline) (f figures, err error) {
 	return f, p.check(out)
 }
 
-const fetchedMetric = "store_read_bytes_total"
+const fetchedMetric = "store_fetched_bytes_total"
 
 func (h *harness) hasOneMember(ctx context.Context, name string) (bool, error) {
 	groups, err := h.servers.admin.DescribeGroups(ctx, name)

@@ -65,7 +65,7 @@ func (d *folder) acquire() error {
 func (d *folder) acquireTemporary() error {
 	path, err := outfile.ScratchFolder()
 	if err != nil {
-		return fmt.Errorf("cannot spill the state to disk: %w; set TMPDIR to a folder with room", err)
+		return fmt.Errorf("spill the state to disk: %w", err)
 	}
 	d.root, err = os.OpenRoot(path)
 	return err

@@ -2,6 +2,7 @@ package outfile
 
 import (
 	"crypto/rand"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -27,7 +28,17 @@ func createTemp(folder string, mode fs.FileMode) (*os.File, error) {
 
 // NamedScratch returns a private file in TMPDIR that can be opened again by its
 // name. The caller must [Discard] it.
-func NamedScratch() (*os.File, error) { return createTemp(os.TempDir(), 0o600) }
+func NamedScratch() (*os.File, error) {
+	f, err := createTemp(os.TempDir(), 0o600)
+	if err != nil {
+		return nil, noScratch(err)
+	}
+	return f, nil
+}
+
+func noScratch(err error) error {
+	return fmt.Errorf("cannot make a temporary file in %w; set TMPDIR to a folder on a disk with room", err)
+}
 
 // Scratch is [NamedScratch] for a file that is used only while it is open.
 func Scratch() (*os.File, error) {
@@ -54,7 +65,7 @@ func ScratchFolder() (string, error) {
 	defer temps.Unlock()
 	name := filepath.Join(os.TempDir(), ".streamenc-"+rand.Text())
 	if err := os.Mkdir(name, 0o700); err != nil {
-		return "", inFolder(os.TempDir(), err)
+		return "", noScratch(inFolder(os.TempDir(), err))
 	}
 	temps.names[name] = true
 	return name, nil

@@ -37,7 +37,7 @@ func (l *Log) Add(record []byte) (err error) {
 	}
 	if l.file == nil {
 		if l.file, err = outfile.Scratch(); err != nil {
-			return failed(err)
+			return err
 		}
 	}
 	if _, err := l.file.WriteAt(l.tail, l.written); err != nil {

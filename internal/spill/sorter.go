@@ -77,7 +77,7 @@ func (s *Sorter) spill() (err error) {
 	if s.file == nil {
 		s.file, err = outfile.Scratch()
 		if err != nil {
-			return failed(err)
+			return err
 		}
 	}
 	s.sort()
