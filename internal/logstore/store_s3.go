@@ -35,12 +35,12 @@ func (b *Bucket) String() string { return strings.TrimSuffix("s3://"+b.name+"/"+
 func (b *Bucket) Put(ctx context.Context, key string, content *io.SectionReader) error {
 	call := b.begin(ctx)
 	defer call.end()
-	_, err := b.client.PutObject(call.ctx, b.name, b.prefix+key, content, content.Size(), minio.PutObjectOptions{
+	body := io.NewSectionReader(upload{call, content}, 0, content.Size())
+	_, err := b.client.PutObject(call.ctx, b.name, b.prefix+key, body, content.Size(), minio.PutObjectOptions{
 		DisableMultipart: true,
 		// The server checks the MD5. Not every server can read a body that is signed in chunks.
 		SendContentMd5:       true,
 		DisableContentSha256: true,
-		Progress:             progress{call},
 	})
 	return call.explain(err)
 }
@@ -133,12 +133,16 @@ func (c *call) explain(err error) error {
 	return err
 }
 
-// progress is read by the client as it sends a body.
-type progress struct{ call *call }
+// upload counts each read as progress. The client reads all of a body for its
+// checksum before it sends any, which for a large file can outlast the stall limit.
+type upload struct {
+	call    *call
+	content io.ReaderAt
+}
 
-func (p progress) Read(sent []byte) (int, error) {
-	p.call.progressed()
-	return len(sent), nil
+func (u upload) ReadAt(into []byte, offset int64) (int, error) {
+	defer u.call.progressed()
+	return u.content.ReadAt(into, offset)
 }
 
 type download struct {
