@@ -162,7 +162,8 @@ func (s *saver) save(ctx context.Context, r *round) error {
 		}
 		r.update = &update
 	}
-	if len(r.update.Files) > 0 {
+	// Even an empty list goes through the pin, since that is what frees the last files.
+	if r.pin != nil {
 		files, err := s.upload(ctx, r.pin)
 		if err != nil {
 			return err
