@@ -16,6 +16,8 @@ type owner struct {
 	epoch int64
 	// hasSaved is false while the checkpoint is still a predecessor's.
 	hasSaved bool
+	// hasSurveyed means that the inherited files were looked for after the epoch was claimed.
+	hasSurveyed bool
 	// listed has what the checkpoint lists, or may: a save that failed can have landed.
 	listed map[Stored]bool
 	// unlistedSince has when each object was first seen with nothing to need it.
@@ -59,18 +61,15 @@ type garbage struct {
 func (f *Files) Collect(ctx context.Context, now time.Time, grace time.Duration, confirm func(context.Context) error) error {
 	f.mu.Lock()
 	o := f.owner
-	// One that is uploaded during the listing may be left out of it.
-	expected := f.where(func(e *entry) bool { return e.object != nil })
 	f.mu.Unlock()
 	if o == nil {
 		return nil
 	}
-	objects, err := f.options.Shard.list(ctx)
+	objects, vanished, err := f.survey(ctx)
 	if err != nil {
-		f.counters.errors.Add(1)
 		return err
 	}
-	repairErr := f.upload(ctx, o, f.findVanished(expected, objects))
+	repairErr := f.upload(ctx, o, vanished)
 	for batch := range slices.Chunk(f.findGarbage(o, objects, now, grace), deletesPerConfirmation) {
 		if err := confirm(ctx); err != nil {
 			return errors.Join(repairErr, fmt.Errorf("confirm the shard's ownership before deleting its old files: %w", err))
@@ -81,6 +80,25 @@ func (f *Files) Collect(ctx context.Context, now time.Time, grace time.Duration,
 		}
 	}
 	return repairErr
+}
+
+// survey lists the store, and marks the entries whose objects it has lost.
+func (f *Files) survey(ctx context.Context) (objects []Object, vanished []*entry, err error) {
+	// One at a time, or an older listing could undo the marks of a newer.
+	err = f.exclusively(ctx, "the listing", func() error {
+		f.mu.Lock()
+		// One that is uploaded during the listing may be left out of it.
+		expected := f.where(func(e *entry) bool { return e.object != nil })
+		f.mu.Unlock()
+		objects, err = f.options.Shard.list(ctx)
+		if err != nil {
+			f.counters.errors.Add(1)
+			return err
+		}
+		vanished = f.findVanished(expected, objects)
+		return nil
+	})
+	return objects, vanished, err
 }
 
 // findVanished returns the entries whose objects are gone, with those first that can be put back.

@@ -70,8 +70,8 @@ type Files struct {
 	open    descriptors
 	// reads counts the reads, to order the entries by their last.
 	reads uint64
-	// capacity is what the folder may be warmed to, once the disk has been full.
-	capacity int64
+	// leaveFree is the space that the last eviction made, which warming must not take back.
+	leaveFree int64
 	// owner is nil until Own.
 	owner *owner
 	// busy has the names that are being uploaded or deleted. Each channel is closed when that ends.
@@ -148,7 +148,6 @@ func newFiles(ctx context.Context, options Options) *Files {
 		ctx:       ctx,
 		entries:   map[string]*entry{},
 		folder:    newFolder(options),
-		capacity:  unbounded,
 		busy:      map[string]chan struct{}{},
 	}
 	f.startWarming = sync.OnceFunc(func() { close(f.warming) })

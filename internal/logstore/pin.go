@@ -3,6 +3,7 @@ package logstore
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/streamenc/streamenc/encoder"
 )
@@ -33,9 +34,13 @@ func (f *Files) Pin(files []encoder.File) *Pin {
 
 // Upload makes one attempt to put the files into the store, and returns their
 // list for the checkpoint, in the order given. See [IsFinal] for its error.
+// The caller must have claimed its epoch, so that no earlier owner is confirmed any more.
 func (p *Pin) Upload(ctx context.Context) ([]Stored, error) {
 	if p == nil {
 		return nil, nil
+	}
+	if err := p.checkInherited(ctx); err != nil {
+		return nil, err
 	}
 	f := p.files
 	f.mu.Lock()
@@ -66,6 +71,25 @@ func (p *Pin) Upload(ctx context.Context) ([]Stored, error) {
 	}
 	p.owner.mayList(p.keys)
 	return list, nil
+}
+
+// checkInherited looks once for the files that an owner took over. If its recovery
+// outlasted the grace, its predecessor may have saved again and deleted some.
+func (p *Pin) checkInherited(ctx context.Context) error {
+	f, o := p.files, p.owner
+	f.mu.Lock()
+	due := o != nil && !o.hasSurveyed && slices.ContainsFunc(p.entries, func(e *entry) bool {
+		return e.object != nil && e.object.file.Epoch != o.epoch
+	})
+	f.mu.Unlock()
+	if !due {
+		return nil
+	}
+	_, _, err := f.survey(ctx)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	o.hasSurveyed = err == nil
+	return err
 }
 
 func (p *Pin) checkUsable() error {

@@ -9,8 +9,6 @@ import (
 	"syscall"
 )
 
-const unbounded = math.MaxInt64
-
 func isDiskFull(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }
@@ -61,16 +59,40 @@ func (f *Files) evict() bool {
 	if len(spare) == 0 {
 		return false
 	}
-	if f.capacity == unbounded {
+	if f.leaveFree == 0 {
 		f.options.Log.Warn("the disk is full; dropping cached files, which are then read from the store, more slowly", "folder", f.folder.place())
 	}
 	slices.SortStableFunc(spare, func(a, b *entry) int { return cmp.Compare(a.lastRead, b.lastRead) })
 	// A twentieth at a time, so that the next write does not land here again.
-	f.capacity = f.folder.used - f.folder.used/20 - 1
+	most := f.folder.used - f.folder.used/20 - 1
 	for _, e := range spare {
-		if f.folder.used > f.capacity {
+		if f.folder.used > most {
 			f.removeLocal(e)
 		}
 	}
+	f.leaveFree = max(f.freeSpace(), 1)
 	return true
+}
+
+// freeSpace is plenty if it cannot be told. A write then finds out.
+func (f *Files) freeSpace() int64 {
+	const plenty = math.MaxInt64 / 2
+	if limit := f.options.DiskLimit; limit > 0 {
+		return limit - f.folder.used
+	}
+	free, err := FreeSpace(f.folder.parent)
+	if err != nil {
+		return plenty
+	}
+	return free
+}
+
+// roomToWarm grows again when something else frees the disk, or it is enlarged.
+func (f *Files) roomToWarm() int64 {
+	// headroom is for the new files of all that share the disk.
+	const headroom = 256 << 20
+	if f.options.DiskLimit > 0 {
+		return f.freeSpace() - f.leaveFree
+	}
+	return f.freeSpace() - max(f.leaveFree, headroom)
 }

@@ -34,8 +34,8 @@ func (s Shard) Key(file Stored) string {
 	return s.prefix() + strconv.FormatInt(file.Epoch, 10) + "-" + file.Name
 }
 
-// Address says where a file is, for messages.
-func (s Shard) Address(file Stored) string { return s.Store.String() + "/" + s.Key(file) }
+// address says where a file is, for messages.
+func (s Shard) address(file Stored) string { return s.Store.String() + "/" + s.Key(file) }
 
 // objectName matches the last part of a key, and of an unfinished upload's.
 var objectName = regexp.MustCompile(`^(\d+)-([0-9a-f]{32})(\.\w+)?$`)
@@ -101,11 +101,11 @@ func (s Shard) Probe(ctx context.Context) error {
 	// With a file's kind of name, it is collected even if this process dies.
 	file := Stored{Name: nameOf(content), Size: int64(len(content))}
 	if err := s.Store.Put(ctx, s.Key(file), io.NewSectionReader(bytes.NewReader(content), 0, file.Size)); err != nil {
-		return fmt.Errorf("write %s: %w", s.Address(file), err)
+		return fmt.Errorf("write %s: %w", s.address(file), err)
 	}
 	failure := s.readBack(ctx, file, content)
 	if err := s.Store.Delete(ctx, s.Key(file)); err != nil && failure == nil {
-		return fmt.Errorf("delete %s: %w", s.Address(file), err)
+		return fmt.Errorf("delete %s: %w", s.address(file), err)
 	}
 	return failure
 }
@@ -118,7 +118,7 @@ func (s Shard) readBack(ctx context.Context, file Stored, content []byte) error 
 		err = ErrDamaged
 	}
 	if err != nil {
-		return fmt.Errorf("read a range of %s: %w", s.Address(file), err)
+		return fmt.Errorf("read a range of %s: %w", s.address(file), err)
 	}
 	missing, err := s.Missing(ctx, []Stored{file})
 	if len(missing) > 0 {

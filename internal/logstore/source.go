@@ -37,7 +37,7 @@ func (s storeSource) explain(err error) error {
 	case errors.Is(err, ErrDamaged):
 		cure = "; restore it from a backup, or delete it so that " + rebuild
 	}
-	return fmt.Errorf("read %s: %w%s", s.shard.Address(s.file), err, cure)
+	return fmt.Errorf("read %s: %w%s", s.shard.address(s.file), err, cure)
 }
 
 // originSource is a file within a snapshot. That is on a local disk, so every failure is final.

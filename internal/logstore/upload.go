@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -67,7 +68,7 @@ func (f *Files) uploadOne(ctx context.Context, o *owner, e *entry) error {
 	}
 	err := f.withVerified(e, func(content io.ReaderAt) error {
 		if err := object.shard.Store.Put(ctx, object.shard.Key(object.file), io.NewSectionReader(content, 0, e.Size)); err != nil {
-			return fmt.Errorf("upload %s: %w", object.shard.Address(object.file), err)
+			return fmt.Errorf("upload %s: %w", object.shard.address(object.file), err)
 		}
 		return nil
 	})
@@ -115,7 +116,24 @@ func (f *Files) withVerified(e *entry, use func(io.ReaderAt) error) error {
 	return lost
 }
 
-// exclusively runs work once no other upload or deletion of that name is under way.
+// openVerified opens a local copy for the caller alone, once all of it has been checked.
+func (f *Files) openVerified(e *entry) (*os.File, error) {
+	f.mu.Lock()
+	version := e.version
+	file, err := f.openLocal(e)
+	f.mu.Unlock()
+	if err == nil {
+		err = verify(file, e.File)
+	}
+	if err != nil {
+		file.Close()
+		f.condemn(e, version, err)
+		return nil, err
+	}
+	return file, nil
+}
+
+// exclusively runs work once no other work of that name is under way.
 func (f *Files) exclusively(ctx context.Context, name string, work func() error) error {
 	done := make(chan struct{})
 	f.mu.Lock()

@@ -9,8 +9,6 @@ import (
 
 const (
 	parallelDownloads = 2
-	// headroom is what warming leaves free on the disk, for the new files of all that share it.
-	headroom = 256 << 20
 	// warmBatch is how many files are fetched before their order is worked out again.
 	warmBatch = 64
 )
@@ -45,19 +43,18 @@ func (f *Files) Warm(ctx context.Context) error {
 
 func (f *Files) coldest(tried map[*entry]bool) []*entry {
 	f.mu.Lock()
-	cold := f.where(func(e *entry) bool { return !tried[e] && f.wants(e) })
+	room := f.roomToWarm()
+	cold := f.where(func(e *entry) bool { return !tried[e] && e.isCold() && e.Size <= room })
 	slices.SortStableFunc(cold, func(a, b *entry) int { return cmp.Compare(b.lastRead, a.lastRead) })
 	f.mu.Unlock()
 	return cold[:min(len(cold), warmBatch)]
 }
 
-func (f *Files) wants(e *entry) bool {
-	return e.listed && !e.local && (e.inStore() || e.origin != nil) && f.folder.used+e.Size <= f.capacity
-}
+func (e *entry) isCold() bool { return e.listed && !e.local && (e.inStore() || e.origin != nil) }
 
 func (f *Files) warmOne(ctx context.Context, e *entry) error {
 	f.mu.Lock()
-	wanted := f.wants(e)
+	wanted := e.isCold() && e.Size <= f.roomToWarm()
 	sources := e.sources()
 	f.mu.Unlock()
 	if !wanted {
@@ -82,9 +79,6 @@ func (f *Files) download(ctx context.Context, e *entry, from source) error {
 		return err
 	}
 	defer w.Abort()
-	if !f.hasRoomToWarm(w, e.Size) {
-		return nil
-	}
 	body, err := from.open(ctx, 0, e.Size)
 	if err != nil {
 		return from.explain(err)
@@ -104,14 +98,4 @@ func (f *Files) download(ctx context.Context, e *entry, from source) error {
 		return err
 	}
 	return nil // the store still has it, for the next pass
-}
-
-func (f *Files) hasRoomToWarm(w *writer, size int64) bool {
-	if limit := f.options.DiskLimit; limit > 0 {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		return f.folder.used+size <= limit
-	}
-	free, err := FreeSpace(w.root.Name())
-	return err != nil || free >= size+headroom
 }
