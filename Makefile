@@ -1,5 +1,5 @@
 # The packages that have tests on real servers.
-E2E_PACKAGES ?= ./e2e/... ./pipeline/connect ./statestore ./internal/testbed
+E2E_PACKAGES ?= ./e2e/... ./pipeline/connect ./statestore ./internal/testbed ./internal/logstore
 # More flags for go test, as in: make e2e TESTFLAGS='-v -run Flights'
 TESTFLAGS ?=
 # Flags for the benchmark; docs/performance.md lists them.
