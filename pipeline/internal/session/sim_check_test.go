@@ -201,7 +201,12 @@ func (w *simWorld) checkShard(got simResults, shard int) {
 		}
 		w.checkRecord(got, r, histories[r.config], places[i])
 	}
-	if len(released) > 0 {
+	switch {
+	case w.scale > 1:
+		for _, r := range slices.CompactFunc(released, func(a, b simRelease) bool { return a.config == b.config }) {
+			w.checkReplay(got, shard, r.config)
+		}
+	case len(released) > 0:
 		w.checkReplay(got, shard, reference.Pick(w.Generator, released...).config)
 	}
 }
@@ -235,6 +240,10 @@ func (w *simWorld) checkRecord(got simResults, r simRelease, h *reference.Histor
 	}
 	w.expect(got, r.number, "", 1)
 	w.count(map[bool]string{false: "encoded", true: "encoded late"}[want.Late])
+	// The reference's time is quadratic. A long schedule has every output compared with a replay in memory.
+	if w.scale > 1 && !w.Chance(8/float64(len(w.records))) {
+		return
+	}
 	output, values := got.outputs[r.number][0], h.Values(i)
 	rest, ok := bytes.CutPrefix(output.Value, input.written.Value)
 	var written []float64

@@ -158,6 +158,9 @@ func simBody(r reference.Record) simAvro {
 // produce writes the next records: all of one time together, since the order of
 // ties between partitions would otherwise depend on when they are read.
 func (w *simWorld) produce() {
+	if w.produced == len(w.records) {
+		return
+	}
 	for at := w.records[w.produced].Time(); w.produced < len(w.records) && w.records[w.produced].Time() == at; w.produced++ {
 		if stamp := time.UnixMicro(at); stamp.After(w.kafka.now) {
 			w.kafka.now = stamp
@@ -268,7 +271,7 @@ func (w *simWorld) newConfig(spec encoder.Spec) *simConfig {
 	order.with("max_stall", 1000*time.Hour)
 	if !w.ordered {
 		order.with("max_stall", 3*time.Second)
-		limits.with("held", reference.Pick(w.Generator, "3KiB", "1GiB"))
+		limits.with("held", reference.Pick(w.Generator, fmt.Sprint(3*w.scale, "KiB"), "1GiB"))
 	}
 	all := simObject{
 		"limits": limits, "redis": simObject{}.with("checkpoint_every", reference.Pick(w.Generator, time.Second, 5*time.Second)),
@@ -278,6 +281,9 @@ func (w *simWorld) newConfig(spec encoder.Spec) *simConfig {
 	}
 	if w.shards > 1 {
 		all["shards"], all["partitioned_by"] = w.shards, simShardKey
+	}
+	if w.hasState {
+		all["state"] = w.stateSection()
 	}
 	text, err := json.Marshal(all)
 	var parseErr error

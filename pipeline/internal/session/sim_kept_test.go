@@ -22,6 +22,9 @@ type simKept struct {
 	config *simConfig
 	// entry is the one that the state is after.
 	entry int64
+	// disk is nil if the state has no files.
+	disk      *simDisk
+	diskLimit int64
 }
 
 func (simObserver) KeptState() {}
@@ -45,13 +48,16 @@ func (o *simOwner) loseMembership() {
 
 // keep is what an instance does when a session has ended.
 func (o *simOwner) keep() {
-	if kept := o.session.Keep(o.outcome); kept.Holds() {
-		o.kept = append(o.kept, simKept{kept, o.shard, o.configOf[o.writer.producer], o.session.machine.Number()})
+	kept := o.session.Keep(o.outcome)
+	if !kept.Holds() {
+		o.freeDisk()
+		return
 	}
+	o.kept = append(o.kept, simKept{kept, o.shard, o.configOf[o.writer.producer], o.session.machine.Number(), o.disk, o.diskLimit})
 }
 
 // comeBack most often chooses an instance that has kept the shard's state, however stale that is.
-func (w *simWorld) comeBack(shard int) Kept {
+func (w *simWorld) comeBack(shard int) simKept {
 	w.kept = slices.DeleteFunc(w.kept, func(k simKept) bool { return k.config != w.config || !k.Holds() })
 	for _, k := range slices.Backward(w.kept) {
 		if k.shard != shard || w.Chance(0.2) {
@@ -65,9 +71,9 @@ func (w *simWorld) comeBack(shard int) Kept {
 		default:
 			w.inject(keptWithChain)
 		}
-		return k.Kept
+		return k
 	}
-	return Kept{}
+	return simKept{}
 }
 
 // foresee is a standby's look. Every takeover in a schedule can succeed, so it must find no refusal.
@@ -79,6 +85,10 @@ func (w *simWorld) foresee(shard int) {
 		Config: w.config.Config, Index: shard, Log: w.kafka, Formats: w.formats,
 		Checkpoint: w.newStore(shard), SeedPaths: w.seeds, Logger: slog.New(slog.DiscardHandler),
 	}
+	if w.hasState {
+		w.useTemporaryFiles(standby)
+	}
+	defer standby.Close()
 	if _, err := standby.Foresee(w.ctx, w.kafka.now); !kafka.IsTransient(err) {
 		w.must(err)
 		w.count("foreseen beside an owner")

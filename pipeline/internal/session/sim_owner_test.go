@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/streamenc/streamenc/codec"
+	"github.com/streamenc/streamenc/internal/logstore"
 	"github.com/streamenc/streamenc/internal/reference"
 	"github.com/streamenc/streamenc/pipeline/internal/layout"
 	"github.com/streamenc/streamenc/pipeline/internal/replica"
@@ -44,6 +45,17 @@ type simOwner struct {
 	cursors []int64
 	paused  []bool
 	fetched []fetchDone
+
+	// disk is nil, and upkeep zero, under a config with no state section.
+	disk      *simDisk
+	diskLimit int64
+	upkeep    upkeep
+	// stalledFor counts the turns in which the loop will not run.
+	stalledFor int
+	// superseded means that Redis had a later epoch when the last collection began.
+	superseded bool
+	// unfenced means that Redis has lost data since the owner was deposed, and so may take it for the owner.
+	unfenced bool
 }
 
 func (w *simWorld) newStore(shard int) *statestore.Store {
@@ -77,6 +89,9 @@ type simTakeover struct {
 	untilEnd bool
 	// kept is from an earlier session with the same config.
 	kept Kept
+	// disk is that of the kept state, if it has one. DiskLimit is 0 for none.
+	disk      *simDisk
+	diskLimit int64
 }
 
 // takeOver fences a shard and starts a session. Earlier owners live on, as zombies.
@@ -105,9 +120,17 @@ func (w *simWorld) takeOver(shard int, how simTakeover) *simOwner {
 	if how.untilEnd {
 		options.Ends = w.kafka.stableEnds()
 	}
+	if w.hasState {
+		o.useFiles(options.Shard, how)
+	}
 	var err error
 	o.session, err = takeOver(w.ctx, options, o)
-	if errors.Is(err, errSimulated) && (how.fault != "" || o.isZombie()) {
+	options.Shard.Close()
+	if errors.Is(err, errSimulated) && (how.fault != "" || o.isZombie()) || o.endedByFiles(err) {
+		w.note("owner %d cannot take over: %v", o.writer.producer, err)
+		if !how.kept.Holds() {
+			o.freeDisk()
+		}
 		return nil
 	}
 	w.must(err)
@@ -149,7 +172,7 @@ func (o *simOwner) die() {
 // turn lets the loop take one event, or time out, and run up to its next wait.
 func (o *simOwner) turn() {
 	limits := &o.session.limits
-	limits.Records, limits.Bytes = reference.Pick(o.Generator, 1, 3, 10, 1000), reference.Pick(o.Generator, 2000, 1<<20)
+	limits.Records, limits.Bytes = o.scale*reference.Pick(o.Generator, 1, 3, 10, 1000), o.scale*reference.Pick(o.Generator, 2000, 1<<20)
 	if _, running := o.resume(); running {
 		return
 	}
@@ -159,6 +182,7 @@ func (o *simOwner) turn() {
 		o.count("session: stopped cleanly")
 	case errors.Is(o.outcome, ErrEnded):
 		o.count("session: reached the end")
+	case o.endedByFiles(o.outcome):
 	case !kafka.IsTransient(o.outcome) && o.work.Err() == nil:
 		o.t.Fatalf("owner %d stopped for good: %v", o.writer.producer, o.outcome)
 	}
@@ -173,7 +197,6 @@ func (o *simOwner) start(_ context.Context, sources []kafka.Partition, positions
 	return nil
 }
 
-func (o *simOwner) maintain(upkeep)               {}
 func (o *simOwner) stop()                         {}
 func (o *simOwner) beginStop() context.Context    { return o.work }
 func (o *simOwner) pause(source int, paused bool) { o.paused[source] = paused }
@@ -248,7 +271,7 @@ func (o *simOwner) commit(fault string) {
 
 // save makes one attempt at a checkpoint. Unless commands is negative, Redis is cut off after that many.
 func (o *simOwner) save(commands int) {
-	epoch := o.redis.epoch(o.shard)
+	epoch, version := o.redis.epoch(o.shard), o.redis.version(o.shard)
 	o.redis.left = commands
 	done, ran := o.runTask(saveQueue).(saveDone)
 	o.redis.left = -1
@@ -259,7 +282,11 @@ func (o *simOwner) save(commands int) {
 	if o.redis.epoch(o.shard) < epoch {
 		o.t.Fatalf("owner %d wrote over the checkpoint of epoch %s", o.writer.producer, epoch)
 	}
+	if o.store != nil && o.redis.version(o.shard) != version {
+		o.checkListed()
+	}
 	switch {
+	case errors.Is(done.err, errStoreDown), errors.Is(done.err, logstore.ErrLost), errors.Is(done.err, logstore.ErrMissing):
 	case errors.Is(done.err, errSimulated) || o.work.Err() != nil:
 		o.count("checkpoint: cut short")
 	case errors.Is(done.err, statestore.ErrNeedBase):
@@ -284,9 +311,28 @@ func (o *simOwner) proceed() {
 	}
 }
 
+// drain takes all of the input with no fault, until so many rounds in a row have found nothing to do.
+func (o *simOwner) drain(rounds int, gap time.Duration) {
+	for idle := 0; idle < rounds && !o.ended; idle++ {
+		o.kafka.now = o.kafka.now.Add(gap)
+		entry := o.session.machine.Number()
+		for source := range o.sources {
+			if o.fetch(source) {
+				idle = 0
+			}
+		}
+		if o.proceed(); o.session.machine.Number() != entry || len(o.fetched) > 0 {
+			idle = 0
+		}
+	}
+}
+
 // stopCleanly is SIGTERM with no fault.
 func (o *simOwner) stopCleanly() {
 	o.terminate()
+	if o.store != nil {
+		o.store.down = false
+	}
 	for attempt := 0; !o.ended; attempt++ {
 		if attempt == 100 {
 			o.t.Fatalf("owner %d does not stop", o.writer.producer)

@@ -29,6 +29,8 @@ type simKafka struct {
 	lastProducer int64
 	// unreachable is the chance that a partition does not tell its watermark.
 	unreachable float64
+	// mostRead bounds the offsets that one read covers.
+	mostRead int64
 }
 
 // simSlot is what an offset holds. A marker has no record.
@@ -106,7 +108,7 @@ func (k *simKafka) Read(_ context.Context, p kafka.Partition, from, end int64) (
 	if from >= stable {
 		return nil, 0, fmt.Errorf("read %v@%d: %w", p, from, errSimulated)
 	}
-	next := min(end, stable, from+1+k.random.Int64N(12))
+	next := min(end, stable, from+1+k.random.Int64N(k.mostRead))
 	return k.committed(p, from, next), next, nil
 }
 
@@ -240,6 +242,12 @@ func (r *simRedis) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 // epoch is that of the last owner to write, as text of a fixed width.
 func (r *simRedis) epoch(shard int) string {
 	return r.HGet(fmt.Sprintf("streamenc:{sim:%d}:head", shard), "epoch")
+}
+
+func epochText(epoch int64) string { return fmt.Sprintf("%019d", epoch) }
+
+func (r *simRedis) version(shard int) string {
+	return r.HGet(fmt.Sprintf("streamenc:{sim:%d}:head", shard), "version")
 }
 
 // backUp returns a function that puts the data back as it is now.

@@ -22,7 +22,10 @@ import (
 	"github.com/streamenc/streamenc/statestore"
 )
 
-var simSchedules = flag.Int("schedules", 1000, "the number of fault schedules to simulate")
+var (
+	simSchedules     = flag.Int("schedules", 1000, "the number of fault schedules to simulate")
+	simFileSchedules = flag.Int("file-schedules", 40, "the number of long ones, with the logs in files")
+)
 
 // TestSimulation drives the real takeover and session loop, with the merge, step,
 // journal and checkpoint code beneath them, through random faults, on one shard
@@ -33,22 +36,35 @@ var simSchedules = flag.Int("schedules", 1000, "the number of fault schedules to
 //
 // A seed of 1000 or more needs a -schedules above it.
 func TestSimulation(t *testing.T) {
+	simulate(t, *simSchedules, (*simWorld).run).require(t, 500, simCases)
+}
+
+// TestSimulationWithFiles is [TestSimulation] with a state section, and faults of the
+// disks and the store too. Its schedules have enough events for pages to be sealed,
+// merged and collected.
+func TestSimulationWithFiles(t *testing.T) {
+	simulate(t, *simFileSchedules, func(w *simWorld) {
+		w.store, w.hasState, w.scale = newSimStore(w), w.Chance(0.75), reference.Pick(w.Generator, 30, simMergeScale)
+		w.run()
+	}).require(t, 40, simFileCases)
+}
+
+// simulate runs the schedules in parallel, once the test's function has returned.
+func simulate(t *testing.T, schedules int, run func(*simWorld)) *simCounts {
 	schemas, err := newSimSchemas()
 	if err != nil {
 		t.Fatal(err)
 	}
 	met := &simCounts{of: map[string]int{}}
-	t.Cleanup(func() { met.check(t) })
 	// Each schedule runs alone on its server, which the next then reuses.
-	idle := make(chan *simRedis, *simSchedules)
-	schedules := *simSchedules
+	idle := make(chan *simRedis, schedules)
 	if testing.Short() {
-		schedules /= 20
+		schedules = (schedules + 19) / 20
 	}
 	for seed := range uint64(schedules) {
 		t.Run(fmt.Sprint("seed=", seed), func(sub *testing.T) {
 			sub.Parallel()
-			w := &simWorld{Generator: reference.NewGenerator(seed), t: sub, ctx: sub.Context(), schemas: schemas, simCounts: met}
+			w := &simWorld{Generator: reference.NewGenerator(seed), t: sub, ctx: sub.Context(), schemas: schemas, simCounts: met, scale: 1}
 			select {
 			case w.redis = <-idle:
 			default:
@@ -61,9 +77,10 @@ func TestSimulation(t *testing.T) {
 					sub.Log("\n" + strings.Join(w.notes, "\n"))
 				}
 			}()
-			w.run()
+			run(w)
 		})
 	}
+	return met
 }
 
 func newSimRedis(t *testing.T) *simRedis {
@@ -90,25 +107,29 @@ func (c *simCounts) count(what string) {
 	c.of[what]++
 }
 
-// check fails if a full run never met a fault that it is meant to cover.
-func (c *simCounts) check(t *testing.T) {
-	for _, what := range []string{
-		failsAmidRecords, failsBeforeEnd, failsInDoubt, failsAfterCommit, "commit: a zombie's", "crash", "a takeover during a takeover",
-		"checkpoint: a chain loaded", "checkpoint: cut short", "checkpoint: needs a base",
-		"checkpoint: a zombie's, fenced", "checkpoint: a zombie's, saved",
-		"redis: flushed", "redis: rolled back", "redis: a chunk corrupt", "redis: a chunk evicted",
-		"change: formulas", "change: a seed from history", "change: a seed with progress", "a start from a seed", "a partition added",
-		"a producer's clock a year ahead", "an aborted upstream transaction",
-		"going on without a partition that is unreachable or behind an open transaction; its records may be late",
-		"an outlier", "several shards", "several shards: a seed adopted", "several shards: compared with one",
-		"step: taken while the last commits", "SIGTERM", "SIGTERM: out of time", "session: stopped cleanly", "session: reached the end",
-		keptWithChain, keptWithoutChain, keptOvertaken, "foreseen beside an owner",
-		"encoded", "encoded late", "late", "duplicate", "unmatched", "invalid", "tombstone", "too_large",
-	} {
-		if t.Logf("%7d %s", c.of[what], what); c.of[what] == 0 && c.of["schedules"] >= 500 {
-			t.Errorf("no schedule met this: %s", what)
+// require fails if so many schedules or more never met a case that they are meant to cover.
+func (c *simCounts) require(t *testing.T, schedules int, cases []string) {
+	t.Cleanup(func() {
+		for _, what := range cases {
+			if t.Logf("%7d %s", c.of[what], what); c.of[what] == 0 && c.of["schedules"] >= schedules {
+				t.Errorf("no schedule met this: %s", what)
+			}
 		}
-	}
+	})
+}
+
+var simCases = []string{
+	failsAmidRecords, failsBeforeEnd, failsInDoubt, failsAfterCommit, "commit: a zombie's", "crash", "a takeover during a takeover",
+	"checkpoint: a chain loaded", "checkpoint: cut short", "checkpoint: needs a base",
+	"checkpoint: a zombie's, fenced", "checkpoint: a zombie's, saved",
+	"redis: flushed", "redis: rolled back", "redis: a chunk corrupt", "redis: a chunk evicted",
+	"change: formulas", "change: a seed from history", "change: a seed with progress", "a start from a seed", "a partition added",
+	"a producer's clock a year ahead", "an aborted upstream transaction",
+	"going on without a partition that is unreachable or behind an open transaction; its records may be late",
+	"an outlier", "several shards", "several shards: a seed adopted", "several shards: compared with one",
+	"step: taken while the last commits", "SIGTERM", "SIGTERM: out of time", "session: stopped cleanly", "session: reached the end",
+	keptWithChain, keptWithoutChain, keptOvertaken, "foreseen beside an owner",
+	"encoded", "encoded late", "late", "duplicate", "unmatched", "invalid", "tombstone", "too_large",
 }
 
 // simWorld is one schedule: producers, servers, the operator and the owners.
@@ -125,6 +146,13 @@ type simWorld struct {
 	// rollBack takes Redis back to an earlier moment.
 	rollBack func()
 
+	// store is nil if the schedule has no files. Until hasState, configs do without it.
+	store     *simStore
+	hasState  bool
+	idleDisks []*simDisk
+
+	// scale multiplies the events, the durations, and all that is taken at a time.
+	scale int
 	// ordered producers write in order of time, so nothing may be late.
 	ordered  bool
 	shards   int
@@ -180,13 +208,34 @@ func (w *simWorld) prepare() {
 	if !w.ordered {
 		w.Disorder = 0.2
 	}
+	w.Span *= w.scale
+	if w.scale == simMergeScale {
+		w.shards = 1
+	}
 	spec := w.fitShards(w.Spec())
-	for _, r := range w.Input(spec, 40) {
+	if w.scale == simMergeScale {
+		spec.Dedupe = time.Duration(w.Span*3/2) * w.Tick
+	}
+	w.lay(spec, w.Input(spec, 40*w.scale))
+	for backlog := w.IntN(len(w.records) / 2); w.produced < backlog; {
+		w.produce()
+	}
+	if w.ordered && w.produced > 0 && w.Chance(0.15) {
+		w.inject("a start from a seed")
+		w.commitUpstream()
+		w.seededUntil = w.records[w.IntN(w.produced)].Time()
+		w.snapshot(history.ReplayOptions{Fresh: true, Until: &w.seededUntil})
+	}
+}
+
+// lay makes the topics and the first config, for records that are yet to be produced.
+func (w *simWorld) lay(spec encoder.Spec, records []reference.Record) {
+	for _, r := range records {
 		w.records = append(w.records, simRecord{Record: r})
 	}
 	w.kafka = &simKafka{
 		random: w.Generator, now: time.UnixMicro(w.Start).Add(-time.Hour), topics: map[string][][]simSlot{},
-		producers: make([]int64, w.shards), open: make([]*simTransaction, w.shards), unreachable: 0.1,
+		producers: make([]int64, w.shards), open: make([]*simTransaction, w.shards), unreachable: 0.1, mostRead: 12 * int64(w.scale),
 	}
 	if !w.ordered && w.Chance(0.3) {
 		w.inject("history is published")
@@ -203,15 +252,6 @@ func (w *simWorld) prepare() {
 		w.inject("several shards")
 		w.keepIDsInOneShard()
 	}
-	for backlog := w.IntN(len(w.records) / 2); w.produced < backlog; {
-		w.produce()
-	}
-	if w.ordered && w.produced > 0 && w.Chance(0.15) {
-		w.inject("a start from a seed")
-		w.commitUpstream()
-		w.seededUntil = w.records[w.IntN(w.produced)].Time()
-		w.snapshot(history.ReplayOptions{Fresh: true, Until: &w.seededUntil})
-	}
 }
 
 // act lets one party do one thing.
@@ -221,8 +261,12 @@ func (w *simWorld) act() {
 	switch n := w.IntN(1000); {
 	case n < 3 || !slices.ContainsFunc(w.owners, func(o *simOwner) bool { return o.shard == shard }):
 		w.restart(shard)
+	case w.store != nil && n >= 800:
+		w.actOnFiles()
 	case n < 80:
-		w.produce()
+		for range (w.scale + 1) / 2 {
+			w.produce()
+		}
 	case n < 95:
 		w.commitUpstream()
 	case n < 96:
@@ -240,9 +284,13 @@ func (w *simWorld) act() {
 
 func (w *simWorld) work(o *simOwner) {
 	switch n := w.IntN(1000); {
+	case o.stalledFor > 0:
+		o.stall()
 	case n < 2:
 		w.inject("crash")
 		o.die()
+		o.session.replica.Close()
+		o.freeDisk()
 	case n < 3:
 		w.inject("SIGTERM")
 		o.terminate()
@@ -285,16 +333,29 @@ func (w *simWorld) addPartition() {
 		topic = simEvents
 	}
 	w.kafka.topics[topic] = append(w.kafka.topics[topic], nil)
+	// What is written there before an owner has noticed may be late.
+	for shard := 0; w.ordered && shard < w.shards; shard++ {
+		w.restart(shard)
+	}
 }
 
 func (w *simWorld) restart(shard int) {
 	w.foresee(shard)
-	o := w.takeOver(shard, simTakeover{kept: w.comeBack(shard), fault: w.commitFault(0.1), pause: func() {
-		if w.Chance(0.03) {
-			w.inject("a takeover during a takeover")
-			w.takeOver(shard, simTakeover{}).stopCleanly()
+	kept := w.comeBack(shard)
+	how := simTakeover{kept: kept.Kept, disk: kept.disk, diskLimit: kept.diskLimit, fault: w.commitFault(0.1), pause: func() {
+		w.tidyMeanwhile(shard)
+		if !w.Chance(0.03) {
+			return
 		}
-	}})
+		w.inject("a takeover during a takeover")
+		if other := w.takeOver(shard, simTakeover{}); other != nil {
+			other.stopCleanly()
+		}
+	}}
+	if w.store != nil {
+		w.varyFiles(shard, &how)
+	}
+	o := w.takeOver(shard, how)
 	// A session captures its state at once. The save may come much later.
 	if o != nil && w.Chance(0.4) {
 		o.save(-1)
@@ -310,6 +371,7 @@ func (w *simWorld) harmRedis() {
 	case n == 0:
 		w.inject("redis: flushed")
 		w.redis.FlushAll()
+		w.forgetFences()
 	case n == 1:
 		w.inject("redis: a chunk corrupt")
 		w.must(w.redis.Set(reference.Pick(w.Generator, chunks...), "corrupt"))
@@ -319,6 +381,13 @@ func (w *simWorld) harmRedis() {
 	default:
 		w.inject("redis: rolled back")
 		earlier()
+		w.forgetFences()
+	}
+}
+
+func (w *simWorld) forgetFences() {
+	for _, o := range w.owners {
+		o.unfenced = o.isZombie()
 	}
 }
 
@@ -386,13 +455,15 @@ func (w *simWorld) fitShards(spec encoder.Spec) encoder.Spec {
 // snapshot does what replay --snapshot does, and gives the file to later owners.
 func (w *simWorld) snapshot(o history.ReplayOptions) {
 	o.Snapshot = filepath.Join(w.t.TempDir(), "seed")
-	states := make([]statestore.Checkpoint, w.shards)
+	states := make([]statestore.Source, w.shards)
 	for shard := range states {
-		var err error
-		states[shard], err = w.past(w.config, shard, nil).Replay(w.ctx, o, new(history.Report))
+		state, err := w.past(w.config, shard, nil).Replay(w.ctx, o, new(history.Report))
 		w.must(err)
+		if states[shard] = &state; w.store != nil && w.Chance(0.8) {
+			states[shard] = w.sealed(&state)
+		}
 	}
-	w.must(statestore.WriteSnapshot(o.Snapshot, states))
+	w.must(statestore.SaveSnapshot(w.ctx, o.Snapshot, states))
 	w.seeds = append(w.seeds, o.Snapshot)
 	if w.shards > 1 && len(w.configOf) > 0 {
 		w.count("several shards: a seed adopted")
@@ -405,23 +476,18 @@ func (w *simWorld) snapshot(o history.ReplayOptions) {
 func (w *simWorld) finish() {
 	w.commitUpstream()
 	w.kafka.unreachable = 0
+	if w.store != nil {
+		w.store.down, w.store.flaky = false, 0
+	}
 	for shard := range w.shards {
 		untilEnd := w.Chance(0.5)
 		o := w.takeOver(shard, simTakeover{untilEnd: untilEnd})
-		for idle := 0; idle < 8 && !o.ended; idle++ {
-			w.kafka.now = w.kafka.now.Add(time.Minute)
-			entry := o.session.machine.Number()
-			for source := range o.sources {
-				if o.fetch(source) {
-					idle = 0
-				}
-			}
-			if o.proceed(); o.session.machine.Number() != entry || len(o.fetched) > 0 {
-				idle = 0
-			}
-		}
+		o.drain(8, time.Minute)
 		if o.ended != untilEnd {
 			w.t.Fatalf("the session has ended: %v, but was to end at the input's end: %v", o.ended, untilEnd)
+		}
+		if !o.ended {
+			o.checkTidy()
 		}
 		o.stopCleanly()
 		data, err := w.newStore(shard).Meta(w.ctx)
