@@ -82,7 +82,7 @@ func openRow(h *harness) (section, error) {
 	}
 
 	s := section{Note: fmt.Sprintf("%s categories, 1%% labelled, a folder as the store; each turn restarts, and works off %s events. "+
-		"Memory and Redis are the worst of the adoption and all turns. The seed took %s to make, and %s to adopt.",
+		"Memory and Redis are the worst of the adoption and all turns. The seed took %s of CPU to encode, and %s to adopt.",
 		count(float64(h.categories)), count(float64(h.events)), seconds.format(large.seedSeconds), seconds.format(large.adoption.seconds))}
 	prefix := count(float64(h.open)) + " open events"
 	s.reportSizes(large, all[0], prefix, atMost(1.5*(1<<30)), atMost(48), atMost(500*megabyte))
@@ -93,7 +93,7 @@ func openRow(h *harness) (section, error) {
 	const tenfold = "Ten times the open events"
 	growth := (peakMemory.median(all[0]) - peakMemory.median(all[2])) / float64(large.set.open-tenth.set.open)
 	s.report(tenfold+", more memory for each", bytesEach, one(ours, figures{peakBytes: growth}), atMost(4))
-	s.compare(tenfold+", time to encode them", seconds,
+	s.compare(tenfold+", CPU time to encode them", seconds,
 		one(ours, figures{seconds: large.seedSeconds}), one(tenth.title, figures{seconds: tenth.seedSeconds}), atMost(10))
 	s.compare(tenfold+", events/s", rate, all[0], all[2], goal{})
 	return s, nil

@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"runtime"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 
 	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/encoder"
@@ -14,7 +16,7 @@ import (
 )
 
 // writeOpenSeed saves the snapshot that backfill would make of a set's history.
-// It returns the seconds that the encoding took.
+// It returns the seconds of CPU that the encoding took.
 func (h *harness) writeOpenSeed(path string, set openSet, where place) (float64, error) {
 	c, err := config.Parse("bench.yaml", []byte(set.workload("chargebacks")))
 	if err != nil {
@@ -32,11 +34,10 @@ func (h *harness) writeOpenSeed(path string, set openSet, where place) (float64,
 			return 0, err
 		}
 	}
-	began := time.Now()
-	if err := h.encodeHistory(enc, set); err != nil {
+	took, err := h.encodeHistory(enc, set)
+	if err != nil {
 		return 0, err
 	}
-	took := time.Since(began).Seconds()
 	state, err := seed.HistoryWithFiles(enc, files, set.timeOf(0), 0)
 	if err != nil {
 		return 0, err
@@ -100,8 +101,9 @@ func (b *historyBlock) encode(enc *encoder.Encoder) error {
 	return nil
 }
 
-// encodeHistory makes the payments on one core, and encodes them on another.
-func (h *harness) encodeHistory(enc *encoder.Encoder, set openSet) error {
+// encodeHistory makes the payments on one thread, and encodes them on another.
+// It returns the second one's seconds of CPU.
+func (h *harness) encodeHistory(enc *encoder.Encoder, set openSet) (seconds float64, err error) {
 	// Each channel has room for all blocks, so only receiving can block.
 	free := make(chan *historyBlock, historyBlocks)
 	filled := make(chan *historyBlock, historyBlocks)
@@ -111,6 +113,10 @@ func (h *harness) encodeHistory(enc *encoder.Encoder, set openSet) error {
 	group, ctx := errgroup.WithContext(h.ctx)
 	group.Go(func() error { return fillHistory(ctx, set, free, filled) })
 	group.Go(func() error {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		before := threadSeconds()
+		defer func() { seconds = threadSeconds() - before }()
 		done := 0
 		told := time.Now()
 		for block := range filled {
@@ -126,7 +132,15 @@ func (h *harness) encodeHistory(enc *encoder.Encoder, set openSet) error {
 		}
 		return nil
 	})
-	return group.Wait()
+	err = group.Wait()
+	return seconds, err
+}
+
+// threadSeconds is the CPU time that the caller's thread has had.
+func threadSeconds() float64 {
+	var used unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &used) // it fails only for an unknown clock
+	return time.Duration(used.Nano()).Seconds()
 }
 
 func fillHistory(ctx context.Context, set openSet, free <-chan *historyBlock, filled chan<- *historyBlock) error {
