@@ -37,7 +37,9 @@ type idRuns struct {
 	list fileList[sealed.Filter]
 	// filters has those of all runs, or is nil if the runs have changed.
 	filters []sealed.Filter
-	merges  []*runMerge
+	// absent has hashes that are in no run.
+	absent hashCache
+	merges []*runMerge
 	// ids is the sum of the runs' counts.
 	ids int64
 
@@ -59,6 +61,7 @@ func newEntry(id *Token, number, first int64) uint64 {
 
 // add makes the run of rows that have just been sealed.
 func (x *idRuns) add(entries []uint64, first, end int64) {
+	x.absent = hashCache{}
 	slices.Sort(entries)
 	w := newRunWriter(x.list.shelf, int64(len(entries)))
 	for _, entry := range entries {
@@ -113,6 +116,9 @@ func (x *idRuns) loadFilters() []sealed.Filter {
 // find offers the pages that may have an id, newest run first, until one is accepted.
 func (x *idRuns) find(id *Token, accept func(page int64) bool) {
 	hash := stableHash(id)
+	if x.absent.has(hash) {
+		return
+	}
 	var probe sealed.Probe
 	probe.Set(hash)
 	for at, filter := range slices.Backward(x.loadFilters()) {
@@ -155,20 +161,43 @@ func readRunPage(shelf *sealed.Shelf, run *idRun, block, most int, stretch *seal
 	return true
 }
 
-// touch brings the filters' lines for some ids into the processor's cache, and returns a byte of their sum.
-func (x *idRuns) touch(ids []Token) (sum byte) {
-	var room [MaxTouch]uint64
-	hashes := room[:0]
-	for i := range ids {
-		hashes = append(hashes, stableHash(&ids[i]))
+// screen notes which of some ids no run has, so that find need not ask the filters one
+// id at a time. Each filter's lines are first touched together, which makes the waits
+// for memory overlap. It returns a byte of their sum.
+func (x *idRuns) screen(ids []Token) (sum byte) {
+	if x.filters == nil {
+		return 0
+	}
+	var room [MaxTouch]sealed.Probe
+	var suspected [MaxTouch]bool
+	probes := room[:len(ids)]
+	for i := range probes {
+		probes[i].Set(stableHash(&ids[i]))
 	}
 	for _, filter := range x.filters {
-		for _, hash := range hashes {
-			sum += filter.Line(hash)[0]
+		for i := range probes {
+			sum += filter.Line(probes[i].Hash())[0]
+		}
+		for i := range probes {
+			if filter.MayHave(&probes[i]) {
+				suspected[i] = true
+			}
+		}
+	}
+	for i := range probes {
+		if !suspected[i] {
+			x.absent.add(probes[i].Hash())
 		}
 	}
 	return sum
 }
+
+// hashCache is a set that may forget any hash when another is added. A slot holds its hash plus 1.
+type hashCache [16 * MaxTouch]uint64
+
+func (c *hashCache) add(hash uint64) { c[hash%uint64(len(c))] = hash + 1 }
+
+func (c *hashCache) has(hash uint64) bool { return c[hash%uint64(len(c))] == hash+1 }
 
 func (x *idRuns) restore() bool {
 	if !x.list.restore() {

@@ -47,6 +47,9 @@ func (p *Probe) Set(hash uint64) {
 	}
 }
 
+// Hash returns what the probe was set to.
+func (p *Probe) Hash() uint64 { return p.hash }
+
 // Line returns the part of the filter that concerns a hash.
 func (f Filter) Line(hash uint64) *[lineBytes]byte {
 	line, _ := bits.Mul64(hash<<(64-HashBits), uint64(len(f))/lineBytes)
