@@ -212,11 +212,7 @@ func (h *harness) takeOver(p *openPipeline) (f figures, err error) {
 		return f, errors.New("the new owner's metrics show no read of the store")
 	}
 	f.share = fetched / p.adoption.stateBytes
-	out, _, err := h.readOutput(ctx, p.pipeline)
-	if err != nil {
-		return f, err
-	}
-	return f, p.check(out)
+	return f, h.checkTurn(ctx, p)
 }
 
 const fetchedMetric = "store_fetched_bytes_total"

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -79,7 +80,11 @@ func (h *harness) newOpen(v version, set openSet, where place) (*openPipeline, e
 	if p.pipeline, err = h.newOurs(v, in, workload, h.checkpointEvery); err != nil {
 		return nil, err
 	}
-	if err := h.adopt(p, where); err != nil {
+	err = h.adopt(p, where)
+	if err == nil && where == inFiles {
+		err = h.fillCache(p)
+	}
+	if err != nil {
 		h.removeOpen(p)
 		return nil, fmt.Errorf("%s: %w", p.title, err)
 	}
@@ -115,6 +120,43 @@ func (h *harness) adopt(p *openPipeline, where place) error {
 	p.adoption.redisBytes, err = h.redisBytes(p.name)
 	h.log.Info("adopted "+p.title, "figures", p.adoption.String(), "files", stored.count, "store", peakMemory.format(stored.bytes))
 	return err
+}
+
+// fillCache runs the pipeline until state.dir has every file, as it does in steady use.
+func (h *harness) fillCache(p *openPipeline) error {
+	ctx, cancel := context.WithTimeout(h.ctx, waitLimit)
+	defer cancel()
+	// An owner fetches nothing ahead until it has had some output.
+	const events = 10
+	if err := h.beginTurn(p, events); err != nil {
+		return err
+	}
+	running, err := h.start(p.command...)
+	if err != nil {
+		return err
+	}
+	_, err = h.flow(ctx, p.pipeline, events)
+	if err == nil {
+		err = running.await(ctx, 100*time.Millisecond, func() (bool, error) {
+			metrics := get(ctx, p.url+"/metrics")
+			all := gauge(metrics, "files_bytes")
+			return all > 0 && gauge(metrics, "files_cached_bytes") >= all, nil
+		})
+	}
+	_, stopErr := running.stop()
+	if err := errors.Join(err, stopErr); err != nil {
+		return err
+	}
+	return h.checkTurn(ctx, p)
+}
+
+// checkTurn judges the output since beginTurn.
+func (h *harness) checkTurn(ctx context.Context, p *openPipeline) error {
+	out, _, err := h.readOutput(ctx, p.pipeline)
+	if err != nil {
+		return err
+	}
+	return p.check(out)
 }
 
 func (h *harness) removeOpen(p *openPipeline) {
