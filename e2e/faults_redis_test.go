@@ -72,6 +72,13 @@ func (s *scene) SetKeys(k keys) {
 	s.Must(err)
 }
 
+func (k keys) size() (total int64) {
+	for _, data := range k.chunks {
+		total += int64(len(data))
+	}
+	return total
+}
+
 func (k keys) evicted() keys {
 	if k.chunks = maps.Clone(k.chunks); len(k.chunks) > 0 {
 		delete(k.chunks, slices.Min(slices.Collect(maps.Keys(k.chunks))))

@@ -165,11 +165,15 @@ type pipelineStatus struct {
 			LateShare     float64 `json:"late_share"`
 			RejectedShare float64 `json:"rejected_share"`
 		}
-		Checkpoint *struct {
-			StepsBehind int `json:"steps_behind"`
-		}
+		Checkpoint *checkpointStatus
 	}
 	Standbys []any
+}
+
+type checkpointStatus struct {
+	StepsBehind int `json:"steps_behind"`
+	Bytes       int64
+	Files       int
 }
 
 // Status runs the command of that name.

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// The oracles work out what docs/semantics.md promises for two configs, with no
+// The oracles work out what docs/semantics.md promises for three configs, with no
 // code of the product's. A backfill cannot do that job, since it shares the live
 // run's encoder and so its mistakes. They take about linear time, so that they
 // can judge a million events. All times are in milliseconds.
@@ -160,6 +160,29 @@ func cardOracle(p past) values {
 			"card_spend":    seenAt(paid.at, amounts[paid.card], within(5*oneMinute)).sum,
 			"card_outcomes": seenAt(paid.at, amounts[paid.card], delayed).n,
 		}
+	}
+	return want
+}
+
+// loggedFeatures gives [streamFeatures] every kind of log, each of several pages:
+// open events, windows, delayed labels and dedupe ids.
+var loggedFeatures = strings.NewReplacer(
+	"id: id}", "id: id, dedupe: 20m}",
+	"features:", "  declined: {field: declined, delay: 6m}\nfeatures:",
+	"smoothing: 5", "smoothing: 5, of: fraud",
+	"window: 4m", "window: 4m, of: fraud",
+).Replace(streamFeatures) + "  - {name: card_declines, kind: sum, by: [card], of: declined, window: 8m}\n"
+
+// loggedOracle returns the values of [loggedFeatures].
+func loggedOracle(p past) values {
+	var facts []fact
+	for i, paid := range p.payments {
+		facts = append(facts, fact{&p.payments[i], oneIf(paid.declined), paid.at + 6*oneMinute, forever})
+	}
+	declines := byCard(facts)
+	want := streamOracle(p)
+	for _, paid := range p.payments {
+		want[paid.id]["card_declines"] = seenAt(paid.at, declines[paid.card], within(8*oneMinute)).sum
 	}
 	return want
 }

@@ -194,7 +194,7 @@ func (s *scene) WantValues(records []*kgo.Record, want values, tolerance float64
 		}
 		seen[id] = true
 		for name, value := range want[id] {
-			if got, ok := fields[name].(float64); !ok || !(math.Abs(got-value) <= tolerance*max(1, math.Abs(value))) {
+			if got, ok := fields[name].(float64); !ok || !near(got, value, tolerance) {
 				wrong = append(wrong, fmt.Sprintf("event %s has %s = %v, want %v (late: %v)", id, name, fields[name], value, fields["streamenc_late"]))
 			}
 		}
@@ -205,6 +205,10 @@ func (s *scene) WantValues(records []*kgo.Record, want values, tolerance float64
 	if len(seen) != len(want) {
 		s.t.Fatalf("%d events came out, want %d", len(seen), len(want))
 	}
+}
+
+func near(got, want, tolerance float64) bool {
+	return math.Abs(got-want) <= tolerance*max(1, math.Abs(want))
 }
 
 // tolerance is what the spec allows between two ways of computing a value.

@@ -302,6 +302,18 @@ func has(text string) func([]byte) bool {
 	return func(request []byte) bool { return bytes.Contains(request, []byte(text)) }
 }
 
+// onDelete matches the deletions of a bucket's objects, and calls first at the first.
+func onDelete(first func()) func([]byte) bool {
+	first = sync.OnceFunc(first)
+	return func(request []byte) bool {
+		deletes := bytes.HasPrefix(request, []byte("DELETE /"))
+		if deletes {
+			first()
+		}
+		return deletes
+	}
+}
+
 func anything([]byte) bool { return true }
 
 // nth matches only the nth request that matches, counting from 1.

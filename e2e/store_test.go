@@ -6,8 +6,10 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/minio/minio-go/v7"
@@ -88,6 +90,13 @@ func invert(data []byte) []byte {
 		data[i] = ^data[i]
 	}
 	return data
+}
+
+// each visits every file that a place has, in order.
+func each(p place, visit func(key string)) {
+	for _, key := range slices.Sorted(maps.Keys(p.Sizes())) {
+		visit(key)
+	}
 }
 
 func totalSize(p place) (total int64) {

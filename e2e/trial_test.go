@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +16,8 @@ type trial struct {
 	past
 	// fed counts the payments produced, and reported the chargebacks.
 	fed, reported int
+	// repeated counts the payments that were produced again, to be rejected as duplicates.
+	repeated int
 	// oracle, if set, judges the values in place of a backfill.
 	oracle func(past) values
 }
@@ -78,6 +81,17 @@ func (r *trial) Flow(n int) {
 	r.WaitForOutput(r.fed)
 }
 
+// Repeat produces some payments again, stamped with the last one's time.
+func (r *trial) Repeat(payments []payment) {
+	r.t.Helper()
+	again := slices.Clone(payments)
+	for i := range again {
+		again[i].at = r.payments[r.fed-1].at
+	}
+	r.Produce(r.PaymentRecords(again)...)
+	r.repeated += len(again)
+}
+
 func (r *trial) Launch(flags ...string) instance {
 	r.t.Helper()
 	return r.Start(append([]string{"run", "-c", r.config}, flags...)...)
@@ -118,12 +132,20 @@ func (r *trial) WantRight() {
 	}
 	r.WantValues(r.WaitForOutput(r.fed), want, tolerance)
 	seen := map[string]bool{}
+	duplicates := 0
 	for _, letter := range r.Read(r.Rejected) {
-		place := header(letter, "streamenc-partition") + "@" + header(letter, "streamenc-offset")
-		if header(letter, "streamenc-reason") != "unmatched" || seen[place] {
-			r.t.Fatalf("record %s was rejected wrongly or twice: %s", place, header(letter, "streamenc-error"))
+		reason := header(letter, "streamenc-reason")
+		place := reason + " " + header(letter, "streamenc-partition") + "@" + header(letter, "streamenc-offset")
+		if reason == "duplicate" {
+			duplicates++
+		}
+		if reason != "unmatched" && reason != "duplicate" || seen[place] {
+			r.t.Fatalf("a record was rejected wrongly or twice, as %s: %s", place, header(letter, "streamenc-error"))
 		}
 		seen[place] = true
+	}
+	if duplicates != r.repeated {
+		r.t.Fatalf("%d payments were rejected as duplicates, want %d", duplicates, r.repeated)
 	}
 }
 

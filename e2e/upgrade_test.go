@@ -38,6 +38,16 @@ func (r *trial) Advance() {
 	r.WaitForOutput(before + 1)
 }
 
+// AwaitCheckpoint waits until the only shard's checkpoint has the last step, and returns it.
+func (r *trial) AwaitCheckpoint() (saved *checkpointStatus) {
+	r.t.Helper()
+	r.Eventually("a checkpoint of the last step", func() bool {
+		saved = r.Status(r.config).Shards[0].Checkpoint
+		return saved != nil && saved.StepsBehind == 0
+	})
+	return saved
+}
+
 // RunUntilKilled runs an instance, and leaves the hardest state for the next
 // one: a checkpoint of several segments, with steps in the journal after it. It
 // returns the instance's log up to its takeover.
@@ -52,10 +62,7 @@ func (r *trial) RunUntilKilled(flags ...string) (takeover string) {
 			r.t.Fatalf("the checkpoint has only %d segments after %d saves", r.Segments(), saves)
 		}
 		r.Advance()
-		r.Eventually("a checkpoint of the last step", func() bool {
-			saved := r.Status(r.config).Shards[0].Checkpoint
-			return saved != nil && saved.StepsBehind == 0
-		})
+		r.AwaitCheckpoint()
 	}
 	via.redis.Cut()
 	r.Advance()

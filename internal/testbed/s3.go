@@ -76,5 +76,13 @@ func (s *S3) makeBucket(ctx context.Context) error {
 	return s.Admin.RemoveObject(ctx, Bucket, probe, minio.RemoveObjectOptions{})
 }
 
+// String names the program that serves.
+func (s *S3) String() string {
+	if s.Server != nil {
+		return "SeaweedFS"
+	}
+	return "gofakes3"
+}
+
 // Close ends the server and deletes its data.
 func (s *S3) Close() { s.close() }
