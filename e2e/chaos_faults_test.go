@@ -20,57 +20,67 @@ import (
 // server and instance running.
 type fault struct {
 	name  string
+	needs need
 	cause func(blow)
 }
 
+// need is what a fault cannot do without.
+type need int
+
+const (
+	nothing need = iota
+	realServers
+	aStore
+)
+
 var faults = []fault{
-	{"SIGKILL", func(b blow) { b.victim.Kill(); b.launch(b.victim) }},
-	{"SIGKILL of all", func(b blow) { b.killAll(); b.launchAll() }},
-	{"SIGKILL as a save lands, in a backlog", blow.killAtSaves},
-	{"SIGTERM", func(b blow) { b.victim.Stop(); b.launch(b.victim) }},
-	{"SIGSTOP", func(b blow) {
+	{"SIGKILL", nothing, func(b blow) { b.victim.Kill(); b.launch(b.victim) }},
+	{"SIGKILL of all", nothing, func(b blow) { b.killAll(); b.launchAll() }},
+	{"SIGKILL as a save lands, in a backlog", nothing, blow.killAtSaves},
+	{"SIGTERM", nothing, func(b blow) { b.victim.Stop(); b.launch(b.victim) }},
+	{"SIGSTOP", nothing, func(b blow) {
 		b.during(func() { b.victim.Signal(syscall.SIGSTOP) }, func() { b.victim.Signal(syscall.SIGCONT) })
 	}},
-	{"heartbeats held, so that it works on as a zombie", func(b blow) {
+	{"heartbeats held, so that it works on as a zombie", nothing, func(b blow) {
 		b.outage += 2 * time.Second
 		b.during(func() { b.victim.via.kafka.Hold(is(kmsg.Heartbeat)) }, b.victim.via.kafka.Mend)
 	}},
-	{"cut from Kafka", func(b blow) { b.during(b.victim.via.kafka.Cut, b.victim.via.kafka.Mend) }},
-	{"cut from Redis", func(b blow) { b.during(b.victim.via.redis.Cut, b.victim.via.redis.Mend) }},
-	{"cut from the registry", func(b blow) { b.during(b.victim.via.registry.Cut, b.victim.via.registry.Mend) }},
-	{"a commit's reply lost", func(b blow) { b.loseReply(b.victim.via.kafka, is(kmsg.EndTxn)) }},
-	{"a save's reply lost", func(b blow) { b.loseReply(b.victim.via.redis, has(`"parts"`)) }},
-	{"Redis killed", func(b blow) {
+	{"cut from Kafka", nothing, func(b blow) { b.during(b.victim.via.kafka.Cut, b.victim.via.kafka.Mend) }},
+	{"cut from Redis", nothing, func(b blow) { b.during(b.victim.via.redis.Cut, b.victim.via.redis.Mend) }},
+	{"cut from the registry", nothing, func(b blow) { b.during(b.victim.via.registry.Cut, b.victim.via.registry.Mend) }},
+	{"a commit's reply lost", nothing, func(b blow) { b.loseReply(b.victim.via.kafka, is(kmsg.EndTxn)) }},
+	{"a save's reply lost", nothing, func(b blow) { b.loseReply(b.victim.via.redis, has(`"parts"`)) }},
+	{"Redis killed", realServers, func(b blow) {
 		b.during(b.Servers.RedisServer.Kill, func() { b.Must(b.Servers.RedisServer.Restart()) })
 	}},
-	{"Redis full", func(b blow) {
+	{"Redis full", realServers, func(b blow) {
 		limit := func(bytes string) func() {
 			return func() { b.Must(b.Servers.RedisServer.Admin.ConfigSet(b.Context(), "maxmemory", bytes).Err()) }
 		}
 		b.during(limit("1"), limit("0"))
 	}},
-	{"Redis flushed, then SIGKILL", func(b blow) { b.SetKeys(keys{}); b.victim.Kill(); b.launch(b.victim) }},
-	{"Redis back at an older state", func(b blow) { now := b.Keys(); b.SetKeys(b.older); b.older = now }},
-	{"a chunk evicted", func(b blow) { b.SetKeys(b.Keys().evicted()) }},
-	{"a chunk corrupt, then SIGKILL", func(b blow) { b.SetKeys(b.Keys().corrupt()); b.victim.Kill(); b.launch(b.victim) }},
+	{"Redis flushed, then SIGKILL", nothing, func(b blow) { b.SetKeys(keys{}); b.victim.Kill(); b.launch(b.victim) }},
+	{"Redis back at an older state", nothing, func(b blow) { now := b.Keys(); b.SetKeys(b.older); b.older = now }},
+	{"a chunk evicted", nothing, func(b blow) { b.SetKeys(b.Keys().evicted()) }},
+	{"a chunk corrupt, then SIGKILL", nothing, func(b blow) { b.SetKeys(b.Keys().corrupt()); b.victim.Kill(); b.launch(b.victim) }},
 }
 
 // slowFaults take a quarter of a minute or more each. A long run has them in every few decks.
 var slowFaults = []fault{
-	{"a broker killed", blow.killBroker},
-	{"registry blip: it is down", func(b blow) { b.registryBlip(b.Servers.SuspendRegistry) }},
-	{"registry blip: it denies good IDs", func(b blow) { b.registryBlip(b.Servers.HideSchemas) }},
+	{"a broker killed", realServers, blow.killBroker},
+	{"registry blip: it is down", nothing, func(b blow) { b.registryBlip(b.Servers.SuspendRegistry) }},
+	{"registry blip: it denies good IDs", nothing, func(b blow) { b.registryBlip(b.Servers.HideSchemas) }},
 }
 
 // quotaFaults are as slow, and the short run leaves them to their own tests.
 var quotaFaults = []fault{
-	{"consumer quota", func(b blow) { b.throttle(testbed.ConsumerQuota) }},
-	{"producer quota", func(b blow) { b.throttle(testbed.ProducerQuota) }},
+	{"consumer quota", realServers, func(b blow) { b.throttle(testbed.ConsumerQuota) }},
+	{"producer quota", realServers, func(b blow) { b.throttle(testbed.ProducerQuota) }},
 }
 
 // newDeck returns, shuffled, one fault of each kind that the flags ask for.
 func newDeck(t *testing.T, random *rand.Rand, number int) []fault {
-	chosen := slices.Clone(faults)
+	chosen := slices.Concat(faults, fileFaults)
 	if *chaosOnly != "" || number%*chaosSlowEvery == 0 {
 		chosen = append(chosen, slowFaults...)
 		if *chaosOnly != "" || *chaosFaults > 0 {
@@ -81,7 +91,9 @@ func newDeck(t *testing.T, random *rand.Rand, number int) []fault {
 	if err != nil {
 		t.Fatal(err)
 	}
-	chosen = slices.DeleteFunc(chosen, func(f fault) bool { return !only.MatchString(f.name) })
+	chosen = slices.DeleteFunc(chosen, func(f fault) bool {
+		return !only.MatchString(f.name) || f.needs == realServers && *chaosEmbedded
+	})
 	if len(chosen) == 0 {
 		t.Fatalf("no fault's name matches %q", *chaosOnly)
 	}

@@ -19,9 +19,10 @@ import (
 
 var (
 	chaosFaults     = flag.Int("chaos.faults", 0, "how many faults TestChaos causes; by default, one of each kind that is quick")
-	chaosEvents     = flag.Int("chaos.events", 40_000, "how many events go through each of TestChaos's pipelines")
+	chaosEvents     = flag.Int("chaos.events", 40_000, "how many events go through each of TestChaos's larger pipelines")
 	chaosSeed       = flag.Uint64("chaos.seed", 1, "the seed of TestChaos's events and faults")
 	chaosReplicated = flag.Bool("chaos.replicated", false, "run TestChaos on three brokers")
+	chaosEmbedded   = flag.Bool("chaos.embedded", false, "run TestChaos on embedded servers, without the faults that need real ones")
 	chaosSlowEvery  = flag.Int("chaos.slow-every", 2, "a deck has one fault of each kind, but the slow kinds are in only one of so many decks")
 	chaosSteps      = flag.Int("chaos.steps", 30, "about how many steps a pipeline needs for the events that are fed during one fault")
 	chaosFor        = flag.Duration("chaos.for", 2*time.Hour, "after this long, cause no more faults and go on to the checks")
@@ -30,6 +31,9 @@ var (
 
 // transactionsPerRound is how many transactions feed a pipeline during one fault.
 const transactionsPerRound = 4
+
+// smallerBy is how many times fewer events the pipeline with no store gets.
+const smallerBy = 4
 
 // crew is a pipeline and its instances, each behind proxies of its own.
 type crew struct {
@@ -42,11 +46,15 @@ type crew struct {
 	reader *kgo.Client
 	read   int
 	older  keys
+	// stored has every key that has been seen in the store.
+	stored map[string]bool
 }
 
 type member struct {
 	instance
 	via proxies
+	// disk outlasts the instance, unless a fault takes it. Only a crew with a store uses it.
+	disk folder
 }
 
 // makeTiedPast stamps chargebacks on the payments' grid of 250 ms. Many labels
@@ -59,17 +67,19 @@ func makeTiedPast(seed uint64, n int) past {
 	return p
 }
 
-func newCrew(s *scene, features string, oracle func(past) values, rounds int) *crew {
+func newCrew(s *scene, features string, oracle func(past) values, events, rounds int) *crew {
 	s.t.Helper()
 	s.Env["SHARDS"] = "3"
 	s.Env["CHECKPOINT_EVERY"] = "50ms"
+	s.Env["GRACE"] = "200ms"
 	// Small steps make even one round's records a backlog. Only then does the
 	// state run ahead of the commits, and a checkpoint can get the two mixed up.
-	limits := fmt.Sprintf("limits: {step_records: %d}\n", max(10, *chaosEvents/rounds / *chaosSteps))
+	limits := fmt.Sprintf("limits: {step_records: %d}\n", max(10, events/rounds / *chaosSteps))
 	config := features + limits + live + "  client_id: ${NAME}\n"
 	c := &crew{
-		trial:   newTrial(s, config, 6).WithLabels(makeTiedPast(*chaosSeed, *chaosEvents)),
-		members: []*member{{}, {}},
+		trial:   newTrial(s, config, 6).WithLabels(makeTiedPast(*chaosSeed, events)),
+		members: []*member{{disk: s.NewDisk()}, {disk: s.NewDisk()}},
+		stored:  map[string]bool{},
 		feeder:  s.Transactor("feed", kgo.ProducerBatchMaxBytes(32<<10)),
 		reader:  s.Client(kgo.ConsumeTopics(s.Output), kgo.FetchIsolationLevel(kgo.ReadCommitted())),
 	}
@@ -81,6 +91,7 @@ func newCrew(s *scene, features string, oracle func(past) values, rounds int) *c
 func (c *crew) launch(m *member) {
 	c.t.Helper()
 	m.via = c.Proxies()
+	c.Env["DISK"] = m.disk.path
 	m.instance = c.Launch()
 	c.Direct()
 	m.WantLog("joining the group")
@@ -153,19 +164,36 @@ func (c *crew) wantRunning() {
 	}
 }
 
-// TestChaos strikes two pipelines under load: one with a standby, and one with
-// shards. `make chaos` runs it at length, on three brokers.
+// pickCrew favours the crews with a store, and gives only those to a fault of files.
+func pickCrew(crews []*crew, f fault, random *rand.Rand) *crew {
+	var candidates []*crew
+	for _, c := range crews {
+		switch {
+		case c.Store != nil:
+			candidates = append(candidates, c, c)
+		case f.needs != aStore:
+			candidates = append(candidates, c)
+		}
+	}
+	return candidates[random.IntN(len(candidates))]
+}
+
+// TestChaos strikes three pipelines under load. Two keep their logs in a bucket, in
+// files of one page: one with a standby, and one with shards. A smaller one keeps
+// all in memory. `make chaos` runs it at length, on three brokers.
 func TestChaos(t *testing.T) {
-	testbed.RequireReal(t)
+	if !*chaosEmbedded {
+		testbed.RequireReal(t)
+	}
 	t.Parallel()
 	t.Logf("seed %d", *chaosSeed)
 	random := rand.New(rand.NewPCG(*chaosSeed, 0))
 	deck, decks := newDeck(t, random, 0), 1
 	rounds := cmp.Or(*chaosFaults, len(deck))
-	if least := 2 * rounds * transactionsPerRound; *chaosEvents < least {
+	if least := 2 * smallerBy * rounds * transactionsPerRound; *chaosEvents < least {
 		t.Fatalf("%d faults need -chaos.events=%d or more", rounds, least)
 	}
-	start := func() (*testbed.Servers, error) { return testbed.Start(true) }
+	start := func() (*testbed.Servers, error) { return testbed.Start(!*chaosEmbedded) }
 	if *chaosReplicated {
 		start = testbed.StartReplicated
 	}
@@ -174,9 +202,11 @@ func TestChaos(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(servers.Close)
+	whole, sharded := newSceneOn(t, servers), newSceneOn(t, servers)
 	crews := []*crew{
-		newCrew(newSceneOn(t, servers), streamFeatures+neverLate(time.Second), streamOracle, rounds),
-		newCrew(newSceneOn(t, servers), delayedCardFeatures+neverLate(0), cardOracle, rounds),
+		newCrew(whole, loggedFeatures+neverLate(time.Second)+whole.UseBucket(), loggedOracle, *chaosEvents, rounds),
+		newCrew(sharded, delayedCardFeatures+neverLate(0)+sharded.UseBucket(), cardOracle, *chaosEvents, rounds),
+		newCrew(newSceneOn(t, servers), streamFeatures+neverLate(time.Second), streamOracle, *chaosEvents/smallerBy, rounds),
 	}
 
 	deadline := time.Now().Add(*chaosFor)
@@ -193,7 +223,7 @@ func TestChaos(t *testing.T) {
 			c.beginFeed(rounds - round)
 		}
 		time.Sleep(time.Duration(random.IntN(500)) * time.Millisecond)
-		c := crews[random.IntN(len(crews))]
+		c := pickCrew(crews, deck[0], random)
 		t.Logf("fault %d at %s, on %s: %s", round+1, time.Now().Format(time.TimeOnly), c.Name, deck[0].name)
 		deck[0].cause(blow{
 			crew:   c,
@@ -205,11 +235,13 @@ func TestChaos(t *testing.T) {
 		for _, c := range crews {
 			c.awaitFeed()
 			c.wantRunning()
+			c.noteStored()
 		}
 	}
 
 	for _, c := range crews {
 		c.awaitOutput()
+		c.wantCollected()
 		for _, m := range c.members {
 			m.Stop()
 		}
