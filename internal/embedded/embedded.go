@@ -6,12 +6,14 @@ package embedded
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"net"
 	"net/http"
 	"time"
 
 	"github.com/alicebob/miniredis/v2"
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 )
 
@@ -83,9 +85,17 @@ func (s *Servers) startKafka(addr string) (err error) {
 	if err != nil {
 		return err
 	}
+	s.Cluster.ControlKey(kmsg.Fetch.Int16(), liftFetchLimit)
 	s.Kafka = s.Cluster.ListenAddrs()[0]
 	s.closers = append(s.closers, s.Cluster.Close)
 	return nil
+}
+
+// liftFetchLimit leaves a fetch only its partitions' own limits. When kfake reaches that of
+// the whole fetch it forgets to list the aborted transactions, whose records then seem committed.
+func liftFetchLimit(request kmsg.Request) (_ kmsg.Response, _ error, handled bool) { //nolint:revive,staticcheck // kfake's order
+	request.(*kmsg.FetchRequest).MaxBytes = math.MaxInt32
+	return nil, nil, false
 }
 
 func (s *Servers) startRegistry(addr string) error {

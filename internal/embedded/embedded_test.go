@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/streamenc/streamenc/internal/embedded"
 )
 
@@ -36,5 +38,34 @@ func TestAFailedStartNamesTheServerAndFreesTheOtherPorts(t *testing.T) {
 	}
 	if got := start(embedded.Options{Kafka: stopped.Kafka}).Kafka; got != stopped.Kafka {
 		t.Errorf("Kafka listens on %s, want %s", got, stopped.Kafka)
+	}
+}
+
+func TestAFetchThatIsCutShortShowsNothingAborted(t *testing.T) {
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	s, err := embedded.Start(embedded.Options{})
+	must(err)
+	defer s.Close()
+	must(s.Cluster.CreateTopic("t", 1, nil))
+	producer, err := kgo.NewClient(kgo.SeedBrokers(s.Kafka), kgo.TransactionalID("p"), kgo.DefaultProduceTopic("t"))
+	must(err)
+	defer producer.Close()
+	for _, fate := range []string{"aborted", "committed"} {
+		must(producer.BeginTransaction())
+		must(producer.ProduceSync(t.Context(), kgo.StringRecord(fate)).FirstErr())
+		must(producer.EndTransaction(t.Context(), fate == "committed"))
+	}
+	consumer, err := kgo.NewClient(kgo.SeedBrokers(s.Kafka), kgo.ConsumeTopics("t"), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxBytes(100))
+	must(err)
+	defer consumer.Close()
+	fetches := consumer.PollFetches(t.Context())
+	must(fetches.Err())
+	if first := string(fetches.Records()[0].Value); first != "committed" {
+		t.Errorf("read the %s record", first)
 	}
 }
