@@ -114,7 +114,7 @@ func TestADiskLostAmidAFileFailsOnlyThatFile(t *testing.T) {
 
 func TestAFullDiskDropsWhatTheStoreHas(t *testing.T) {
 	l, all := newLab(t), samples(20)
-	l.DiskLimit = 5 * fileSize
+	l.Serial, l.DiskLimit = true, 5*fileSize
 	files := l.own(1)
 	for _, s := range all {
 		l.seal(files, s)
@@ -185,6 +185,24 @@ func TestAFullDiskFirstDropsTheCacheOfAShardThatHasLeft(t *testing.T) {
 	l.seal(l.own(1), all[2:]...)
 	if len(l.cached(all[0].Name)) != 0 || len(l.cached(all[1].Name)) != 1 {
 		t.Errorf("state.dir has %q", l.cached("*"))
+	}
+}
+
+func TestAShardTakesRoomFromAnotherThatHasFilledTheDisk(t *testing.T) {
+	l, all := newLab(t), samples(9)
+	l.Disk, l.DiskLimit = new(logstore.Disk), 5*fileSize
+	other := *l
+	other.Shard.Number = 4
+	first := other.own(1)
+	l.seal(first, all[:5]...)
+	// It is still recovering, so none of its own files can go.
+	second := l.open()
+	l.seal(second, all[5:]...)
+	must(t, first.Warm(t.Context()))
+	l.read(first, all[:5]...)
+	l.read(second, all[5:]...)
+	if cached := l.cached("*"); len(cached) != 5 {
+		t.Errorf("state.dir has %q", cached)
 	}
 }
 

@@ -38,6 +38,8 @@ type Options struct {
 	Log *slog.Logger
 	// Counters, if set, outlives these files and may be shared with others.
 	Counters *Counters
+	// Disk, if set, is shared with the instance's other shards.
+	Disk *Disk
 
 	// The rest is for tests and the simulation.
 
@@ -70,8 +72,6 @@ type Files struct {
 	open    descriptors
 	// reads counts the reads, to order the entries by their last.
 	reads uint64
-	// leaveFree is the space that the last eviction made, which warming must not take back.
-	leaveFree int64
 	// owner is nil until Own.
 	owner *owner
 	// busy has the names that are being uploaded or deleted. Each channel is closed when that ends.
@@ -128,7 +128,7 @@ func Open(ctx context.Context, options Options) (*Files, error) {
 	}
 	f := newFiles(ctx, options)
 	if err := f.folder.acquire(); err != nil {
-		return nil, err
+		return nil, errors.Join(err, f.Close())
 	}
 	return f, nil
 }
@@ -139,6 +139,9 @@ func newFiles(ctx context.Context, options Options) *Files {
 	}
 	if options.Pause == nil {
 		options.Pause = sleep
+	}
+	if options.Disk == nil {
+		options.Disk = new(Disk)
 	}
 	f := &Files{
 		options:   options,
@@ -151,6 +154,7 @@ func newFiles(ctx context.Context, options Options) *Files {
 		busy:      map[string]chan struct{}{},
 	}
 	f.startWarming = sync.OnceFunc(func() { close(f.warming) })
+	options.Disk.join(f)
 	return f
 }
 
@@ -256,6 +260,7 @@ func (f *Files) Close() error {
 	if f == nil {
 		return nil
 	}
+	f.options.Disk.leave(f)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, e := range f.entries {

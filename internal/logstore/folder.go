@@ -30,18 +30,24 @@ type folder struct {
 	lock *os.File
 	// used is the size of all that is in it.
 	used int64
+	disk *Disk
 	// leftovers has the sizes of an earlier run's files that nothing has claimed yet.
 	leftovers map[string]int64
 }
 
 func newFolder(options Options) folder {
 	if options.Dir == "" {
-		return folder{}
+		return folder{disk: options.Disk}
 	}
-	return folder{parent: filepath.Join(options.Dir, options.Shard.Pipeline, strconv.Itoa(options.Shard.Number))}
+	return folder{disk: options.Disk, parent: filepath.Join(options.Dir, options.Shard.Pipeline, strconv.Itoa(options.Shard.Number))}
 }
 
 func (d *folder) isTemporary() bool { return d.parent == "" }
+
+func (d *folder) grow(bytes int64) {
+	d.used += bytes
+	d.disk.used.Add(bytes)
+}
 
 // place names the folder in messages.
 func (d *folder) place() string {
@@ -148,7 +154,7 @@ func (d *folder) findLeftovers() error {
 			continue
 		}
 		d.leftovers[entry.Name()] = info.Size()
-		d.used += info.Size()
+		d.grow(info.Size())
 	}
 	return err
 }
@@ -200,7 +206,7 @@ func (d *folder) clearIdleCaches() bool {
 
 func (d *folder) remove(file encoder.File) {
 	_ = d.root.Remove(file.Name) // if it is still there, it is the next run's leftover
-	d.used -= file.Size
+	d.grow(-file.Size)
 }
 
 func (d *folder) release() {
@@ -213,5 +219,6 @@ func (d *folder) release() {
 	if d.lock != nil {
 		d.lock.Close()
 	}
-	*d = folder{parent: d.parent}
+	d.grow(-d.used)
+	*d = folder{disk: d.disk, parent: d.parent}
 }

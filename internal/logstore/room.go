@@ -20,20 +20,30 @@ func (f *Files) withRoom(write func() error) error {
 		if !isDiskFull(err) {
 			return err
 		}
-		if err := f.makeRoom(); err != nil {
-			f.counters.errors.Add(1)
+		full := f.makeRoom()
+		if full == nil {
+			continue
+		}
+		// Another shard may just have dropped all that there was to drop.
+		if err := write(); !isDiskFull(err) {
 			return err
 		}
+		f.counters.errors.Add(1)
+		return full
 	}
 }
 
 func (f *Files) makeRoom() error {
-	if f.evict() {
+	disk := f.options.Disk
+	if disk.evict() {
 		return nil
 	}
-	// This also waits for the uploads that are under way.
-	failure := f.UploadNew(f.context())
-	if f.evict() {
+	var failure error
+	for _, user := range disk.largestFirst() {
+		// This also waits for the uploads that are under way.
+		failure = cmp.Or(failure, user.UploadNew(f.context()))
+	}
+	if disk.evict() {
 		return nil
 	}
 	f.mu.Lock()
@@ -45,13 +55,16 @@ func (f *Files) makeRoom() error {
 	case failure != nil:
 		return fmt.Errorf("%w, and its files cannot go until the store has them (%w); bring the store back, or enlarge the disk", full, failure)
 	}
-	return fmt.Errorf("%w, and none of this shard's %d bytes on it can go yet; free some space, or enlarge the disk", full, f.folder.used)
+	return fmt.Errorf("%w, and none of the state's %d bytes on it can go yet; free some space, or enlarge the disk", full, disk.used.Load())
 }
 
 // evict deletes some of what can be had again, and reports whether there was any.
 func (f *Files) evict() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.closed {
+		return false
+	}
 	if f.folder.clearIdleCaches() || f.folder.clearLeftovers() {
 		return true
 	}
@@ -59,7 +72,7 @@ func (f *Files) evict() bool {
 	if len(spare) == 0 {
 		return false
 	}
-	if f.leaveFree == 0 {
+	if f.options.Disk.leaveFree.Load() == 0 {
 		f.options.Log.Warn("the disk is full; dropping cached files, which are then read from the store, more slowly", "folder", f.folder.place())
 	}
 	slices.SortStableFunc(spare, func(a, b *entry) int { return cmp.Compare(a.lastRead, b.lastRead) })
@@ -70,7 +83,7 @@ func (f *Files) evict() bool {
 			f.removeLocal(e)
 		}
 	}
-	f.leaveFree = max(f.freeSpace(), 1)
+	f.options.Disk.leaveFree.Store(max(f.freeSpace(), 1))
 	return true
 }
 
@@ -78,7 +91,7 @@ func (f *Files) evict() bool {
 func (f *Files) freeSpace() int64 {
 	const plenty = math.MaxInt64 / 2
 	if limit := f.options.DiskLimit; limit > 0 {
-		return limit - f.folder.used
+		return limit - f.options.Disk.used.Load()
 	}
 	free, err := FreeSpace(f.folder.parent)
 	if err != nil {
@@ -91,8 +104,9 @@ func (f *Files) freeSpace() int64 {
 func (f *Files) roomToWarm() int64 {
 	// headroom is for the new files of all that share the disk.
 	const headroom = 256 << 20
-	if f.options.DiskLimit > 0 {
-		return f.freeSpace() - f.leaveFree
+	leaveFree := f.options.Disk.leaveFree.Load()
+	if f.options.DiskLimit == 0 {
+		leaveFree = max(leaveFree, headroom)
 	}
-	return f.freeSpace() - max(f.leaveFree, headroom)
+	return f.freeSpace() - leaveFree
 }

@@ -96,10 +96,10 @@ func (w *writer) reserve(size int64) error {
 	limit := f.options.DiskLimit
 	switch {
 	case w.root != f.folder.root: // commit reports that
-	case size > 0 && limit > 0 && f.folder.used+size > limit:
+	case size > 0 && limit > 0 && f.options.Disk.used.Load()+size > limit:
 		return syscall.ENOSPC
 	default:
-		f.folder.used += size
+		f.folder.grow(size)
 	}
 	return nil
 }
@@ -119,7 +119,7 @@ func (w *writer) becomeLocal(e *entry) error {
 	}
 	if e.local {
 		f.forgetLocal(e)
-		f.folder.used -= e.Size
+		f.folder.grow(-e.Size)
 	}
 	e.local = true
 	f.open.add(e, w.file)

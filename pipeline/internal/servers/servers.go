@@ -25,6 +25,7 @@ type Servers struct {
 	Logger  *slog.Logger
 	// FileWork counts for all the files that have been opened in state.dir.
 	FileWork logstore.Counters
+	disk     logstore.Disk
 
 	mu        sync.Mutex
 	redis     redis.UniversalClient
