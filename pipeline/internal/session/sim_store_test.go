@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/streamenc/streamenc/internal/logstore"
 	"github.com/streamenc/streamenc/internal/reference"
@@ -117,8 +120,12 @@ func (c simStoreClient) Put(ctx context.Context, key string, content *io.Section
 		return err
 	}
 	o.note("owner %d uploads %s", o.writer.producer, key)
+	data, err := io.ReadAll(io.NewSectionReader(content, 0, content.Size()))
+	if err != nil || !strings.HasSuffix(key, fmt.Sprintf("-%x", xxh3.Hash128(data).Bytes())) {
+		o.t.Fatalf("owner %d uploads %s with other content: %v", o.writer.producer, key, err)
+	}
 	if c.uploads[key] == nil {
-		c.uploads[key] = &simUpload{by: o, blocks: o.blocksIn(content)}
+		c.uploads[key] = &simUpload{by: o, blocks: blocksIn(data)}
 	}
 	switch blocks := c.uploads[key].blocks; {
 	case blocks == 1:
@@ -134,11 +141,9 @@ func (c simStoreClient) Put(ctx context.Context, key string, content *io.Section
 }
 
 // blocksIn reads a file's directory. That ends the file, and each entry begins with where its block ends.
-func (w *simWorld) blocksIn(file *io.SectionReader) int {
-	var last [24]byte
-	_, err := file.ReadAt(last[:], file.Size()-int64(len(last)))
-	w.must(err)
-	return int(file.Size()-int64(binary.LittleEndian.Uint64(last[:]))) / len(last)
+func blocksIn(file []byte) int {
+	const entry = 24
+	return (len(file) - int(binary.LittleEndian.Uint64(file[len(file)-entry:]))) / entry
 }
 
 func (c simStoreClient) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
