@@ -14,6 +14,7 @@
 package logstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -35,6 +36,10 @@ type Options struct {
 	Shard Shard
 	// Log defaults to [slog.Default].
 	Log *slog.Logger
+	// Counters, if set, outlives these files and may be shared with others.
+	Counters *Counters
+	// Disk, if set, is shared with the instance's other shards.
+	Disk *Disk
 
 	// The rest is for tests and the simulation.
 
@@ -54,7 +59,9 @@ type Files struct {
 	// warming is closed by StartWarming.
 	warming      chan struct{}
 	startWarming func()
-	counters     counters
+	counters     *Counters
+	// warned has when each warning was last logged.
+	warned sync.Map
 
 	// mu guards all below, and every entry. It is never held during a call to the store.
 	mu      sync.Mutex
@@ -65,8 +72,6 @@ type Files struct {
 	open    descriptors
 	// reads counts the reads, to order the entries by their last.
 	reads uint64
-	// capacity is what the folder may be warmed to, once the disk has been full.
-	capacity int64
 	// owner is nil until Own.
 	owner *owner
 	// busy has the names that are being uploaded or deleted. Each channel is closed when that ends.
@@ -123,7 +128,7 @@ func Open(ctx context.Context, options Options) (*Files, error) {
 	}
 	f := newFiles(ctx, options)
 	if err := f.folder.acquire(); err != nil {
-		return nil, err
+		return nil, errors.Join(err, f.Close())
 	}
 	return f, nil
 }
@@ -135,17 +140,21 @@ func newFiles(ctx context.Context, options Options) *Files {
 	if options.Pause == nil {
 		options.Pause = sleep
 	}
+	if options.Disk == nil {
+		options.Disk = new(Disk)
+	}
 	f := &Files{
 		options:   options,
 		committed: make(chan struct{}, 1),
 		warming:   make(chan struct{}),
+		counters:  cmp.Or(options.Counters, new(Counters)),
 		ctx:       ctx,
 		entries:   map[string]*entry{},
 		folder:    newFolder(options),
-		capacity:  unbounded,
 		busy:      map[string]chan struct{}{},
 	}
 	f.startWarming = sync.OnceFunc(func() { close(f.warming) })
+	options.Disk.join(f)
 	return f
 }
 
@@ -251,6 +260,7 @@ func (f *Files) Close() error {
 	if f == nil {
 		return nil
 	}
+	f.options.Disk.leave(f)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, e := range f.entries {
