@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/streamenc/streamenc/codec/internal/avrotype"
+	"github.com/streamenc/streamenc/codec/internal/datum"
 	"github.com/streamenc/streamenc/codec/table/internal/avrofile"
-	"github.com/streamenc/streamenc/codec/table/internal/datum"
 	"github.com/streamenc/streamenc/codec/table/internal/driver"
 )
 

@@ -13,9 +13,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/streamenc/streamenc/codec/internal/datum"
 	"github.com/streamenc/streamenc/codec/table/internal/avrofile"
 	"github.com/streamenc/streamenc/codec/table/internal/csv"
-	"github.com/streamenc/streamenc/codec/table/internal/datum"
 	"github.com/streamenc/streamenc/codec/table/internal/driver"
 	"github.com/streamenc/streamenc/codec/table/internal/jsonl"
 	"github.com/streamenc/streamenc/codec/table/internal/parquetfile"

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/streamenc/streamenc/codec/internal/avrotype"
-	"github.com/streamenc/streamenc/codec/table/internal/datum"
+	"github.com/streamenc/streamenc/codec/internal/datum"
 	"github.com/streamenc/streamenc/codec/table/internal/driver"
 )
 

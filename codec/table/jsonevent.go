@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/streamenc/streamenc/codec"
-	"github.com/streamenc/streamenc/codec/table/internal/datum"
-	"github.com/streamenc/streamenc/codec/table/internal/jsonl"
+	"github.com/streamenc/streamenc/codec/internal/datum"
+	"github.com/streamenc/streamenc/codec/internal/jsonparse"
 	"github.com/streamenc/streamenc/internal/avroname"
 )
 
@@ -20,7 +20,7 @@ type JSONEvent struct{ object *datum.Datum }
 func ParseJSONEvents(text []byte, mostValues int) (events []JSONEvent, list bool, err error) {
 	const cure = "send an object, or an array of objects"
 	root := new(datum.Datum)
-	if err := jsonl.Parse(text, root, mostValues, cure); err != nil {
+	if err := jsonparse.Parse(text, root, mostValues, cure); err != nil {
 		return nil, false, err
 	}
 	switch root.Type {

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/streamenc/streamenc/codec/internal/avrotype"
-	"github.com/streamenc/streamenc/codec/table/internal/datum"
+	"github.com/streamenc/streamenc/codec/internal/datum"
 	"github.com/streamenc/streamenc/codec/table/internal/driver"
 	"github.com/streamenc/streamenc/internal/expr"
 	"github.com/streamenc/streamenc/internal/suggest"

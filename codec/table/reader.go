@@ -7,7 +7,7 @@ import (
 	"io"
 
 	"github.com/streamenc/streamenc/codec"
-	"github.com/streamenc/streamenc/codec/table/internal/datum"
+	"github.com/streamenc/streamenc/codec/internal/datum"
 	"github.com/streamenc/streamenc/codec/table/internal/driver"
 )
 

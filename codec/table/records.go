@@ -12,8 +12,8 @@ import (
 
 	"github.com/streamenc/streamenc/codec/internal/avrotype"
 	"github.com/streamenc/streamenc/codec/internal/avrowire"
+	"github.com/streamenc/streamenc/codec/internal/datum"
 	"github.com/streamenc/streamenc/codec/table/internal/avrofile"
-	"github.com/streamenc/streamenc/codec/table/internal/datum"
 	"github.com/streamenc/streamenc/codec/table/internal/driver"
 	"github.com/streamenc/streamenc/internal/avroname"
 	"github.com/streamenc/streamenc/internal/outfile"

@@ -8,7 +8,7 @@ import (
 
 	"github.com/streamenc/streamenc/codec/internal/avrotype"
 	"github.com/streamenc/streamenc/codec/internal/avrowire"
-	"github.com/streamenc/streamenc/codec/table/internal/datum"
+	"github.com/streamenc/streamenc/codec/internal/datum"
 )
 
 var (

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/streamenc/streamenc/codec/internal/avrotype"
-	"github.com/streamenc/streamenc/codec/table/internal/datum"
+	"github.com/streamenc/streamenc/codec/internal/datum"
 )
 
 // Column is one that is added to every row.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/streamenc/streamenc/codec"
-	"github.com/streamenc/streamenc/codec/table/internal/datum"
+	"github.com/streamenc/streamenc/codec/internal/datum"
 )
 
 // A batch ends at the first of these. It is small enough to stay in cache from

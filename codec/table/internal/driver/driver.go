@@ -9,7 +9,7 @@ import (
 	"os"
 
 	"github.com/streamenc/streamenc/codec/internal/avrotype"
-	"github.com/streamenc/streamenc/codec/table/internal/datum"
+	"github.com/streamenc/streamenc/codec/internal/datum"
 )
 
 // Input past these limits is refused.

@@ -8,7 +8,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/streamenc/streamenc/codec/internal/avrotype"
-	"github.com/streamenc/streamenc/codec/table/internal/datum"
+	"github.com/streamenc/streamenc/codec/internal/datum"
+	"github.com/streamenc/streamenc/codec/internal/jsonparse"
 	"github.com/streamenc/streamenc/codec/table/internal/driver"
 	"github.com/streamenc/streamenc/codec/table/internal/textfile"
 	"github.com/streamenc/streamenc/internal/expr"
@@ -44,6 +45,10 @@ func (noHeader) NewScanner(f *driver.File, wanted driver.Wanted) (driver.Scanner
 		return nil, err
 	}
 	return &scanner{Lines: lines, wanted: wanted}, nil
+}
+
+func parseLine(text []byte, d *datum.Datum) error {
+	return jsonparse.Parse(text, d, datum.MaxValues, "write one object on each line")
 }
 
 // scanner parses each line whole, so that a row it accepts can be copied as JSON.

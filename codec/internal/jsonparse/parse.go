@@ -1,4 +1,6 @@
-package jsonl
+// Package jsonparse is the one reader of JSON, for files, topics and lookups, so
+// that a value means the same in all of them.
+package jsonparse
 
 import (
 	"bytes"
@@ -6,7 +8,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/streamenc/streamenc/codec/table/internal/datum"
+	"github.com/streamenc/streamenc/codec/internal/datum"
 )
 
 // parser fills a datum from JSON. It is not encoding/json because that
@@ -17,10 +19,6 @@ type parser struct {
 	values int
 	most   int
 	cure   string
-}
-
-func parseLine(text []byte, d *datum.Datum) error {
-	return Parse(text, d, datum.MaxValues, "write one object on each line")
 }
 
 // Parse fills d from one JSON value, which holds at most mostValues values in
