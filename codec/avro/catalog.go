@@ -4,56 +4,30 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"sync/atomic"
-	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/streamenc/streamenc/codec/internal/registry"
 )
 
-// A miss is remembered so that a run of bad records costs one request, but only
-// briefly: the ID may be the next that the registry hands out.
-const (
-	missLifetime = time.Second
-	maxMisses    = 10_000
-)
+// Header is a Kafka record header.
+type Header = kgo.RecordHeader
 
 // Catalog finds the schemas of one topic's records. It is safe for concurrent use.
 type Catalog struct {
-	registry *sr.Client
-	// subject is where the registry is asked to look for an ID first, or "".
-	subject string
-	file    *Schema
-	fileKey key
-
-	// known is replaced, never changed, so that the hot path takes no lock.
-	known atomic.Pointer[map[key]*keyedSchema]
-	// last saves hashing the key, while records have the same schema.
-	last atomic.Pointer[keyedSchema]
-	// fetching is a lock that a context can give up on. It guards misses and
-	// writes to known, so each name has one *Schema, by which callers cache plans.
-	fetching chan struct{}
-	misses   map[key]miss
-}
-
-// keyedSchema is a schema and the bytes that name it on the wire.
-type keyedSchema struct {
-	key    key
-	schema *Schema
-}
-
-// miss is the registry's word that it has no usable schema for a key.
-type miss struct {
-	err   *RecordError
-	until time.Time
+	registry registry.Registry
+	cache    *registry.Cache[Schema]
+	file     *Schema
+	fileKey  registry.Key
 }
 
 // NewCatalog returns a catalog of a registry's schemas, or of the schema of
 // bare records in a file, or both. Either may be left out, as nil or "".
-func NewCatalog(registry *sr.Client, schemaFile string) (*Catalog, error) {
-	c := &Catalog{registry: registry, fetching: make(chan struct{}, 1), misses: map[key]miss{}}
-	c.known.Store(&map[key]*keyedSchema{})
+func NewCatalog(client *sr.Client, schemaFile string) (*Catalog, error) {
+	c := &Catalog{registry: registry.Registry{Client: client, Type: sr.TypeAvro}}
+	c.cache = registry.NewCache(c.fetch)
 	if schemaFile == "" {
 		return c, nil
 	}
@@ -72,12 +46,12 @@ func NewCatalog(registry *sr.Client, schemaFile string) (*Catalog, error) {
 
 // NewTopicCatalog is [NewCatalog] for a topic whose name is known. With that, a
 // registry also finds the IDs of a context other than its default one.
-func NewTopicCatalog(registry *sr.Client, schemaFile, topic string) (*Catalog, error) {
-	c, err := NewCatalog(registry, schemaFile)
+func NewTopicCatalog(client *sr.Client, schemaFile, topic string) (*Catalog, error) {
+	c, err := NewCatalog(client, schemaFile)
 	if err != nil {
 		return nil, err
 	}
-	c.subject = topic + "-value"
+	c.registry.Subject = topic + "-value"
 	return c, nil
 }
 
@@ -90,16 +64,16 @@ func (c *Catalog) File() *Schema { return c.file }
 // A *[RecordError] is this record's fault. After [ErrUnavailable], try again.
 // Any other error, such as a refused password, will fail every record.
 func (c *Catalog) Resolve(ctx context.Context, value []byte, headers []Header) (*Schema, []byte, error) {
-	if c.registry != nil {
-		switch k, ok, err := headerKey(headers); {
+	if c.registry.Client != nil {
+		switch k, ok, err := registry.WholeHeaderKey(headers); {
 		case err != nil:
 			return nil, nil, err
 		case ok:
-			schema, err := c.lookup(ctx, k)
+			schema, err := c.cache.Lookup(ctx, k)
 			return schema, value, err
 		}
 	}
-	k, body, framed := cutFrame(value)
+	k, body, framed := registry.CutAvroFrame(value)
 	if c.file != nil {
 		if framed && k == c.fileKey {
 			return c.file, body, nil
@@ -111,85 +85,18 @@ func (c *Catalog) Resolve(ctx context.Context, value []byte, headers []Header) (
 		}
 	}
 	switch {
-	case c.registry == nil && c.file == nil:
+	case c.registry.Client == nil && c.file == nil:
 		return nil, nil, errors.New("this topic has no schema; set kafka.schema_registry or a schema_file for it")
-	case c.registry == nil:
+	case c.registry.Client == nil:
 		return nil, nil, recordErrorf("%v; if it is framed, with schema %v, set kafka.schema_registry", c.file.Check(value), k)
 	case !framed:
 		return nil, nil, recordErrorf("the value (%d bytes, starting %x) has no Confluent or single-object frame; "+
-			"if it is bare Avro, set schema_file", len(value), value[:min(len(value), 8)])
+			"if it is bare Avro, set schema_file; if it is JSON or Protobuf, set format", len(value), value[:min(len(value), 8)])
 	}
-	schema, err := c.lookup(ctx, k)
+	schema, err := c.cache.Lookup(ctx, k)
 	return schema, body, err
 }
 
-func (c *Catalog) lookup(ctx context.Context, k key) (*Schema, error) {
-	if last := c.last.Load(); last != nil && last.key == k {
-		return last.schema, nil
-	}
-	if found := (*c.known.Load())[k]; found != nil {
-		c.last.Store(found)
-		return found.schema, nil
-	}
-	if err := c.lock(ctx); err != nil {
-		return nil, err
-	}
-	defer c.unlock()
-	if found := (*c.known.Load())[k]; found != nil {
-		return found.schema, nil
-	}
-	if m := c.misses[k]; time.Now().Before(m.until) {
-		return nil, m.err
-	}
-	return c.fetchAndKeep(ctx, k)
-}
-
-// recheck asks the registry for a schema, whatever it has said of it before.
-func (c *Catalog) recheck(ctx context.Context, k key) error {
-	if err := c.lock(ctx); err != nil {
-		return err
-	}
-	defer c.unlock()
-	_, err := c.fetchAndKeep(ctx, k)
-	return err
-}
-
-func (c *Catalog) lock(ctx context.Context) error {
-	select {
-	case c.fetching <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (c *Catalog) unlock() { <-c.fetching }
-
-// fetchAndKeep needs the lock. A schema that is known already stays as it is.
-func (c *Catalog) fetchAndKeep(ctx context.Context, k key) (*Schema, error) {
-	if k[0] == byID && k.id() < 0 {
-		// No registry can ever have it, so the error has no ID to wait for.
-		return nil, unknown("schema with " + k.String())
-	}
-	schema, err := c.fetch(ctx, k)
-	if fault, ok := errors.AsType[*RecordError](err); ok {
-		if fault.Unknown {
-			fault.schemaID = k.String()
-		}
-		if len(c.misses) >= maxMisses {
-			clear(c.misses)
-		}
-		c.misses[k] = miss{fault, time.Now().Add(missLifetime)}
-	}
-	if err != nil {
-		return nil, err
-	}
-	if found := (*c.known.Load())[k]; found != nil {
-		return found.schema, nil
-	}
-	schema.id = k.String()
-	known := maps.Clone(*c.known.Load())
-	known[k] = &keyedSchema{k, schema}
-	c.known.Store(&known)
-	return schema, nil
-}
+// StripSchemaHeaders returns the headers without any that names the value's
+// schema, which on an output record would be the input's. The argument is not changed.
+func StripSchemaHeaders(headers []Header) []Header { return registry.StripSchemaHeaders(headers) }

@@ -1,9 +1,8 @@
 package avro
 
 import (
-	"fmt"
-
 	"github.com/streamenc/streamenc/codec/internal/avrowire"
+	"github.com/streamenc/streamenc/codec/internal/registry"
 )
 
 // A record past these limits is refused.
@@ -19,23 +18,10 @@ const (
 )
 
 // RecordError is the fault of one record: the stream can go on without it.
-type RecordError struct {
-	// Unknown is set if the record names a schema that nobody has.
-	Unknown bool
-	Problem string
-
-	schemaID string
-}
-
-// SchemaID returns the name by which the record looked for its schema, if the
-// registry lacks that schema or one that it refers to, and could yet get it.
-// Otherwise it returns "". It is the ID that the schema would have had.
-func (e *RecordError) SchemaID() string { return e.schemaID }
-
-func (e *RecordError) Error() string { return e.Problem }
+type RecordError = registry.RecordError
 
 func recordErrorf(format string, args ...any) *RecordError {
-	return &RecordError{Problem: fmt.Sprintf(format, args...)}
+	return registry.Faultf(format, args...)
 }
 
 // Check reports whether body is exactly one record of the schema.

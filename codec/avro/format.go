@@ -7,11 +7,12 @@ import (
 
 	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/codec/internal/avrotype"
+	"github.com/streamenc/streamenc/codec/internal/registry"
 	"github.com/streamenc/streamenc/encoder"
 )
 
 // Format returns the catalog as a topic's format.
-func (c *Catalog) Format() codec.Format { return format{c} }
+func (c *Catalog) Format() codec.Format { return format{c.cache, c} }
 
 // Generic returns the schema as its [codec.Format] gives it.
 func (s *Schema) Generic() codec.Schema { return genericSchema{s} }
@@ -32,12 +33,10 @@ func SchemaOf(schema codec.Schema) *Schema {
 	return nil
 }
 
-// Is makes the error match [codec.ErrBadRecord] and, if Unknown is set, [codec.ErrUnknownSchema].
-func (e *RecordError) Is(target error) bool {
-	return target == codec.ErrBadRecord || (e.Unknown && target == codec.ErrUnknownSchema)
+type format struct {
+	*registry.Cache[Schema]
+	catalog *Catalog
 }
-
-type format struct{ catalog *Catalog }
 
 func (f format) Resolve(ctx context.Context, value []byte, headers []Header) (codec.Schema, []byte, error) {
 	schema, body, err := f.catalog.Resolve(ctx, value, headers)
@@ -62,23 +61,17 @@ func (f format) Declared(ctx context.Context, topic string) ([]codec.Schema, err
 	return declared, nil
 }
 
-// Recheck asks the registry anew for the schema with a [codec.Schema] ID, and
-// returns the error that resolving it for the first time would.
-func (f format) Recheck(ctx context.Context, schemaID string) error {
-	k, err := parseKey(schemaID)
-	if err != nil {
-		return err
-	}
-	return f.catalog.recheck(ctx, k)
+func (f format) Frame(ctx context.Context, schema codec.OutputSchema, to codec.Destination) ([]byte, error) {
+	return f.catalog.registry.FrameOutput(ctx, SchemaOf(schema).entry(), to)
 }
 
-// Fetched lists the IDs of the schemas that the registry has given, in no order.
-func (f format) Fetched() []string {
-	var ids []string
-	for _, known := range *f.catalog.known.Load() {
-		ids = append(ids, known.schema.id)
-	}
-	return ids
+func (f format) CheckFrame(ctx context.Context, schema codec.OutputSchema, to codec.Destination) error {
+	return f.catalog.registry.CheckOutput(ctx, SchemaOf(schema).entry(), to)
+}
+
+// CheckEvolution is [registry.Registry.CheckEvolution].
+func (f format) CheckEvolution(ctx context.Context, schema codec.OutputSchema, to codec.Destination) error {
+	return f.catalog.registry.CheckEvolution(ctx, SchemaOf(schema).entry(), to)
 }
 
 // genericSchema holds only a pointer, so putting it in an interface does not allocate.
@@ -144,7 +137,7 @@ func (s outputSchema) AppendRecord(dst, body []byte, result *encoder.Result) []b
 	return s.avro.AppendFeatures(append(dst, body...), result.Values, result.AsOf, result.Late)
 }
 
-func (s outputSchema) MaxGrowth() int { return idSize + s.avro.featuresSize(s.columns) }
+func (s outputSchema) MaxGrowth() int { return registry.FrameSize + s.avro.featuresSize(s.columns) }
 
 func (outputSchema) Headers(input []Header) []Header { return StripSchemaHeaders(input) }
 

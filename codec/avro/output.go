@@ -10,7 +10,9 @@ import (
 
 	twmb "github.com/twmb/avro"
 
+	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/codec/internal/avrotype"
+	"github.com/streamenc/streamenc/codec/internal/registry"
 	"github.com/streamenc/streamenc/internal/avroname"
 )
 
@@ -32,15 +34,10 @@ type Output struct {
 }
 
 // Subject returns the registry subject of a schema on this topic.
-func (o Output) Subject(s *Schema) string {
-	switch o.Strategy {
-	case "record":
-		return s.name()
-	case "topic_record":
-		return o.Topic + "-" + s.name()
-	default:
-		return o.Topic + "-value"
-	}
+func (o Output) Subject(s *Schema) string { return registry.SubjectOf(o.destination(), s.name()) }
+
+func (o Output) destination() codec.Destination {
+	return codec.Destination{Topic: o.Topic, Strategy: o.Strategy, AutoRegister: o.AutoRegister}
 }
 
 // Enriched returns the schema of a record of s followed by [Schema.AppendFeatures].

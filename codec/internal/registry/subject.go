@@ -1,4 +1,4 @@
-package avro
+package registry
 
 // This file registers the output's schemas.
 //
@@ -9,6 +9,7 @@ package avro
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -23,29 +24,75 @@ import (
 // yet heard of the new level. It is final once these pauses have not cured it.
 var conflictPauses = []time.Duration{0, 100 * time.Millisecond, 400 * time.Millisecond, time.Second}
 
-func outputTo(to codec.Destination) Output {
-	return Output{Topic: to.Topic, Strategy: to.Strategy, AutoRegister: to.AutoRegister}
+// Entry is a schema to be registered.
+type Entry struct {
+	sr.Schema
+	// Record is the full name of its record, and Title names it in a message.
+	Record, Title string
 }
 
-func (f format) Frame(ctx context.Context, schema codec.OutputSchema, to codec.Destination) ([]byte, error) {
-	enriched, output := SchemaOf(schema), outputTo(to)
-	if f.catalog.registry == nil || !to.AutoRegister {
-		return f.catalog.Frame(ctx, enriched, output)
+// SubjectOf returns the subject of a record's schemas on a topic.
+func SubjectOf(to codec.Destination, record string) string {
+	switch to.Strategy {
+	case "record":
+		return record
+	case "topic_record":
+		return to.Topic + "-" + record
+	default:
+		return to.Topic + "-value"
 	}
-	subject := output.Subject(enriched)
+}
+
+// Frame registers a schema, or without AutoRegister looks it up, and returns the
+// bytes to put before each of its records. It asks the registry on every call.
+func (r Registry) Frame(ctx context.Context, e Entry, to codec.Destination) ([]byte, error) {
+	if r.Client == nil {
+		return nil, nil
+	}
+	subject := SubjectOf(to, e.Record)
+	var found sr.SubjectSchema
+	var err error
+	if to.AutoRegister {
+		found.ID, err = r.Client.RegisterSchema(ctx, subject, e.Schema, -1, -1)
+	} else {
+		found, err = r.Client.LookupSchema(ctx, subject, e.Schema)
+	}
+	if !to.AutoRegister && isNotFound(err) {
+		return nil, fmt.Errorf("subject %q lacks %s, and kafka.registry.auto_register is off; register this: %s%s", subject, e.Title, e.Schema.Schema, e.referencesText())
+	}
+	if err != nil {
+		return nil, registryError(ctx, fmt.Sprintf("register %s under subject %q", e.Title, subject), err)
+	}
+	return IDKey(found.ID).Frame(), nil
+}
+
+func (e Entry) referencesText() string {
+	if len(e.References) == 0 {
+		return ""
+	}
+	text, _ := json.Marshal(e.References) // they are only strings and numbers
+	return " with the references " + string(text)
+}
+
+// FrameOutput is [Registry.Frame] for a pipeline's output, whose subject it relaxes.
+func (r Registry) FrameOutput(ctx context.Context, e Entry, to codec.Destination) ([]byte, error) {
+	if r.Client == nil || !to.AutoRegister {
+		return r.Frame(ctx, e, to)
+	}
+	subject := SubjectOf(to, e.Record)
 	for attempt := 0; ; attempt++ {
-		frame, err := f.catalog.Frame(ctx, enriched, output)
+		frame, err := r.Frame(ctx, e, to)
 		conflict, refused := errors.AsType[conflictError](err)
 		if err != nil && !refused {
 			return nil, err
 		}
 		// This comes second, since Apicurio sets no level on a subject that is yet to be made.
-		levelErr := f.catalog.relax(ctx, subject)
+		levelErr := r.relax(ctx, subject)
 		switch {
 		case !refused:
 			// A user who may not set the level can run for as long as nothing conflicts.
 			return frame, nil
-		case errors.Is(levelErr, ErrUnavailable):
+		case errors.Is(levelErr, codec.ErrUnavailable):
 			return nil, levelErr
 		case attempt == len(conflictPauses) && levelErr != nil:
 			return nil, fmt.Errorf("%s; %w; %s", conflict.refusal, levelErr, cureFor(subject))
@@ -75,8 +122,8 @@ func (e ownLevelError) Error() string {
 }
 
 // checkLevel returns nil if the subject's level is NONE, or else is ours to set.
-func (c *Catalog) checkLevel(ctx context.Context, subject string) (isNone bool, err error) {
-	own := c.registry.Compatibility(ctx, subject)[0]
+func (r Registry) checkLevel(ctx context.Context, subject string) (isNone bool, err error) {
+	own := r.Client.Compatibility(ctx, subject)[0]
 	switch {
 	case isNotFound(own.Err):
 		return false, nil
@@ -89,15 +136,15 @@ func (c *Catalog) checkLevel(ctx context.Context, subject string) (isNone bool, 
 }
 
 // relax gives a subject the level NONE, or says why it may have another.
-func (c *Catalog) relax(ctx context.Context, subject string) error {
-	isNone, err := c.checkLevel(ctx, subject)
+func (r Registry) relax(ctx context.Context, subject string) error {
+	isNone, err := r.checkLevel(ctx, subject)
 	if err != nil {
 		return err
 	}
-	if root, isApicurio := apicurioRoot(c.registry); isApicurio {
-		err = relaxOnApicurio(ctx, c.registry, root, subject)
+	if root, isApicurio := apicurioRoot(r.Client); isApicurio {
+		err = relaxOnApicurio(ctx, r.Client, root, subject)
 	} else if !isNone {
-		err = c.registry.SetCompatibility(ctx, sr.SetCompatibility{Level: sr.CompatNone}, subject)[0].Err
+		err = r.Client.SetCompatibility(ctx, sr.SetCompatibility{Level: sr.CompatNone}, subject)[0].Err
 	}
 	if err != nil {
 		return registryError(ctx, fmt.Sprintf("set the compatibility level of subject %q", subject), err)
@@ -105,30 +152,30 @@ func (c *Catalog) relax(ctx context.Context, subject string) error {
 	return nil
 }
 
-func (f format) CheckFrame(ctx context.Context, schema codec.OutputSchema, to codec.Destination) error {
-	enriched := SchemaOf(schema)
-	lookUp := outputTo(to)
+// CheckOutput is codec.Format's CheckFrame.
+func (r Registry) CheckOutput(ctx context.Context, e Entry, to codec.Destination) error {
+	lookUp := to
 	lookUp.AutoRegister = false
-	if _, err := f.catalog.Frame(ctx, enriched, lookUp); err == nil || !to.AutoRegister {
+	if _, err := r.Frame(ctx, e, lookUp); err == nil || !to.AutoRegister {
 		return err
 	}
-	subject := lookUp.Subject(enriched)
-	if latest, _, err := f.catalog.Latest(ctx, subject); latest == nil {
+	subject := SubjectOf(to, e.Record)
+	if latest, err := r.Latest(ctx, subject); latest == nil {
 		return err
 	}
-	result, err := f.catalog.registry.CheckCompatibility(sr.WithParams(ctx, sr.Verbose), subject, -1, sr.Schema{Schema: enriched.JSON()})
+	result, err := r.Client.CheckCompatibility(sr.WithParams(ctx, sr.Verbose), subject, -1, e.Schema)
 	if err != nil {
 		return undecidedError(fmt.Sprintf("the registry would not say whether subject %s takes the new schema", subject))
 	}
 	if result.Is {
 		return nil
 	}
-	if _, err := f.catalog.checkLevel(ctx, subject); err != nil {
+	if _, err := r.checkLevel(ctx, subject); err != nil {
 		reasons := strings.Join(result.Messages, " ")
 		if reasons != "" {
 			reasons = fmt.Sprintf(" (%.500s)", reasons)
 		}
-		return fmt.Errorf("subject %s would refuse %v%s; %w; %s", subject, enriched, reasons, err, cureFor(subject))
+		return fmt.Errorf("subject %s would refuse %v%s; %w; %s", subject, e.Title, reasons, err, cureFor(subject))
 	}
 	// Only a write would show whether this user has the right.
 	return undecidedError(fmt.Sprintf("subject %s takes the new schema only if this user may set its compatibility level to NONE", subject))
@@ -136,12 +183,12 @@ func (f format) CheckFrame(ctx context.Context, schema codec.OutputSchema, to co
 
 // CheckEvolution returns an error if a later version of the input's schema could
 // stop the run, although the input's own subject has allowed it. It changes nothing.
-func (f format) CheckEvolution(ctx context.Context, schema codec.OutputSchema, to codec.Destination) error {
-	if f.catalog.registry == nil || !to.AutoRegister {
+func (r Registry) CheckEvolution(ctx context.Context, e Entry, to codec.Destination) error {
+	if r.Client == nil || !to.AutoRegister {
 		return nil
 	}
-	subject := outputTo(to).Subject(SchemaOf(schema))
-	if _, err := f.catalog.checkLevel(ctx, subject); err != nil {
+	subject := SubjectOf(to, e.Record)
+	if _, err := r.checkLevel(ctx, subject); err != nil {
 		return fmt.Errorf("a change of the input's schema may stop the run, as its versions arrive in any order: %w; %s", err, cureFor(subject))
 	}
 	return nil
