@@ -47,7 +47,8 @@ type boundFormula struct {
 // NewBinder prepares to read the events of a spec.
 func NewBinder(spec encoder.Spec, options TimeOptions) (*Binder, error) {
 	b := &Binder{}
-	if err := b.prepare(recordSpec{time: spec.Time, id: spec.ID, where: spec.Where, derived: spec.Derived}, options); err != nil {
+	events := recordSpec{time: spec.Time, id: spec.ID, where: spec.Where, derived: spec.Derived, times: spec.TimeFields, timesKey: "times"}
+	if err := b.prepare(events, options); err != nil {
 		return nil, err
 	}
 	for _, name := range spec.Fields() {
@@ -63,7 +64,7 @@ func NewBinder(spec encoder.Spec, options TimeOptions) (*Binder, error) {
 			bound.label = b.need(target.Field)
 		}
 		bound.weight = b.need(target.Weight)
-		bound.knownAt = b.need(target.KnownAt)
+		bound.knownAt = b.needTime(target.KnownAt)
 		b.targets = append(b.targets, bound)
 	}
 	for _, number := range spec.Numbers() {
@@ -208,8 +209,8 @@ func (b *Binder) bindLabel(r *record, t *boundTarget, label *encoder.Label) (err
 		}
 	}
 	if t.knownAt != nil {
-		v := r.value(t.knownAt)
-		label.KnownAt, err = b.times.read(v)
+		var v *Value
+		v, label.KnownAt, err = b.timeIn(r, t.knownAt)
 		switch {
 		case err == nil:
 		case errors.Is(err, errNoTime):
@@ -237,7 +238,8 @@ func NewLabelBinder(target encoder.Target, options TimeOptions) (*LabelBinder, e
 		return nil, fmt.Errorf("target %q needs labels, and a field or labels.value", target.Name)
 	}
 	b := &LabelBinder{reader: newLabelReader(target)}
-	if err := b.prepare(recordSpec{time: stream.Time, id: stream.ID, where: stream.Where, derived: target.LabelFields}, options); err != nil {
+	labels := recordSpec{time: stream.Time, id: stream.ID, where: stream.Where, derived: target.LabelFields, times: target.LabelTimes, timesKey: "labels.times"}
+	if err := b.prepare(labels, options); err != nil {
 		return nil, err
 	}
 	if stream.Value != nil {

@@ -309,14 +309,14 @@ var yearLast = regexp.MustCompile(`^\d\d?(?P<separator>[-/.])\d\d?[-/.](?P<year>
 
 // explainForm names the cure for a time that was not understood. 25/04/2024 is
 // refused with 03/04/2024: a column must not be read on some days only.
-func explainForm(text []byte) error {
+func explainForm(text []byte, keys string) error {
 	formats := AmbiguousFormats(string(text))
 	if formats == nil {
 		return fmt.Errorf("%s is not a time in a known form, such as 2024-03-04T10:15:00Z; "+
-			`describe it with event.time_format, such as "%%d/%%m/%%Y %%H:%%M"`, cell.Quote(text))
+			`describe it with %sformat, such as "%%d/%%m/%%Y %%H:%%M"`, cell.Quote(text), keys)
 	}
-	return fmt.Errorf("%s is in a form that can put the day or the month first; set event.time_format to %q or %q",
-		cell.Quote(text), formats[0], formats[1])
+	return fmt.Errorf("%s is in a form that can put the day or the month first; set %sformat to %q or %q",
+		cell.Quote(text), keys, formats[0], formats[1])
 }
 
 // AmbiguousFormats returns the two patterns for a time shaped like 03/04/2024 10:15:

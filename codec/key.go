@@ -17,7 +17,7 @@ type KeyReader struct {
 // each real field that it needs, for that field's position among a record's values.
 func NewKeyReader(spec encoder.Spec, name string, options TimeOptions, place func(field string) int) (*KeyReader, error) {
 	// An id is read as a key is.
-	binder, err := NewBinder(encoder.Spec{ID: name, Derived: spec.Derived}, options)
+	binder, err := NewBinder(encoder.Spec{ID: name, Derived: spec.Derived, TimeFields: spec.TimeFields}, options)
 	if err != nil {
 		return nil, err
 	}

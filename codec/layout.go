@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/streamenc/streamenc/encoder"
@@ -51,10 +52,12 @@ func (f *field) failTime(v *Value, err error) error {
 type layout struct {
 	// fields has the real ones, and spelled the names of those that a field reads as text.
 	fields, spelled []string
-	derived         []string
-	times           *timeReader
-	time, id        *field
-	where           func(*expr.Env) bool
+	// timed has the real ones that a field reads as times.
+	timed    []string
+	derived  []string
+	times    fieldTimes
+	time, id *field
+	where    func(*expr.Env) bool
 
 	scope   *expr.Scope
 	program *expr.Program
@@ -66,11 +69,14 @@ type layout struct {
 type recordSpec struct {
 	time, id, where string
 	derived         []encoder.Derived
+	times           []encoder.TimeField
+	// timesKey is the config's key for those.
+	timesKey string
 }
 
 // prepare fills a layout in place, since its program keeps a pointer to it.
 func (l *layout) prepare(spec recordSpec, options TimeOptions) (err error) {
-	l.times, err = newTimeReader(options)
+	err = l.times.prepare(options, spec.times, spec.timesKey)
 	if err != nil {
 		return err
 	}
@@ -84,7 +90,7 @@ func (l *layout) prepare(spec recordSpec, options TimeOptions) (err error) {
 		return fmt.Errorf("a derived field: %w", err)
 	}
 	l.program = expr.NewProgram(l.place)
-	l.time = l.need(spec.time)
+	l.time = l.needTime(spec.time)
 	l.id = l.needText(spec.id)
 	if spec.where != "" {
 		l.where, err = l.condition(spec.where)
@@ -124,6 +130,13 @@ func (l *layout) needText(name string) *field {
 	return l.need(name)
 }
 
+// needTime is need for a time.
+func (l *layout) needTime(name string) *field {
+	f := l.need(name)
+	l.timed = append(l.timed, l.scope.Named(name).Choices()...)
+	return f
+}
+
 func (l *layout) condition(source string) (func(*expr.Env) bool, error) {
 	e, err := l.scope.Condition(source)
 	if err != nil {
@@ -157,12 +170,37 @@ func (l *layout) Time(values []Value) (int64, error) {
 }
 
 func (l *layout) readTime(r *record) (int64, error) {
-	v := r.value(l.time)
-	t, err := l.times.read(v)
-	if err != nil {
-		return 0, l.time.failTime(v, err)
+	v, t, err := l.timeIn(r, l.time)
+	if err == nil {
+		return t, nil
 	}
-	return t, nil
+	if errors.Is(err, errNoTime) && l.where == nil && strings.HasPrefix(l.time.name, "after.") {
+		err = fmt.Errorf(`%w; if this is a delete, leave those out with where: 'op != "d"'`, err)
+	}
+	return 0, l.time.failTime(v, err)
+}
+
+// timeIn returns a field's value, and that as a time.
+func (l *layout) timeIn(r *record, f *field) (v *Value, t int64, err error) {
+	v = r.value(f)
+	reader := l.times.shared
+	if l.times.own != nil {
+		reader = l.times.readerOf(f.name, l.chosenBy(r, f))
+	}
+	t, err = reader.read(v)
+	return v, t, err
+}
+
+// chosenBy names the real field that a derived one is in this record, if it is one unchanged.
+func (l *layout) chosenBy(r *record, f *field) string {
+	if f.derive == nil {
+		return ""
+	}
+	// It has been worked out already, so the scratch does not grow.
+	if result := f.derive(r.env()); result.Type == expr.Untyped && result.Field >= 0 {
+		return l.fields[result.Field]
+	}
+	return ""
 }
 
 // bindHead tries the where, and then reads the time and the id.

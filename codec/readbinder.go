@@ -18,7 +18,7 @@ type ReadBinder struct {
 
 // NewReadBinder prepares to read a spec's events. It tries the spec's Where, if there is one.
 func NewReadBinder(spec encoder.Spec, options TimeOptions) (*ReadBinder, error) {
-	reading := encoder.Spec{Where: spec.Where, Derived: spec.Derived, Times: spec.Times}
+	reading := encoder.Spec{Where: spec.Where, Derived: spec.Derived, Times: spec.Times, TimeFields: spec.TimeFields}
 	// Targets stay for their classes, which name the values that an expression may read.
 	for _, t := range spec.Targets {
 		reading.Targets = append(reading.Targets, encoder.Target{Name: t.Name, Type: t.Type, Classes: t.Classes})

@@ -133,15 +133,15 @@ func (e *evaluation) Text(at int, scratch []byte) (text, grown []byte) {
 	return e.values[at].text(scratch)
 }
 
-func (e *evaluation) Time(at int) (int64, error) {
-	return timeOrNull(e.layout.times.read(&e.values[at]))
+func (e *evaluation) Time(at int, derived string) (int64, error) {
+	return timeOrNull(e.layout.times.readerOf(derived, e.layout.fields[at]).read(&e.values[at]))
 }
 
-func (e *evaluation) ParseTime(text []byte) (int64, error) {
-	return timeOrNull(e.layout.times.parse(text))
+func (e *evaluation) ParseTime(text []byte, derived string) (int64, error) {
+	return timeOrNull(e.layout.times.readerOf(derived, "").parse(text))
 }
 
-func (e *evaluation) Zone() *time.Location { return e.layout.times.zone }
+func (e *evaluation) Zone() *time.Location { return e.layout.times.shared.zone }
 
 func timeOrNull(t int64, err error) (int64, error) {
 	if errors.Is(err, errNoTime) {

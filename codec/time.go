@@ -2,9 +2,9 @@ package codec
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -17,9 +17,9 @@ import (
 )
 
 // TimeOptions settle what a time's own text leaves open. They apply to every
-// time field of a config: the event's, known_at and a label record's.
+// time field of a config, except where the spec gives a field its own.
 type TimeOptions struct {
-	// Unit is s, ms, us or ns: what a plain number counts, from 1970.
+	// Unit is d, h, m, s, ms, us or ns: what a plain number counts, from 1970.
 	Unit string
 	// Format is a strftime pattern. Text that does not fit it is still read if
 	// it has a form that needs none, since two fields may differ in form.
@@ -42,20 +42,39 @@ var errNoTime = errors.New("the time is missing")
 // timeReader reads times by one set of options. It is never changed once built.
 type timeReader struct {
 	TimeOptions
-	shift int // a plain number times 10^shift is microseconds
-	zone  *time.Location
+	unit Unit
+	zone *time.Location
+	// own has the options that a field set for itself, and keys begins their keys in a message.
+	own  encoder.Times
+	keys string
+	// namesZone means that the format reads a zone's name, and no offset.
+	namesZone bool
 }
 
+const sharedKeys = "event.time_"
+
 func newTimeReader(options TimeOptions) (*timeReader, error) {
-	shift, ok := map[string]int{"s": 6, "ms": 3, "us": 0, "ns": -3, "": 0}[options.Unit]
-	if !ok {
-		return nil, fmt.Errorf("event.time_unit is %q; use s, ms, us or ns", options.Unit)
+	return newOwnTimeReader(options, encoder.Times{}, sharedKeys)
+}
+
+func newOwnTimeReader(shared TimeOptions, own encoder.Times, keys string) (*timeReader, error) {
+	r := &timeReader{own: own, keys: keys}
+	r.TimeOptions = TimeOptions{Unit: cmp.Or(own.Unit, shared.Unit), Format: cmp.Or(own.Format, shared.Format), Zone: cmp.Or(own.Zone, shared.Zone)}
+	if own.Unit != "" {
+		r.Format = own.Format // another field's pattern could match its digits
 	}
-	zone, err := loadZone(options.Zone)
+	r.namesZone = strings.Contains(r.Format, "%Z") && !strings.Contains(r.Format, "z")
+	var known bool
+	r.unit, known = unitNamed(r.Unit)
+	if !known {
+		return nil, fmt.Errorf("%sunit is %q; use %s", keys, r.Unit, unitNames)
+	}
+	var err error
+	r.zone, err = loadZone(r.Zone)
 	if err != nil {
-		return nil, fmt.Errorf("event.time_zone: %w", err)
+		return nil, fmt.Errorf("%szone: %w", keys, err)
 	}
-	return &timeReader{TimeOptions: options, shift: shift, zone: zone}, nil
+	return r, nil
 }
 
 func (r *timeReader) read(v *Value) (int64, error) {
@@ -70,15 +89,42 @@ func (r *timeReader) read(v *Value) (int64, error) {
 		}
 		t := fromWallClock(v.Int, r.zone)
 		return t, encoder.CheckTime(t)
+	case v.Kind == Int && v.Unit != 0 && r.own.Unit == "":
+		return r.readStated(v)
 	case v.Kind == Int && r.Unit != "" && r.Format == "":
-		if t, ok := scaleInt(v.Int, r.shift); ok && encoder.CheckTime(t) == nil {
-			return t, nil
+		if t, ok := r.unit.micros(v.Int); ok && encoder.CheckTime(t) == nil {
+			t = r.fromCount(t)
+			return t, encoder.CheckTime(t)
 		}
 	}
 	// By way of its text, a double means what its export to CSV would:
 	// 0.000003 s is 3 µs, although the nearest double is just below that.
 	var buffer [32]byte
 	return r.parse(v.AppendText(buffer[:0]))
+}
+
+// readStated reads a number in the unit that its schema states.
+func (r *timeReader) readStated(v *Value) (int64, error) {
+	t, ok := v.Unit.micros(v.Int)
+	if !ok || encoder.CheckTime(t) != nil {
+		return 0, fmt.Errorf("%d in %v, which is its schema's unit, is outside the years 1 to 9999", v.Int, v.Unit)
+	}
+	if v.Unit == Days { // as any other date
+		t = fromWallClock(t, r.zone)
+	} else {
+		t = r.fromCount(t)
+	}
+	return t, encoder.CheckTime(t)
+}
+
+// fromCount returns the instant that a number stands for. It counts from 1970 in
+// UTC, unless its field has a zone of its own: then it is a reading of that zone's
+// clocks, as Debezium gives a column with no zone.
+func (r *timeReader) fromCount(micros int64) int64 {
+	if r.own.Zone == "" {
+		return micros
+	}
+	return fromWallClock(micros, r.zone)
 }
 
 func (r *timeReader) parse(text []byte) (int64, error) {
@@ -98,16 +144,15 @@ func (r *timeReader) parse(text []byte) (int64, error) {
 	case IsMissing(text), bytes.HasPrefix(text, []byte("0000-00-00")): // MySQL's "no date"
 		return 0, errNoTime
 	case formatErr != nil:
-		return 0, fmt.Errorf("%s does not fit event.time_format %q: %w", cell.Quote(text), r.Format, formatErr)
+		return 0, fmt.Errorf("%s does not fit %sformat %q: %w", cell.Quote(text), r.keys, r.Format, formatErr)
 	case errors.Is(err, errUnknownForm):
-		return 0, explainForm(text)
+		return 0, explainForm(text, r.keys)
 	default:
 		return 0, fmt.Errorf("%s %w", cell.Quote(text), err)
 	}
 }
 
-var errNoUnit = errors.New("is a plain number; set event.time_unit to s, ms, us or ns, " +
-	`or for digits that spell a date, event.time_format, such as "%Y%m%d"`)
+var errNoUnit = errors.New("is a plain number")
 
 func (r *timeReader) parseFree(text []byte) (int64, error) {
 	number, isNumber := parseDecimal(text)
@@ -115,103 +160,64 @@ func (r *timeReader) parseFree(text []byte) (int64, error) {
 		return parseCalendar(text, r.zone)
 	}
 	if r.Unit == "" {
-		return 0, errNoUnit
+		return 0, fmt.Errorf(`%w; set %sunit to %s, or for digits that spell a date, %[2]sformat, such as "%%Y%%m%%d"`, errNoUnit, r.keys, unitNames)
 	}
-	t, ok := number.floor(r.shift)
+	t, ok := r.unit.microsOf(number)
 	if !ok || encoder.CheckTime(t) != nil {
-		return 0, fmt.Errorf("in %s is outside the years 1 to 9999; check event.time_unit", r.Unit)
+		return 0, fmt.Errorf("in %s is outside the years 1 to 9999; check %sunit", r.Unit, r.keys)
 	}
-	return t, nil
+	return r.fromCount(t), nil
 }
 
 func (r *timeReader) parseFormatted(text []byte) (int64, error) {
-	t, err := timefmt.ParseInLocation(string(text), r.Format, r.zone)
+	t, err := r.parsePattern(text)
+	if err == nil && r.namesZone {
+		t = byAbbreviation(t, text)
+	}
+	return t.UnixMicro(), err
+}
+
+// byAbbreviation moves a time to the side of a change of clocks that its text
+// names. The library finds an abbreviation's zone, and then forgets which one it was.
+func byAbbreviation(t time.Time, text []byte) time.Time {
+	name, offset := t.Zone()
+	for _, away := range [...]time.Duration{-24 * time.Hour, 24 * time.Hour} {
+		other, otherOffset := t.Add(away).Zone()
+		if bytes.Contains(text, []byte(other)) && !bytes.Contains(text, []byte(name)) {
+			return t.Add(time.Duration(offset-otherOffset) * time.Second)
+		}
+	}
+	return t
+}
+
+// cutZone takes an IANA name off the end of a time, where %Z stands for one.
+func (r *timeReader) cutZone(text []byte) (rest []byte, format string, zone *time.Location) {
+	format, endsInZone := strings.CutSuffix(r.Format, " %Z")
+	if space := bytes.LastIndexByte(text, ' '); endsInZone && space >= 0 && bytes.IndexByte(text[space:], '/') >= 0 {
+		if zone, err := loadZone(string(text[space+1:])); err == nil {
+			return text[:space], format, zone
+		}
+	}
+	return text, r.Format, r.zone
+}
+
+func (r *timeReader) parsePattern(text []byte) (time.Time, error) {
+	text, format, zone := r.cutZone(text)
+	t, err := timefmt.ParseInLocation(string(text), format, zone)
 	if err != nil {
-		return 0, errors.Unwrap(err) // the wrapper repeats the text, however long
+		return t, errors.Unwrap(err) // the wrapper repeats the text, however long
 	}
 	// Go gives an abbreviation that it cannot place the offset 0.
-	if name, offset := t.Zone(); offset == 0 && t.Location() != r.zone && strings.Contains(r.Format, "%Z") &&
-		!strings.Contains(r.Format, "z") && !isUTC([]byte(name)) {
-		return 0, errAbbreviation
+	if name, offset := t.Zone(); offset == 0 && t.Location() != zone && r.namesZone && !isUTC([]byte(name)) {
+		return t, errAbbreviation
 	}
 	// The library carries 31 February over into March. Then the day that was
 	// written, here 31, goes missing when the result is formatted again.
 	if t.Day() <= 3 {
 		overflow := strconv.Itoa(time.Date(t.Year(), t.Month(), 0, 0, 0, 0, 0, time.UTC).Day() + t.Day())
-		if n := bytes.Count(text, []byte(overflow)); n > 0 && n > strings.Count(timefmt.Format(t, r.Format), overflow) {
-			return 0, fmt.Errorf("that month has no day %s", overflow)
+		if n := bytes.Count(text, []byte(overflow)); n > 0 && n > strings.Count(timefmt.Format(t, format), overflow) {
+			return t, fmt.Errorf("that month has no day %s", overflow)
 		}
 	}
-	return t.UnixMicro(), nil
-}
-
-func scaleInt(n int64, shift int) (int64, bool) {
-	if shift < 0 {
-		if n%1000 < 0 {
-			return n/1000 - 1, true
-		}
-		return n / 1000, true
-	}
-	const limit = math.MaxInt64 / 1000
-	for ; shift > 0; shift -= 3 {
-		if n > limit || n < -limit {
-			return 0, false
-		}
-		n *= 1000
-	}
-	return n, true
-}
-
-// decimal is a number as it was written. A double would lose the last digits
-// of a time in nanoseconds, and could round it into the next microsecond.
-type decimal struct {
-	negative        bool
-	whole, fraction []byte
-	exponent        int
-}
-
-func parseDecimal(text []byte) (decimal, bool) {
-	c := cursor{text: text}
-	d := decimal{negative: c.sign() < 0, whole: c.run(isDigit)}
-	if c.take('.') {
-		d.fraction = c.run(isDigit)
-	}
-	if c.take('e') || c.take('E') {
-		sign := c.sign()
-		d.exponent = sign * c.number(1, 4)
-	}
-	return d, c.done() && len(d.whole)+len(d.fraction) > 0
-}
-
-// floor returns the number times 10^shift, rounded down, unless that overflows.
-func (d *decimal) floor(shift int) (n int64, ok bool) {
-	const limit = math.MaxInt64/10 - 1
-	keep := len(d.whole) + d.exponent + shift // digits before the new point
-	inexact := false
-	for _, digits := range [2][]byte{d.whole, d.fraction} {
-		for _, c := range digits {
-			switch {
-			case keep <= 0:
-				inexact = inexact || c != '0'
-			case n > limit:
-				return 0, false
-			default:
-				n = n*10 + int64(c-'0')
-				keep--
-			}
-		}
-	}
-	for ; keep > 0 && n != 0; keep-- {
-		if n > limit {
-			return 0, false
-		}
-		n *= 10
-	}
-	if d.negative && inexact {
-		n++
-	}
-	if d.negative {
-		n = -n
-	}
-	return n, true
+	return t, nil
 }

@@ -95,7 +95,7 @@ func TestParseTimeNamesTheCure(t *testing.T) {
 		{"31/02/2024", codec.TimeOptions{Format: "%d/%m/%Y"}, "does not fit event.time_format"},
 		{"0000-01-01", codec.TimeOptions{}, "years 1 to 9999"},
 		{"NULL", codec.TimeOptions{}, "missing"},
-		{"1", codec.TimeOptions{Unit: "h"}, "use s, ms, us or ns"},
+		{"1", codec.TimeOptions{Unit: "w"}, "use d, h, m, s, ms, us or ns"},
 		{"2024-03-04", codec.TimeOptions{Zone: "Local"}, "IANA"},
 	} {
 		if _, err := codec.ParseTime(tc.text, tc.options); err == nil || !strings.Contains(err.Error(), tc.want) {

@@ -31,6 +31,9 @@ type Value struct {
 	// Local marks a Time that was stored with no zone. Int then holds its wall
 	// clock reading as if in UTC, and [TimeOptions.Zone] says where it was read.
 	Local bool
+	// Unit is what an Int counts, if its schema says that it is a time. It is
+	// still its digits as a category, and a number in arithmetic.
+	Unit  Unit
 	Int   int64
 	Float float64
 	Text  []byte

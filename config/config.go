@@ -24,19 +24,20 @@ import "github.com/streamenc/streamenc/encoder"
 // Config is one pipeline. Get one from [Load] or [Parse]. Its spec is built and
 // validated once, there, so a later change to a field does not reach [Config.Spec].
 type Config struct {
-	Name          string    `yaml:"name" lazy:"true" doc:"Names the checkpoint, the consumer groups and the pipeline's own topics."`
-	Event         Event     `yaml:"event" doc:"The fields that give an event its time and identity."`
-	Fields        []Derived `yaml:"fields" keyed:"Name" doc:"Fields that are derived from the event's own, as NAME: EXPRESSION."`
-	Targets       []Target  `yaml:"targets" keyed:"Name" doc:"The labels to learn from, by name."`
-	Features      []Feature `yaml:"features" required:"true" doc:"The values to add to each event, in order."`
-	Order         Order     `yaml:"order" doc:"How partitions are merged by time."`
-	Shards        int       `yaml:"shards" default:"1" min:"1" max:"4096" doc:"The number of independent parts that the work is split into."`
-	PartitionedBy string    `yaml:"partitioned_by" doc:"The field that the input topic is partitioned by; required with shards."`
-	Kafka         Kafka     `yaml:"kafka" lazy:"true" doc:"The brokers, topics and schemas."`
-	Redis         Redis     `yaml:"redis" lazy:"true" doc:"Where checkpoints are kept."`
-	State         State     `yaml:"state" lazy:"true" doc:"Keeps open events, windows and ids in files. Left out: in memory and Redis."`
-	HTTP          HTTP      `yaml:"http" lazy:"true" doc:"Metrics, probes and lookups."`
-	Limits        Limits    `yaml:"limits" doc:"Bounds on memory and on the size of a transaction."`
+	Name          string      `yaml:"name" lazy:"true" doc:"Names the checkpoint, the consumer groups and the pipeline's own topics."`
+	Event         Event       `yaml:"event" doc:"The fields that give an event its time and identity."`
+	Fields        []Derived   `yaml:"fields" keyed:"Name" doc:"Fields that are derived from the event's own, as NAME: EXPRESSION."`
+	TimeFields    []TimeField `yaml:"times" keyed:"Name" doc:"The event's fields that are read as times in a way of their own, by name."`
+	Targets       []Target    `yaml:"targets" keyed:"Name" doc:"The labels to learn from, by name."`
+	Features      []Feature   `yaml:"features" required:"true" doc:"The values to add to each event, in order."`
+	Order         Order       `yaml:"order" doc:"How partitions are merged by time."`
+	Shards        int         `yaml:"shards" default:"1" min:"1" max:"4096" doc:"The number of independent parts that the work is split into."`
+	PartitionedBy string      `yaml:"partitioned_by" doc:"The field that the input topic is partitioned by; required with shards."`
+	Kafka         Kafka       `yaml:"kafka" lazy:"true" doc:"The brokers, topics and schemas."`
+	Redis         Redis       `yaml:"redis" lazy:"true" doc:"Where checkpoints are kept."`
+	State         State       `yaml:"state" lazy:"true" doc:"Keeps open events, windows and ids in files. Left out: in memory and Redis."`
+	HTTP          HTTP        `yaml:"http" lazy:"true" doc:"Metrics, probes and lookups."`
+	Limits        Limits      `yaml:"limits" doc:"Bounds on memory and on the size of a transaction."`
 
 	source *source
 	spec   encoder.Spec
@@ -51,12 +52,23 @@ type Config struct {
 // Event says how to read an event's time and id.
 type Event struct {
 	Time       string     `yaml:"time" doc:"The time field. Left out: the Kafka record timestamp, or a file's row order."`
-	TimeUnit   string     `yaml:"time_unit" enum:"s,ms,us,ns" doc:"The unit of time fields that are plain numbers."`
+	TimeUnit   string     `yaml:"time_unit" enum:"d,h,m,s,ms,us,ns" doc:"The unit of time fields that are plain numbers."`
 	TimeFormat string     `yaml:"time_format" doc:"The strftime pattern of time fields that are text, if not ISO 8601."`
 	TimeZone   string     `yaml:"time_zone" default:"UTC" doc:"The IANA zone of times that state none."`
 	ID         string     `yaml:"id" doc:"The id field; required with labels or dedupe."`
 	Dedupe     Duration   `yaml:"dedupe" min:"1us" doc:"Rejects an event whose id was accepted at most this long before."`
 	Where      Expression `yaml:"where" doc:"An expression that says which records are events; the others are left out."`
+	Tombstones string     `yaml:"tombstones" default:"reject" enum:"reject,skip" doc:"What becomes of a record with no value, among events or labels."`
+	// From is a pointer so that Event can be compared.
+	From *From `yaml:"from" doc:"Fields that are not in a Kafka record's value, as NAME: key, key.FIELD or header.NAME."`
+}
+
+// TimeField says how one field is read as a time.
+type TimeField struct {
+	Name   string `yaml:"-"`
+	Unit   string `yaml:"unit" enum:"d,h,m,s,ms,us,ns" doc:"The field's unit, if it is a number. Left out: its schema's, or else event.time_unit."`
+	Format string `yaml:"format" doc:"The field's strftime pattern. Left out: event.time_format."`
+	Zone   string `yaml:"zone" doc:"The IANA zone whose clocks the field shows, also as a number. Left out: event.time_zone for text, and UTC for a number."`
 }
 
 // Target is one kind of label.
@@ -76,7 +88,7 @@ type Target struct {
 
 // Labels describes a stream of labels that join their events by id.
 type Labels struct {
-	Topic        string     `yaml:"topic" lazy:"true" doc:"The topic of label records."`
+	Topic        string     `yaml:"topic" lazy:"true" doc:"The topic of label records, which may be that of the events."`
 	SchemaFile   string     `yaml:"schema_file" lazy:"true" doc:"The Avro schema of label records that are not framed for a registry."`
 	ID           string     `yaml:"id" doc:"The label record's field that holds the event's id. Left out: the name in event.id."`
 	Time         string     `yaml:"time" doc:"The label record's field that says when it arrived. Left out: its Kafka timestamp."`
@@ -86,8 +98,10 @@ type Labels struct {
 	Default      Scalar     `yaml:"default" doc:"The label of an event that has none yet."`
 	DefaultAfter Duration   `yaml:"default_after" default:"0s" doc:"How long after the event the default applies."`
 	Where        Expression `yaml:"where" doc:"An expression that says which records are labels; the others are left out."`
-	// Fields is a pointer so that Labels can be compared.
-	Fields *[]Derived `yaml:"fields" keyed:"Name" doc:"Fields that are derived from the label record's own, as NAME: EXPRESSION."`
+	// These are pointers so that Labels can be compared.
+	Fields *[]Derived   `yaml:"fields" keyed:"Name" doc:"Fields that are derived from the label record's own, as NAME: EXPRESSION."`
+	From   *From        `yaml:"from" doc:"The label record's fields that are not in its value, as NAME: key, key.FIELD or header.NAME."`
+	Times  *[]TimeField `yaml:"times" keyed:"Name" doc:"The label record's fields that are read as times in a way of their own, by name."`
 }
 
 // Feature is one statistic of one category, or an expression.
@@ -259,6 +273,11 @@ func (c *Config) LabelTopic(target string) string {
 		}
 	}
 	return ""
+}
+
+// LabelsAmongEvents reports whether a target's labels are records of the events' own topic.
+func (c *Config) LabelsAmongEvents(target string) bool {
+	return c.Kafka.Input != "" && c.LabelTopic(target) == c.Kafka.Input
 }
 
 // SchemaFileFor returns the schema file of the input or of a label topic, or

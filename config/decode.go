@@ -157,7 +157,12 @@ func (s *source) unknownKey(in key, name *node, section reflect.Type) error {
 	}
 	near := suggest.Near(name.text, names)
 	paths := pathsTo(word, reflect.TypeFor[Config](), "")
+	setting, isOfTimes := strings.CutPrefix(word, "time_")
 	switch {
+	case isOfTimes && len(paths) > 0 && section == reflect.TypeFor[Labels]():
+		return s.errorf(path, "is not a key here; write times: {FIELD: {%s: ...}}, with the field that labels.time names", setting)
+	case isOfTimes && len(paths) > 0 && section == reflect.TypeFor[Target]():
+		return s.errorf(path, "is not a key here; at the top level, write times: {FIELD: {%s: ...}}, with the field that known_at names", setting)
 	case len(paths) > 0 && len(paths) <= 2:
 		return s.errorf(path, "is not a key here; move it to %s", strings.Join(paths, " or "))
 	case len(near) > 0:
@@ -234,6 +239,9 @@ func (s *source) decodeNamed(n *node, v reflect.Value, k key) error {
 }
 
 func (s *source) decodeValue(n *node, v reflect.Value, k key) error {
+	if n.shape == list && (k.path == "event.time" || strings.HasSuffix(k.path, ".labels.time") || strings.HasSuffix(k.path, ".known_at")) {
+		return s.errorf(k.path, "names one field; to make a time from several, %s", joinCure(n.items))
+	}
 	switch n.shape {
 	case null:
 		return s.errorf(k.path, `has no value; give one or remove it (the text null needs quotes)`)

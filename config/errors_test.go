@@ -54,7 +54,7 @@ var mistakes = []struct{ yaml, want string }{
 
 	// Keys and values.
 	{"features:\n- name: n\n  by: [a]\n  halfLife: 1d", "c.yaml:4: features[0].halfLife: unknown key; did you mean half_life?"},
-	{counting + "colour: red", "c.yaml:2: colour: unknown key; the keys here are name, event, fields, targets"},
+	{counting + "colour: red", "c.yaml:2: colour: unknown key; the keys here are name, event, fields, times, targets"},
 	{counting + "targets:\n  y:\n    horizon: 1d", "c.yaml:4: targets.y.horizon: is not a key here; move it to targets.NAME.labels.horizon"},
 	{"features:\n- name: n\n  kind: count", "c.yaml:2: features[0].by: is missing; give the fields"},
 	{"features:\n- name: n\n  by: card", "c.yaml:3: features[0].by: must be a list; write it in brackets"},
@@ -96,6 +96,21 @@ var mistakes = []struct{ yaml, want string }{
 	{target + "features: [{name: a, by: [], smoothing: .nan}]", "is neither a number nor auto"},
 	{target + "features: [{name: region, by: []}, {name: b, by: [], prior: regoin}]", `features[1].prior: there is no feature "regoin"; did you mean region?`},
 	{"features: []", "c.yaml:1: features: there are none"},
+
+	// Times, and fields from outside a record's value.
+	{counting + "event: {time: [Date, Time of day]}", `event.time: names one field; to make a time from several, derive fields: {at: 'concat(Date, " ", field("Time of day"))'}`},
+	{counting + "event: {time: t, time_zone: TimeZone}", `derive fields: {at: 'concat(t, " ", TimeZone)'}`},
+	{counting + "event: {time: created}\ntimes: {craeted: {unit: s}}", "c.yaml:3: times.craeted: is not read as a time; did you mean created?"},
+	{counting + "event: {time: t}\ntimes: {reported: {unit: s}}", "labels.times for label records"},
+	{counting + "event: {time: t}\ntimes: {t: {}}", "times.t: needs a unit, a format or a zone"},
+	{counting + "event: {time: t}\ntimes: {t: {zone: Mars/Base}}", "times.t.zone: \"Mars/Base\" is not an IANA zone"},
+	{counting + "event: {time: t}\ntimes: {t: {format: YYYY}}", "times.t.format: \"YYYY\" is not a strftime pattern"},
+	{counting + "targets: {y: {field: y, labels: {time_unit: ms}}}", "write times: {FIELD: {unit: ...}}, with the field that labels.time names"},
+	{counting + "event: {from: {a: headers.a}}", "event.from.a: \"headers.a\" is not a part of a record; write key, key.FIELD or header.NAME"},
+	{counting + "event: {from: {a: header.a as framed}}", "write text, integer or bytes"},
+	{counting + "event: {from: {a: key.a as integer}}", "write just key.a"},
+	{counting + "event: {from: {a: key}}\nfields: {a: b}", "event.from.a: is also a derived field"},
+	{counting + "event: {id: i, from: {i: key}}\ntargets: {y: {field: y, labels: {topic: t, horizon: 1d, from: {i: key.i}}}}\nkafka: {input: t}", "comes from key.i elsewhere"},
 
 	// Connections.
 	{counting + "kafka: {brokers: [localhost]}", "kafka.brokers: address 1 is not HOST:PORT"},

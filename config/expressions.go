@@ -95,6 +95,12 @@ func (c *Config) compileFormula(path string, source Expression) error {
 
 func (c *Config) eventFields() *fieldScope { return c.scopes[0] }
 
+// labelFields returns the scope of a target that has labels.
+func (c *Config) labelFields(target string) *fieldScope {
+	path := targetKey(target, "labels.fields")
+	return c.scopes[slices.IndexFunc(c.scopes, func(s *fieldScope) bool { return s.path == path })]
+}
+
 // expressionAt returns the expression under a key, or nil.
 func (c *Config) expressionAt(path string) *expr.Expr {
 	for _, e := range c.expressions {

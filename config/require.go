@@ -72,7 +72,8 @@ func (c *Config) RequireLive() error {
 	)
 }
 
-// checkTopics makes sure that no topic has two jobs. Targets may share a label topic.
+// checkTopics makes sure that no topic has two jobs. Targets may share a label
+// topic, and it may be the input if a where tells the events from the labels.
 func (c *Config) checkTopics() error {
 	type use struct{ key, topic, job string }
 	uses := []use{
@@ -85,10 +86,15 @@ func (c *Config) checkTopics() error {
 	timeOn := map[string]string{}
 	for _, t := range c.Targets {
 		if l := t.Labels; l != nil {
-			uses = append(uses, use{targetKey(t.Name, "labels.topic"), l.Topic, "labels"})
+			if !c.LabelsAmongEvents(t.Name) {
+				uses = append(uses, use{targetKey(t.Name, "labels.topic"), l.Topic, "labels"})
+			}
 			key := targetKey(t.Name, "labels.schema_file")
 			file := c.SchemaFileFor(l.Topic)
 			rules = append(rules,
+				rule{c.LabelsAmongEvents(t.Name) && c.Event.Where == "", targetKey(t.Name, "labels.topic"),
+					l.Topic + ` is already the topic for the events to encode; choose another, or say which records are which, ` +
+						`as in event.where: 'op in ["c", "r"]' and labels.where: 'op == "u"'`},
 				rule{c.Kafka.SchemaRegistry == "" && file == "", key, "is missing; with no kafka.schema_registry, labels need a schema file too"},
 				rule{l.SchemaFile != "" && l.SchemaFile != file, key, "differs from that of another target on the same topic; give one schema"},
 			)

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	_ "time/tzdata" // a container may have no zone files
 
 	"github.com/streamenc/streamenc/encoder"
 )
@@ -16,6 +15,7 @@ import (
 func (c *Config) Spec() encoder.Spec {
 	spec := c.spec
 	spec.Derived = slices.Clone(spec.Derived)
+	spec.TimeFields = slices.Clone(spec.TimeFields)
 	spec.Targets = slices.Clone(spec.Targets)
 	spec.Features = slices.Clone(spec.Features)
 	return spec
@@ -24,16 +24,14 @@ func (c *Config) Spec() encoder.Spec {
 func targetKey(name, key string) string { return "targets." + name + "." + key }
 
 func (c *Config) buildSpec() error {
-	if _, err := time.LoadLocation(c.Event.TimeZone); err != nil || c.Event.TimeZone == "Local" {
-		return c.Errorf("event.time_zone", "%q is not an IANA zone, such as UTC or Europe/Paris", c.Event.TimeZone)
-	}
-	if format := c.Event.TimeFormat; format != "" && !strings.Contains(format, "%") {
-		return c.Errorf("event.time_format", `%q is not a strftime pattern, such as "%%d/%%m/%%Y %%H:%%M"`, format)
+	if err := c.checkTimes("event.time_", c.Times()); err != nil {
+		return err
 	}
 	if c.Event.Dedupe > 0 && c.Event.ID == "" {
 		return c.Errorf("event.dedupe", "needs event.id, the field that tells events apart")
 	}
 	c.spec = encoder.Spec{Time: c.Event.Time, ID: c.Event.ID, Dedupe: time.Duration(c.Event.Dedupe), Where: string(c.Event.Where)}
+	c.spec.SkipTombstones = c.Event.Tombstones == "skip"
 	scope, derived, err := c.compileFields("fields", c.Fields)
 	if err != nil {
 		return err
@@ -57,8 +55,11 @@ func (c *Config) buildSpec() error {
 	if slices.ContainsFunc(c.expressions, func(e compiled) bool { return e.ReadsTime() }) {
 		c.spec.Times = new(encoder.Times(c.Times()))
 	}
+	if err := c.addTimeFields(); err != nil {
+		return err
+	}
 	c.warnOfOwnLabels()
-	return cmp.Or(c.checkFeatureNames(), c.Locate(c.spec.Validate()), c.checkLeaks())
+	return cmp.Or(c.checkFeatureNames(), c.Locate(c.spec.Validate()), c.checkLeaks(), c.checkFrom())
 }
 
 // Locate turns an [*encoder.SpecError] into an [*Error] at the line at fault.
@@ -125,15 +126,19 @@ func (c *Config) buildTarget(t Target) (encoder.Target, error) {
 
 // compileLabelExpressions returns the derived fields of a target's label records.
 func (c *Config) compileLabelExpressions(t Target) ([]encoder.Derived, error) {
-	var fields []Derived
-	if t.Labels.Fields != nil {
-		fields = *t.Labels.Fields
-	}
-	scope, derived, err := c.compileFields(targetKey(t.Name, "labels.fields"), fields)
+	scope, derived, err := c.compileFields(targetKey(t.Name, "labels.fields"), listed(t.Labels.Fields))
 	if err != nil {
 		return nil, err
 	}
 	return derived, c.compileCondition(scope, targetKey(t.Name, "labels.where"), t.Labels.Where)
+}
+
+// listed returns a list that is kept behind a pointer.
+func listed[T any](list *[]T) []T {
+	if list == nil {
+		return nil
+	}
+	return *list
 }
 
 // constantLabel reads a label as a record would spell it: a class by its
@@ -160,9 +165,3 @@ func (c *Config) constantLabel(t encoder.Target, key string, written Scalar) (*f
 	}
 	return nil, c.Errorf(key, "%q is not a %s label; write a number, such as 0 or 1", text, t.Type)
 }
-
-// Times is how times are read. It converts to the options of package codec.
-type Times struct{ Unit, Format, Zone string }
-
-// Times returns the settings of that kind under event.
-func (c *Config) Times() Times { return Times{c.Event.TimeUnit, c.Event.TimeFormat, c.Event.TimeZone} }

@@ -21,11 +21,11 @@ func newer(format string, args ...any) error {
 // format 1 may drop the keys that it does not know.
 func (s Spec) Format() int {
 	format := 1
-	if s.Where != "" || len(s.Derived) > 0 || s.Times != nil {
+	if s.Where != "" || len(s.Derived) > 0 || s.Times != nil || len(s.TimeFields) > 0 || s.SkipTombstones {
 		format = 2
 	}
 	for _, t := range s.Targets {
-		if t.Default != nil || t.DefaultAfter != 0 || len(t.LabelFields) > 0 || (t.Stream != nil && t.Stream.Where != "") {
+		if t.Default != nil || t.DefaultAfter != 0 || len(t.LabelFields)+len(t.LabelTimes) > 0 || (t.Stream != nil && t.Stream.Where != "") {
 			format = 2
 		}
 	}

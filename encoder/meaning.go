@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/streamenc/streamenc/internal/expr"
 )
@@ -23,13 +24,15 @@ type compiled struct {
 func (s Spec) compile() (compiled, error) {
 	c := compiled{meaning: s.normalized(), formulas: make([]*expr.Formula, len(s.Features))}
 	m := &c.meaning
-	events, err := newIdentifier("fields", s.Derived, s.Times)
+	events, err := newIdentifier("fields", s.Derived, s.Times, s.TimeFields)
 	if err != nil {
 		return c, err
 	}
 	m.Derived = nil
 	m.Times = nil
-	events.fields(&m.Time, &m.ID)
+	m.TimeFields = nil
+	events.time(&m.Time)
+	events.fields(&m.ID)
 	if err := events.condition("event.where", &m.Where); err != nil {
 		return c, err
 	}
@@ -56,9 +59,10 @@ func (s Spec) compile() (compiled, error) {
 type identifier struct {
 	scope *expr.Scope
 	times *Times
+	own   []TimeField
 }
 
-func newIdentifier(key string, derived []Derived, times *Times) (identifier, *SpecError) {
+func newIdentifier(key string, derived []Derived, times *Times, own []TimeField) (identifier, *SpecError) {
 	fields := make([]expr.Field, len(derived))
 	for i, d := range derived {
 		fields[i] = expr.Field{Name: d.Name, Source: d.Expr}
@@ -70,14 +74,31 @@ func newIdentifier(key string, derived []Derived, times *Times) (identifier, *Sp
 	if err != nil {
 		return identifier{}, fault(key, "%v", err)
 	}
-	return identifier{scope, cmp.Or(times, new(Times))}, nil
+	return identifier{scope, cmp.Or(times, new(Times)), own}, nil
 }
 
 func (id identifier) of(e *expr.Expr) string {
 	if e.ReadsTime() {
-		return fmt.Sprintf("%s with times %q", e.Identity(), *id.times)
+		return fmt.Sprintf("%s with times %q%s", e.Identity(), *id.times, id.ownTimes(e))
 	}
 	return e.Identity()
+}
+
+// ownTimes spells the settings of the fields behind an expression that have their own.
+func (id identifier) ownTimes(e *expr.Expr) (spelled string) {
+	for _, name := range e.Names() {
+		if i := slices.IndexFunc(id.own, func(f TimeField) bool { return f.Name == name }); i >= 0 {
+			spelled += fmt.Sprintf(" and %q in %q", id.scope.Named(name).Identity(), id.own[i].Times)
+		}
+	}
+	return spelled
+}
+
+// time is fields for one that is read as a time.
+func (id identifier) time(name *string) {
+	own := id.ownTimes(id.scope.Named(*name))
+	id.fields(name)
+	*name += own
 }
 
 func (id identifier) fields(names ...*string) {
@@ -101,17 +122,20 @@ func (id identifier) condition(key string, where *string) *SpecError {
 }
 
 func (id identifier) target(t *Target) *SpecError {
-	id.fields(&t.Weight, &t.KnownAt)
+	id.fields(&t.Weight)
+	id.time(&t.KnownAt)
 	if t.Stream == nil {
 		id.fields(&t.Field)
 		return nil
 	}
-	labels, err := newIdentifier("labels.fields", t.LabelFields, id.times)
+	labels, err := newIdentifier("labels.fields", t.LabelFields, id.times, t.LabelTimes)
 	if err != nil {
 		return err
 	}
 	t.LabelFields = nil
-	labels.fields(&t.Field, &t.Stream.ID, &t.Stream.Time)
+	t.LabelTimes = nil
+	labels.fields(&t.Field, &t.Stream.ID)
+	labels.time(&t.Stream.Time)
 	return labels.condition("labels.where", &t.Stream.Where)
 }
 

@@ -22,7 +22,12 @@ type Spec struct {
 	// Derived lists the fields that are made from an event's own, each from those before it.
 	Derived []Derived `json:"fields,omitempty"`
 	// Times is how expressions read times. It is nil if none does.
-	Times    *Times    `json:"times,omitempty"`
+	Times *Times `json:"times,omitempty"`
+	// TimeFields lists the fields of events that are read as times in a way of their own.
+	TimeFields []TimeField `json:"time_fields,omitempty"`
+	// SkipTombstones leaves out the records that have no value, as Where does others.
+	SkipTombstones bool `json:"skip_tombstones,omitempty"`
+
 	Targets  []Target  `json:"targets,omitempty"`
 	Features []Feature `json:"features"`
 }
@@ -38,6 +43,12 @@ type Times struct {
 	Unit   string `json:"unit,omitempty"`
 	Format string `json:"format,omitempty"`
 	Zone   string `json:"zone,omitempty"`
+}
+
+// TimeField says how one field is read as a time. What it leaves empty is as for all the others.
+type TimeField struct {
+	Name string `json:"name"`
+	Times
 }
 
 // TargetType is the range of a target's labels.
@@ -74,6 +85,8 @@ type Target struct {
 	Stream       *Stream       `json:"stream,omitempty"`
 	// LabelFields is to the Stream's records what [Spec.Derived] is to events.
 	LabelFields []Derived `json:"label_fields,omitempty"`
+	// LabelTimes is to them what [Spec.TimeFields] is to events.
+	LabelTimes []TimeField `json:"label_times,omitempty"`
 }
 
 func (t TargetType) known() bool { return slices.Contains(anyType, t) }
@@ -165,6 +178,7 @@ func (s Spec) TargetOf(f Feature) int {
 func (s Spec) normalized() Spec {
 	s.Derived = append([]Derived(nil), s.Derived...)
 	s.Times = copyOf(s.Times)
+	s.TimeFields = append([]TimeField(nil), s.TimeFields...)
 	s.Targets = append([]Target(nil), s.Targets...)
 	for i := range s.Targets {
 		t := &s.Targets[i]
@@ -173,6 +187,7 @@ func (s Spec) normalized() Spec {
 		t.Start = copyOf(t.Start)
 		t.Default = copyOf(t.Default)
 		t.LabelFields = append([]Derived(nil), t.LabelFields...)
+		t.LabelTimes = append([]TimeField(nil), t.LabelTimes...)
 		t.Stream = copyOf(t.Stream)
 		if t.Stream != nil {
 			t.Stream.Value = copyOf(t.Stream.Value)

@@ -12,9 +12,10 @@ type Record interface {
 	Number(field int) (float64, error)
 	// Text may append to scratch, and returns it as grown.
 	Text(field int, scratch []byte) (text, grown []byte)
-	// Time and ParseTime return microseconds since 1970, or [NoTime].
-	Time(field int) (int64, error)
-	ParseTime(text []byte) (int64, error)
+	// Time and ParseTime return microseconds since 1970, or [NoTime]. Derived names
+	// the derived field whose value is being read, or is empty.
+	Time(field int, derived string) (int64, error)
+	ParseTime(text []byte, derived string) (int64, error)
 	// Zone is where hours and weekdays are counted.
 	Zone() *time.Location
 }

@@ -146,6 +146,15 @@ func (n *node) spellLiteral() string {
 
 var plainName = regexp.MustCompile(`^[A-Za-z_]\w*(\.[A-Za-z_]\w*)*$`)
 
+// Concat returns the expression that joins some fields with spaces.
+func Concat(names ...string) string {
+	parts := make([]string, len(names))
+	for i, name := range names {
+		parts[i] = spellName(name)
+	}
+	return "concat(" + strings.Join(parts, `, " ", `) + ")"
+}
+
 // spellName writes a field's name as an expression must.
 func spellName(name string) string {
 	first, _, _ := strings.Cut(name, ".")

@@ -3,6 +3,7 @@ package expr
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/streamenc/streamenc/internal/cell"
@@ -23,6 +24,7 @@ type Program struct {
 	place   func(field string) int
 	derived map[*Expr]func(*Env) *Value
 	spelled map[string]bool
+	timed   []string
 }
 
 // NewProgram returns a program that asks place where each real field is in a
@@ -33,6 +35,9 @@ func NewProgram(place func(field string) int) *Program {
 
 // ReadsAsText reports whether the spelling of a real field matters to anything compiled so far.
 func (p *Program) ReadsAsText(field string) bool { return p.spelled[field] }
+
+// TimeFields lists the real fields that anything compiled so far reads as times.
+func (p *Program) TimeFields() []string { return slices.Clone(p.timed) }
 
 // Condition compiles a result of [Scope.Condition]. Null does not pass.
 func (p *Program) Condition(e *Expr) func(*Env) bool {
@@ -209,14 +214,19 @@ func (p *Program) text(n *node) textFunc {
 
 // time compiles a node that is read as a time.
 func (p *Program) time(n *node) timeFunc {
+	var derived string
+	if n.op == opDerived {
+		derived = n.text
+	}
 	if n.typ == Untyped {
+		p.timed = append(p.timed, n.choices()...)
 		field := p.field(n)
 		return func(e *Env) int64 {
 			at := field(e)
 			if at < 0 {
 				return NoTime
 			}
-			t, err := e.record.Time(at)
+			t, err := e.record.Time(at, derived)
 			if err != nil {
 				e.fail(Fault{Field: at, As: Time, Err: err})
 				return NoTime
@@ -226,7 +236,7 @@ func (p *Program) time(n *node) timeFunc {
 	}
 	text := p.text(n)
 	return func(e *Env) int64 {
-		t, err := e.record.ParseTime(text(e))
+		t, err := e.record.ParseTime(text(e), derived)
 		if err != nil {
 			e.fail(Fault{Field: -1, Made: n.describe(), As: Time, Err: err})
 			return NoTime

@@ -36,10 +36,10 @@ func (r *row) place(name string) int {
 func (r *row) IsNull(at int) bool                            { return len(r.values[at]) == 0 }
 func (r *row) Number(at int) (float64, error)                { return cell.Number(r.values[at]) }
 func (r *row) Text(at int, scratch []byte) (_, grown []byte) { return r.values[at], scratch }
-func (r *row) Time(at int) (int64, error)                    { return r.ParseTime(r.values[at]) }
+func (r *row) Time(at int, _ string) (int64, error)          { return r.ParseTime(r.values[at], "") }
 func (r *row) Zone() *time.Location                          { return time.FixedZone("", 3600) }
 
-func (r *row) ParseTime(text []byte) (int64, error) {
+func (r *row) ParseTime(text []byte, _ string) (int64, error) {
 	if len(text) == 0 {
 		return expr.NoTime, nil
 	}

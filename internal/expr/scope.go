@@ -185,6 +185,21 @@ func (e *Expr) Mentions() []Mention { return slices.Clone(e.mentions) }
 // ReadsTime reports whether the result depends on how times are read, and on their zone.
 func (e *Expr) ReadsTime() bool { return e.readsTime }
 
+// TimeNames lists the fields whose values the expression itself reads as times:
+// those that it names so, and the real ones that they choose among.
+func (e *Expr) TimeNames() (names []string) {
+	e.root.walk(func(n *node) {
+		if n.as != Time {
+			return
+		}
+		names = append(names, n.choices()...)
+		if n.op == opDerived {
+			names = append(names, n.text)
+		}
+	})
+	return names
+}
+
 // Choices lists the real fields that the result may be, unchanged: both in coalesce(a, b).
 func (e *Expr) Choices() []string { return slices.Clone(e.choices) }
 

@@ -77,7 +77,7 @@ func fieldsRead(c *config.Config, topic string) (fields topicFields, err error) 
 // and has one that can be read.
 func (r *rows) eventTimes(c *config.Config, topic string) (func(row []codec.Value) (int64, bool), error) {
 	spec := c.Spec()
-	b, err := codec.NewBinder(encoder.Spec{Time: spec.Time, Where: spec.Where, Derived: spec.Derived}, codec.TimeOptions(c.Times()))
+	b, err := codec.NewBinder(encoder.Spec{Time: spec.Time, Where: spec.Where, Derived: spec.Derived, TimeFields: spec.TimeFields}, codec.TimeOptions(c.Times()))
 	if err != nil {
 		return nil, err
 	}

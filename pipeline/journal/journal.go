@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -61,6 +62,9 @@ type Entry struct {
 	FarTimestamps bool `json:"far_timestamps,omitempty"`
 	// FoundInAnyCase means that a record read or released has a field only in another letter case.
 	FoundInAnyCase bool `json:"found_in_any_case,omitempty"`
+	// StatedTimes means that a record read or released has a time that was read as its
+	// schema or its text states, and not as the setup says. Where it is not set, the setup holds.
+	StatedTimes bool `json:"stated_times,omitempty"`
 
 	// Late counts the outputs that were late, and DeadLetters the rejections by
 	// reason. They are for people: no step is taken again from them.
@@ -131,7 +135,12 @@ type Setup struct {
 }
 
 // LowestFormat returns the format that whatever holds the setup must have at least.
-func (s *Setup) LowestFormat() int { return s.Spec.Format() }
+func (s *Setup) LowestFormat() int {
+	if len(s.From) > 0 {
+		return max(2, s.Spec.Format())
+	}
+	return s.Spec.Format()
+}
 
 // Rules is the part of a setup that a replay may replace with its own.
 type Rules struct {
@@ -141,6 +150,8 @@ type Rules struct {
 	OnMissingField string            `json:"on_missing_field"`
 	OutputKey      string            `json:"output_key,omitempty"`
 	FieldPrefix    string            `json:"field_prefix"`
+	// From has, by topic and then by name, the fields that are in a record's key or headers.
+	From map[string]map[string]string `json:"from,omitempty"`
 }
 
 // Times says how time fields are read.
@@ -150,7 +161,7 @@ type Times struct {
 	Zone   string `json:"zone,omitempty"`
 }
 
-// Source is a partition of the input or of a label topic.
+// Source is a partition of the input, which may have labels too, or of a topic of only labels.
 type Source struct {
 	Topic     string `json:"topic"`
 	TopicID   string `json:"topic_id"`
@@ -168,6 +179,11 @@ func (s *Setup) Find(source Source) int {
 // Reads reports whether any source is a partition of the topic.
 func (s *Setup) Reads(topic string) bool {
 	return slices.ContainsFunc(s.Sources, func(o Source) bool { return o.Topic == topic })
+}
+
+// HasLabels reports whether any target's labels are on the topic.
+func (r *Rules) HasLabels(topic string) bool {
+	return slices.Contains(slices.Collect(maps.Values(r.LabelTopics)), topic)
 }
 
 // Output describes the output topic.
@@ -203,7 +219,7 @@ func (e *Entry) lowestFormat() int {
 	switch {
 	case e.Setup != nil:
 		return e.Setup.LowestFormat()
-	case len(e.Outliers) > 0, e.GaveUp > 0, e.FarTimestamps, e.FoundInAnyCase:
+	case len(e.Outliers) > 0, e.GaveUp > 0, e.FarTimestamps, e.FoundInAnyCase, e.StatedTimes:
 		return 2
 	}
 	return Format

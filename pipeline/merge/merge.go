@@ -108,6 +108,14 @@ func (m *Merge[T]) AddAfter(source int, offset, time int64, value T) {
 	q.Doubted++
 }
 
+// AddAside holds a record that has no say in how far its partition has been read,
+// as a label among events has none. It sorts by its time, but no later than its
+// partition's frontier: a label may be given early, since it waits in the encoder.
+func (m *Merge[T]) AddAside(source int, offset, time int64, value T) {
+	q := &m.queues[source]
+	m.Put(Mark{Key: min(max(time, q.Time-m.wait), q.Time), Source: source, Offset: offset}, value)
+}
+
 // SetHistoric sets [Frontier.Historic].
 func (m *Merge[T]) SetHistoric(source int, historic bool) { m.queues[source].Historic = historic }
 

@@ -73,7 +73,7 @@ func (a *admission) admitNext(ctx context.Context, source int) (taken bool, err 
 	}
 	a.take(source, record)
 	a.endFailures(r)
-	a.noteRead(source, record)
+	a.noteRead(source, it)
 	a.entry.FoundInAnyCase = a.entry.FoundInAnyCase || it.plan.anyCase
 	m.hold(source, it, a.entry.Now, outlier)
 	return true, nil
@@ -97,7 +97,11 @@ func (a *admission) admitRejected(ctx context.Context, source int, it *item) (ta
 // value in the field that has failed.
 func (r *reader) schemaShowsFault(it *item) bool {
 	failed, ok := errors.AsType[*codec.FieldError](it.rejection.Err)
-	return ok && errors.Is(failed, codec.ErrWrongType) && it.plan.fields.HasOneType(slices.Index(r.fields, failed.Field))
+	if !ok || !errors.Is(failed, codec.ErrWrongType) {
+		return false
+	}
+	place := slices.Index(r.inValue(), failed.Field)
+	return place >= 0 && it.plan.fields.HasOneType(place)
 }
 
 func (a *admission) take(source int, record *kgo.Record) {
@@ -106,17 +110,18 @@ func (a *admission) take(source int, record *kgo.Record) {
 }
 
 // noteRead makes a record part of the entry.
-func (a *admission) noteRead(source int, record *kgo.Record) {
-	a.entry.Digest += digest(record)
+func (a *admission) noteRead(source int, it *item) {
+	a.entry.Digest += digest(it.record)
+	a.entry.StatedTimes = a.entry.StatedTimes || it.statesTime
 	a.machine.tally.count(a.machine.setup.Sources[source])
-	if kafkarecord.HasFarTimestamp(record) {
+	if kafkarecord.HasFarTimestamp(it.record) {
 		a.entry.FarTimestamps = true
 	}
 }
 
 func (a *admission) reject(source int, it *item) {
 	m := a.machine
-	a.noteRead(source, it.record)
+	a.noteRead(source, it)
 	if it.isFiltered() {
 		m.trustSchema(m.readers[source], it)
 	} else {
@@ -167,10 +172,18 @@ func (m *Machine) hold(source int, it *item, now int64, outlier *journal.Outlier
 	m.heldBytes += int64(merge.Size(it.record))
 	var doubtful bool
 	it.time, doubtful = m.timeOf(it, now)
+	if it.time != it.stamp {
+		m.tally.Ahead++
+	}
+	if r.events != nil && it.isLabel {
+		m.tally.countAmongEvents(it)
+	}
+	if it.aside {
+		m.merge.AddAside(source, it.record.Offset, it.time, it)
+		return
+	}
 	if it.time == it.stamp {
 		m.merge.SetHistoric(source, m.isHistoric(it))
-	} else {
-		m.tally.Ahead++
 	}
 	if outlier == nil {
 		m.merge.Add(source, it.record.Offset, it.time, doubtful, it)

@@ -44,7 +44,7 @@ func (m *Machine) isHistoric(it *item) bool {
 func (a *admission) findOutlier(ctx context.Context, source int, it *item) (outlier *journal.Outlier, decided bool) {
 	m := a.machine
 	reached, doubtful := m.timeOf(it, a.entry.Now)
-	if reached == it.stamp {
+	if reached == it.stamp || it.aside {
 		return nil, true
 	}
 	// A producer that stamps its records with their own times hides that they are
@@ -106,7 +106,7 @@ func (a *admission) nextSoundTime(ctx context.Context, source int) (next int64, 
 	const few = 16
 	found = a.lookAhead(ctx, source, few, func(it *item) bool {
 		next, _ = a.machine.timeOf(it, a.entry.Now)
-		return next == it.stamp
+		return next == it.stamp && !it.aside
 	})
 	return next, found
 }

@@ -2,6 +2,7 @@ package step
 
 import (
 	"context"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -11,8 +12,8 @@ import (
 	"github.com/streamenc/streamenc/pipeline/merge"
 )
 
-// A record that event.where or labels.where leaves out is counted as it is read,
-// and never enters the merge: its time may be missing or mean something else, and
+// A record that event.where, labels.where or event.tombstones leaves out is counted
+// as it is read, and never enters the merge: its time may be missing or mean something else, and
 // must not move its partition's frontier. The journal does not list such records,
 // since the setup's rules find them again.
 
@@ -21,33 +22,38 @@ var filtered = &Rejection{Err: codec.ErrFiltered}
 
 func (it *item) isFiltered() bool { return it.rejection == filtered }
 
+func (it *item) movesFrontier() bool { return !it.isFiltered() && !it.aside }
+
 // isHarmless reports whether a record that is not accepted says nothing against the config.
 func (it *item) isHarmless() bool { return it.isFiltered() || it.rejection.Reason == Tombstone }
 
 func filters(spec encoder.Spec) bool {
-	return spec.Where != "" || slices.ContainsFunc(spec.Targets, func(t encoder.Target) bool { return t.Stream != nil && t.Stream.Where != "" })
+	return spec.Where != "" || spec.SkipTombstones ||
+		slices.ContainsFunc(spec.Targets, func(t encoder.Target) bool { return t.Stream != nil && t.Stream.Where != "" })
 }
 
-// mayFilterOtherwise reports whether an override may leave out other records than the live run did.
-func (m *Machine) mayFilterOtherwise() bool {
-	return (filters(m.rules.Spec) || filters(m.setup.Spec)) && !reflect.DeepEqual(m.rules.Spec, m.setup.Spec)
+// readsOtherwise reports whether an override may make of a record something else than the live run did.
+func (m *Machine) readsOtherwise() bool {
+	now, live := &m.rules, &m.setup.Rules
+	return !reflect.DeepEqual(now.Spec, live.Spec) || !reflect.DeepEqual(now.From, live.From) || !maps.Equal(now.LabelTopics, live.LabelTopics)
 }
 
 // placeAsLive holds a parsed record so that the merge goes as it did in the live
 // run, although the override has another where. It reports false if the record
 // needs nothing special.
 func (m *Machine) placeAsLive(ctx context.Context, e *journal.Entry, source int, it *item) (done bool, err error) {
-	live := item{record: it.record}
+	live := item{record: it.record, ignoresStated: !e.StatedTimes}
 	if err := m.readers[source].live.parseAccepted(ctx, &live); err != nil {
 		return false, err
 	}
 	switch {
-	case !live.isFiltered() && it.isFiltered():
-		// It moves the frontier as it did then, and is dropped when its turn comes.
+	case live.movesFrontier() && !it.movesFrontier():
+		// It moves the frontier as it did then. When its turn comes it is dropped, or is a label.
 		it.stamp = live.stamp
 		it.timed = live.timed
+		it.aside = false
 		return false, nil
-	case !live.isFiltered():
+	case live.movesFrontier(), it.aside && it.timed:
 		return false, nil
 	case !it.timed:
 		m.discard(m.readers[source], it)

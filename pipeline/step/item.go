@@ -22,12 +22,21 @@ type item struct {
 	rejection *Rejection
 
 	plan *plan
-	body []byte
-	// An event has event and outputKey, and a label record an arrival for
-	// each target that reads its topic.
-	event     encoder.Event
-	outputKey []byte
-	arrivals  []encoder.Arrival
+	// keyPlan is set if the key's schema came from the registry.
+	keyPlan *plan
+	body    []byte
+	// statesTime and ignoresStated are the result and the argument of [codec.StatedTimes.In].
+	statesTime, ignoresStated bool
+
+	// On a topic that has both, a record may be an event, a label, or the two at once.
+	// One that is only a label is aside: it moves no frontier.
+	isEvent, isLabel, aside bool
+	// An event has event and outputKey. A label has its own time, and an arrival
+	// for each target that reads its topic.
+	labelStamp int64
+	event      encoder.Event
+	outputKey  []byte
+	arrivals   []encoder.Arrival
 	// unwanted has a bit for each arrival that its target's where leaves out.
 	unwanted uint64
 	scratch  []byte
@@ -55,6 +64,12 @@ func (m *Machine) recycle(it *item) {
 	it.record = nil
 	it.rejection = nil
 	it.plan = nil
+	it.keyPlan = nil
+	it.statesTime = false
+	it.ignoresStated = false
+	it.isEvent = false
+	it.isLabel = false
+	it.aside = false
 	it.body = nil
 	it.outputKey = nil
 	it.event.ID = nil
@@ -68,7 +83,7 @@ func (it *item) reject(reason Reason, err error) {
 
 // checkSize rejects a parsed event whose output the topic would refuse.
 func (it *item) checkSize() {
-	if it.rejection != nil || it.plan.room == 0 {
+	if it.rejection != nil || !it.isEvent || it.plan.room == 0 {
 		return
 	}
 	if over := kafkarecord.WireSize(it.outputKey, it.body, it.record.Headers) - it.plan.room; over > 0 {

@@ -279,7 +279,7 @@ func (m *Machine) openReader(source journal.Source) (*reader, error) {
 	for _, id := range m.schemas[source.Topic] {
 		r.resolver.Trust(id)
 	}
-	if !m.mayFilterOtherwise() {
+	if !m.readsOtherwise() {
 		return r, nil
 	}
 	r.live, err = newReader(m.setup.Rules, &m.setup, source)

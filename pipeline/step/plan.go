@@ -1,6 +1,7 @@
 package step
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -50,10 +51,10 @@ const rejectSuchRecords = "to send such records to the dead-letter topic, set ka
 
 func (r *reader) newPlan(schema codec.Schema) (*plan, error) {
 	p := &plan{schema: schema}
-	p.fields, p.unusable = schema.Plan(r.fields)
+	p.fields, p.unusable = schema.Plan(r.inValue())
 	if p.unusable == nil && len(p.fields.Missing()) > 0 && r.anyCase {
 		missing := len(p.fields.Missing())
-		p.fields, p.unusable = schema.PlanLoosely(r.fields)
+		p.fields, p.unusable = schema.PlanLoosely(r.inValue())
 		p.anyCase = p.unusable == nil && len(p.fields.Missing()) < missing
 	}
 	cure := rejectSuchRecords
@@ -65,7 +66,7 @@ func (r *reader) newPlan(schema codec.Schema) (*plan, error) {
 	if p.unusable == nil {
 		p.unusable = r.checkDerived(schema)
 	}
-	if r.events == nil {
+	if r.isOfLabels(p.unusable) {
 		p.unusable = expr.InLabels(p.unusable)
 	}
 	if p.unusable != nil && r.onMissing != "reject" {
@@ -84,6 +85,12 @@ func (r *reader) newPlan(schema codec.Schema) (*plan, error) {
 		p.room = max(1, r.maxOutputBytes-kafkarecord.BatchOverhead-p.output.MaxGrowth())
 	}
 	return p, nil
+}
+
+// isOfLabels reports whether an error is about a name that no event needs.
+func (r *reader) isOfLabels(err error) bool {
+	fault, ok := errors.AsType[*expr.NameError](err)
+	return ok && (r.events == nil || !slices.Contains(r.fields[:r.eventFields], fault.Name) && !slices.Contains(r.events.Derived(), fault.Name))
 }
 
 // checkDerived refuses a schema that has a field with the name of a derived one.

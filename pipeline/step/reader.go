@@ -20,6 +20,9 @@ type reader struct {
 	// fields names all that is read from a record, and values has the last record's.
 	fields []string
 	values []codec.Value
+	// parts is nil if all of them are in the record's value.
+	parts          *parts
+	skipTombstones bool
 	// lastPlan saves a look in plans, while records have the same schema.
 	plans     map[codec.Schema]*plan
 	lastPlan  *plan
@@ -27,11 +30,12 @@ type reader struct {
 	// anyCase finds a field in any letter case.
 	anyCase  bool
 	failures failures
-	// live reads by the journalled rules. It is set only if [Machine.mayFilterOtherwise].
+	// live reads by the journalled rules. It is set only if [Machine.readsOtherwise].
 	live *reader
 
-	// events is nil for a label topic. Its eventFields come first in fields.
+	// events is nil for a topic of only labels. Its eventFields come first in fields.
 	events      *codec.Binder
+	stated      codec.StatedTimes
 	eventFields int
 	// timed means that an event's time is a field, and not its Kafka timestamp.
 	timed bool
@@ -49,6 +53,7 @@ type labelReader struct {
 	target int
 	timed  bool
 	binder *codec.LabelBinder
+	stated codec.StatedTimes
 	// places says where each of the binder's fields is in the reader's.
 	places []int
 	values []codec.Value
@@ -60,17 +65,27 @@ func newReader(rules journal.Rules, setup *journal.Setup, source journal.Source)
 	// Under the other policies a record that lacked a field was never accepted, so
 	// no journalled step changes.
 	r.anyCase = setup.AnyCase || rules.OnMissingField != "missing"
-	var err error
-	if source.Labels {
-		err = r.prepareLabels(rules, setup, source.Topic)
-	} else {
-		err = r.prepareEvents(rules, setup)
+	r.skipTombstones = rules.Spec.SkipTombstones
+	if !source.Labels {
+		if err := r.prepareEvents(rules, setup); err != nil {
+			return nil, err
+		}
 	}
+	err := r.prepareLabels(rules, setup, source.Topic)
 	if err != nil || (r.events == nil && r.labels == nil) {
 		return nil, err
 	}
 	r.values = make([]codec.Value, len(r.fields))
-	return r, nil
+	r.parts, err = newParts(r.fields, rules.From[source.Topic])
+	return r, err
+}
+
+// inValue lists the fields that a record's value must have.
+func (r *reader) inValue() []string {
+	if r.parts != nil {
+		return r.parts.inValue
+	}
+	return r.fields
 }
 
 func (r *reader) prepareEvents(rules journal.Rules, setup *journal.Setup) (err error) {
@@ -79,6 +94,7 @@ func (r *reader) prepareEvents(rules journal.Rules, setup *journal.Setup) (err e
 	}
 	r.fields = slices.Clone(r.events.Fields())
 	r.eventFields = len(r.fields)
+	r.stated = r.events.StatedTimes()
 	r.timed = rules.Spec.Time != ""
 	if rules.OutputKey != "" {
 		r.key, err = codec.NewKeyReader(rules.Spec, rules.OutputKey, codec.TimeOptions(setup.Times), r.need)
@@ -94,14 +110,14 @@ func (r *reader) prepareEvents(rules journal.Rules, setup *journal.Setup) (err e
 
 func (r *reader) prepareLabels(rules journal.Rules, setup *journal.Setup, topic string) error {
 	for i, target := range rules.Spec.Targets {
-		if rules.LabelTopics[target.Name] != topic {
+		if target.Stream == nil || rules.LabelTopics[target.Name] != topic {
 			continue
 		}
 		binder, err := codec.NewLabelBinder(target, codec.TimeOptions(setup.Times))
 		if err != nil {
 			return err
 		}
-		l := labelReader{target: i, timed: target.Stream.Time != "", binder: binder}
+		l := labelReader{target: i, timed: target.Stream.Time != "", binder: binder, stated: binder.StatedTimes()}
 		for _, field := range binder.Fields() {
 			l.places = append(l.places, r.need(field))
 		}
@@ -119,7 +135,7 @@ func (r *reader) need(field string) int {
 	return slices.Index(r.fields, field)
 }
 
-var errTombstone = errors.New("the record has no value")
+var errTombstone = errors.New("the record has no value; to pass over such records, set event.tombstones: skip")
 
 // parse fills the item from its record. A fault of the record becomes the
 // item's rejection, and an error means that the run cannot go past it.
@@ -137,6 +153,10 @@ type resolveMethod func(codec.RetryingResolver, context.Context, []byte, []codec
 
 func (r *reader) parseWith(ctx context.Context, it *item, resolve resolveMethod) error {
 	record := it.record
+	if record.Value == nil && r.skipTombstones {
+		it.rejection = filtered
+		return nil
+	}
 	if record.Value == nil {
 		it.reject(Tombstone, errTombstone)
 		return nil
@@ -144,6 +164,10 @@ func (r *reader) parseWith(ctx context.Context, it *item, resolve resolveMethod)
 	schema, body, err := resolve(r.resolver, ctx, record.Value, record.Headers)
 	if err == nil {
 		it.plan, err = r.planFor(schema)
+	}
+	it.scratch = it.scratch[:0]
+	if err == nil && r.parts != nil {
+		err = r.readParts(ctx, it, resolve)
 	}
 	if err != nil && !errors.Is(err, codec.ErrBadRecord) {
 		return fmt.Errorf("record %s: %w", kafkarecord.Place(record), err)
@@ -165,14 +189,33 @@ func (r *reader) bind(it *item) (err error) {
 	if it.plan.unusable != nil {
 		return it.plan.unusable
 	}
-	it.scratch, err = it.plan.fields.Scan(it.body, r.values, it.scratch[:0])
-	if err != nil {
+	if err := r.scan(it); err != nil {
 		return err
 	}
 	if r.events != nil {
-		return r.bindEvent(it)
+		err = r.bindEvent(it)
 	}
-	return r.bindLabels(it)
+	if r.labels != nil && err == nil {
+		err = r.bindLabels(it)
+	}
+	if err == nil && !it.isEvent && !it.isLabel {
+		return codec.ErrFiltered
+	}
+	it.aside = r.events != nil && it.isLabel && !it.isEvent
+	return err
+}
+
+// scan fills in r.values all that is in the record's value.
+func (r *reader) scan(it *item) (err error) {
+	if r.parts == nil {
+		it.scratch, err = it.plan.fields.Scan(it.body, r.values, it.scratch)
+		return err
+	}
+	it.scratch, err = it.plan.fields.Scan(it.body, r.parts.values, it.scratch)
+	for i, place := range r.parts.valuePlaces {
+		r.values[place] = r.parts.values[i]
+	}
+	return err
 }
 
 // bindEvent gives the item its time even if it is otherwise invalid: under an
@@ -180,15 +223,17 @@ func (r *reader) bind(it *item) (err error) {
 func (r *reader) bindEvent(it *item) error {
 	var err, timeErr, keyErr error
 	values := r.values[:r.eventFields]
+	it.statesTime = r.stated.In(values, it.ignoresStated)
 	it.scratch, err = r.events.Bind(values, &it.event, it.scratch)
 	switch {
 	case errors.Is(err, codec.ErrFiltered):
-		return err
+		return nil
 	case !r.timed:
 		it.event.Time, timeErr = timestampOf(it.record)
 	case err != nil:
 		it.event.Time, timeErr = r.events.Time(values)
 	}
+	it.isEvent = true
 	it.stamp = it.event.Time
 	it.timed = timeErr == nil
 	it.outputKey = it.record.Key
@@ -200,14 +245,16 @@ func (r *reader) bindEvent(it *item) error {
 	return cmp.Or(timeErr, err, keyErr)
 }
 
-// bindLabels gives the item the time of its first label that is not left out.
+// bindLabels gives an item that is no event the time of its first label that is not left out.
 func (r *reader) bindLabels(it *item) error {
 	it.arrivals = slices.Grow(it.arrivals[:0], len(r.labels))[:len(r.labels)]
 	it.unwanted = 0
-	for i, l := range r.labels {
+	for i := range r.labels {
+		l := &r.labels[i]
 		for at, place := range l.places {
 			l.values[at] = r.values[place]
 		}
+		it.statesTime = l.stated.In(l.values, it.ignoresStated) || it.statesTime
 		a := &it.arrivals[i]
 		var err, timeErr error
 		it.scratch, err = l.binder.Bind(l.values, a, it.scratch)
@@ -220,6 +267,10 @@ func (r *reader) bindLabels(it *item) error {
 		case err != nil:
 			a.Time, timeErr = l.binder.Time(l.values)
 		}
+		if !it.isLabel {
+			it.isLabel = true
+			it.labelStamp = a.Time
+		}
 		if timeErr == nil && !it.timed {
 			it.stamp = a.Time
 			it.timed = true
@@ -227,9 +278,6 @@ func (r *reader) bindLabels(it *item) error {
 		if err := cmp.Or(timeErr, err); err != nil {
 			return err
 		}
-	}
-	if !it.timed {
-		return codec.ErrFiltered
 	}
 	return nil
 }

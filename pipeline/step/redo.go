@@ -1,6 +1,7 @@
 package step
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -63,7 +64,16 @@ func (m *Machine) RedoWith(ctx context.Context, e *journal.Entry, inputs []Input
 		m.departed = true
 	}
 
-	err := m.release(func(mark merge.Mark, _ *item) bool { return e.Released != nil && mark.Compare(*e.Released) <= 0 })
+	var readErr error
+	err := m.release(func(mark merge.Mark, it *item) bool {
+		due := e.Released != nil && mark.Compare(*e.Released) <= 0
+		if due {
+			// It may have been parsed anew since it was read, from a checkpoint.
+			readErr = m.readAsJournalled(ctx, e, m.readers[mark.Source], it)
+		}
+		return due && readErr == nil
+	})
+	err = cmp.Or(err, readErr)
 	if err == nil && e.GaveUp > 0 {
 		m.giveUpSome(e.GaveUp)
 		err = m.Err()
@@ -122,7 +132,10 @@ func (m *Machine) readmit(ctx context.Context, e *journal.Entry, source int, rec
 		if err := r.parseAccepted(ctx, it); err != nil {
 			return err
 		}
-		if r.live != nil {
+		if err := m.readAsJournalled(ctx, e, r, it); err != nil {
+			return err
+		}
+		if r.live != nil && (filters(m.rules.Spec) || filters(m.setup.Spec)) {
 			done, err := m.placeAsLive(ctx, e, source, it)
 			if err != nil {
 				return err

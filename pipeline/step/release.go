@@ -30,7 +30,7 @@ type releasing struct {
 func (b *releasing) add(r *reader, it *item) {
 	b.items = append(b.items, it)
 	b.readers = append(b.readers, r)
-	if r.events != nil {
+	if it.isEvent {
 		b.events = append(b.events, &it.event)
 	}
 }
@@ -79,14 +79,8 @@ func (m *Machine) handleReleased() (err error) {
 
 // handle gives a record to the encoder, and the outcome to the sink.
 func (m *Machine) handle(r *reader, it *item) (err error) {
-	switch {
-	case it.rejection != nil:
-	case m.skips(r, it.stamp):
-		m.tally.Skipped++
-	case r.events != nil:
-		err = m.encode(r, it)
-	default:
-		err = m.arrive(r, it)
+	if it.rejection == nil {
+		err = m.teach(r, it)
 	}
 	if it.rejection != nil {
 		m.discard(r, it)
@@ -95,11 +89,26 @@ func (m *Machine) handle(r *reader, it *item) (err error) {
 	return err
 }
 
-func (m *Machine) skips(r *reader, stamp int64) bool {
-	before := m.setup.SkipEvents
-	if r.events == nil {
-		before = m.setup.SkipLabels
+// teach gives a record's labels before its event, as a backfill does. So they count
+// even if the event is a duplicate, or is in a seed.
+func (m *Machine) teach(r *reader, it *item) error {
+	isLabel := it.isLabel && !m.skips(m.setup.SkipLabels, it.labelStamp)
+	if isLabel {
+		if err := m.arrive(r, it); err != nil {
+			return err
+		}
 	}
+	if it.isEvent && !m.skips(m.setup.SkipEvents, it.stamp) {
+		return m.encode(r, it)
+	}
+	if it.isEvent || !isLabel {
+		m.tally.Skipped++
+	}
+	return nil
+}
+
+// skips reports whether a record is left out for its time, given the setup's limit for its kind.
+func (m *Machine) skips(before *int64, stamp int64) bool {
 	if o := m.Override; o != nil {
 		if o.SkipFrom != nil && stamp >= *o.SkipFrom {
 			return true

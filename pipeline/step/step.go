@@ -59,6 +59,7 @@ func (m *Machine) Step(ctx context.Context, in *merge.Inbox, now int64, limits L
 			toRelease.spend(it.record)
 			// A record may have been held since before the rule was.
 			e.FoundInAnyCase = e.FoundInAnyCase || (it.plan != nil && it.plan.anyCase)
+			e.StatedTimes = e.StatedTimes || it.statesTime
 			last = mark
 			e.Released = &last
 			return true

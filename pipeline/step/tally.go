@@ -64,6 +64,14 @@ func (t *Tally) count(source journal.Source) {
 	}
 }
 
+// countAmongEvents corrects count for a label of the events' own topic.
+func (t *Tally) countAmongEvents(it *item) {
+	t.Labels++
+	if !it.isEvent {
+		t.Events--
+	}
+}
+
 // Add adds another tally to this one.
 func (t *Tally) Add(o Tally) {
 	t.Events += o.Events

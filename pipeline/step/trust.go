@@ -7,14 +7,20 @@ import (
 	"github.com/streamenc/streamenc/codec"
 )
 
-// trustSchema notes that a record of the item's schema was accepted. From then
+// trustSchema notes that a record of the item's schemas was accepted. From then
 // on, also after a restart, a registry that denies the schema is waited for.
 func (m *Machine) trustSchema(r *reader, it *item) {
-	if it.plan == nil || it.plan.trusted {
-		return
+	if it.plan != nil && !it.plan.trusted {
+		m.trust(r, it.plan)
 	}
-	it.plan.trusted = true
-	id := it.plan.schema.ID()
+	if it.keyPlan != nil && !it.keyPlan.trusted {
+		m.trust(r, it.keyPlan)
+	}
+}
+
+func (m *Machine) trust(r *reader, p *plan) {
+	p.trusted = true
+	id := p.schema.ID()
 	if id == "" || slices.Contains(m.schemas[r.topic], id) {
 		return
 	}

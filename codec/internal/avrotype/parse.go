@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	twmb "github.com/twmb/avro"
+
+	"github.com/streamenc/streamenc/codec"
 )
 
 // LaxNames accepts the names that some writers allow and the specification does not.
@@ -124,6 +126,9 @@ func (b builder) build(n *twmb.SchemaNode, namespace string) *Type {
 	}
 	t.setLogical(n)
 	switch kind {
+	case Int, Long:
+		name, _ := n.Props["connect.name"].(string)
+		t.Unit = codec.ConnectUnit(name)
 	case Null:
 		t.Empty = true
 	case Fixed:

@@ -8,6 +8,8 @@ package avrotype
 import (
 	"cmp"
 	"slices"
+
+	"github.com/streamenc/streamenc/codec"
 )
 
 // Kind is how a value is laid out. The order matters: numbers go from narrow to
@@ -85,6 +87,10 @@ type Type struct {
 	Empty bool
 	// Wide marks an inferred long that has values which a double would round.
 	Wide bool
+
+	// Unit is what an int or a long counts, if Kafka Connect's name for it says so.
+	// Unlike a logical type, that changes neither its text nor how it is copied.
+	Unit codec.Unit
 
 	// Name is the full name of a record, enum or fixed, if it has one.
 	Name             string

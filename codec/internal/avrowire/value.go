@@ -56,6 +56,8 @@ func SetWhole(v *codec.Value, t *avrotype.Type, n int64) {
 	v.Int = n
 	if t.Logical.IsInstant() {
 		setInstant(v, t)
+	} else {
+		v.Unit = t.Unit
 	}
 }
 

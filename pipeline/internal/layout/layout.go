@@ -5,7 +5,6 @@ package layout
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -48,12 +47,29 @@ func RulesOf(c *config.Config) journal.Rules {
 		}
 		rules.LabelTopics[target.Name] = c.LabelTopic(target.Name)
 	}
+	for _, topic := range InputsOf(c) {
+		from := c.FromOn(topic)
+		if from == nil {
+			continue
+		}
+		if rules.From == nil {
+			rules.From = map[string]map[string]string{}
+		}
+		rules.From[topic] = from
+	}
 	return rules
 }
 
-// InputsOf lists the topics that a config reads: the events', then the labels'.
+// InputsOf lists the topics that a config reads: the events', then those of only labels.
 func InputsOf(c *config.Config) []string {
-	return append([]string{c.Kafka.Input}, slices.Compact(slices.Sorted(maps.Values(RulesOf(c).LabelTopics)))...)
+	var labels []string
+	for _, t := range c.Targets {
+		if t.Labels != nil && !c.LabelsAmongEvents(t.Name) {
+			labels = append(labels, t.Labels.Topic)
+		}
+	}
+	slices.Sort(labels)
+	return append([]string{c.Kafka.Input}, slices.Compact(labels)...)
 }
 
 // SetupOf returns a new pipeline's setup for a shard, without its sources and its output.

@@ -217,7 +217,7 @@ func (r *recovery) checkFeatures(old *journal.Setup, last Entry) error {
 
 func hasReadLabels(setup *journal.Setup, read []int64) bool {
 	for i, source := range setup.Sources {
-		if source.Labels && read[i] > 0 {
+		if setup.HasLabels(source.Topic) && read[i] > 0 {
 			return true
 		}
 	}
