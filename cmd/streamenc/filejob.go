@@ -7,11 +7,11 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -57,7 +57,12 @@ func fileFlags(cmd *cobra.Command, files *batch.Files) {
 	flags.StringVarP(&files.Output.Path, "output", "o", "", "the `file` to write, or - for standard output")
 	flags.Var(&files.Output.Format, "output-format", "the same for the output; add .gz or .zst to compress text")
 	flags.StringVar(&files.Rejects, "rejects", "", "put invalid rows in this `file` and go on")
+	strictFlag(cmd, &files.Strict)
 	flags.BoolVar(&files.Output.ForSpreadsheet, "for-spreadsheet", false, "keep CSV cells that would run as formulas as text")
+}
+
+func strictFlag(cmd *cobra.Command, strict *bool) {
+	cmd.Flags().BoolVar(strict, "strict", false, "fail, and write nothing, if the data shows a mistake")
 }
 
 // startFileJob connects a job to the terminal. The function that it returns takes
@@ -71,7 +76,7 @@ func startFileJob(cmd *cobra.Command, files *batch.Files, verb string) func(batc
 		files.Progress = bar.show
 	}
 	var warnings []string
-	files.Warn = func(warning string) { warnings = append(warnings, warning) }
+	files.Warn = func(f batch.Finding) { warnings = append(warnings, f.String()) }
 	return func(summary batch.Summary, err error) error {
 		bar.clear()
 		printWarnings(cmd, warnings)
@@ -116,14 +121,10 @@ func describeFileJob(verb string, s batch.Summary, files *batch.Files, took time
 
 // countOf gives "1 row" and "1,234 rows".
 func countOf[N int | int64](n N, noun string) string {
-	digits := strconv.FormatInt(int64(n), 10)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
 	if n != 1 {
 		noun += "s"
 	}
-	return digits + " " + noun
+	return humanize.Comma(int64(n)) + " " + noun
 }
 
 // stageBar shows the stage that a job is in, once the job has proved long.

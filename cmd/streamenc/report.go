@@ -29,6 +29,7 @@ func newReportCommand() *cobra.Command {
 	labels := labelsFlag(cmd)
 	flags.StringVar(&job.Target, "target", "", "the `name` of the target to score against (default the config's first)")
 	flags.StringVar(&job.Rejects, "rejects", "", "put invalid rows in this `file` and go on")
+	strictFlag(cmd, &job.Strict)
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -161,10 +161,8 @@ type backfillRun struct {
 	// snapshot is where the snapshot waits until the other outputs are whole.
 	snapshot *outfile.File
 
-	// warnings wait for the attempt to succeed, so that none is given twice.
-	warnings []string
 	suspects advice.Suspects
-	known    advice.KnownLabels
+	evidence advice.Evidence
 }
 
 // attempt does the backfill from the start. What it has not committed, the next attempt or the job's close discards.
@@ -205,8 +203,7 @@ func (b *Backfill) attempt(ctx context.Context, j *job, sources []labelSource, e
 	if err := encodeAll(r, ctx); err != nil {
 		return err
 	}
-	j.warn(r.warnings...)
-	j.warn(r.known.Warnings(b.Spec, 1)...)
+	j.found.Add(r.evidence.Findings(b.Spec, 1)...)
 	if err := j.commit(); err != nil {
 		return err
 	}
@@ -288,7 +285,7 @@ func (r *backfillRun) encode(row int64, ev *encoder.Event) (encoder.Result, bool
 		}
 		return result, false, err
 	}
-	r.known.Note(r.suspects, ev)
+	r.evidence.Known.Note(r.suspects, ev)
 	if r.options.Noise > 0 {
 		r.noise.Add(row, result.Values, result.Support)
 	}

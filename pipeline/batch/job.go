@@ -13,6 +13,7 @@ import (
 	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/finding"
 	"github.com/streamenc/streamenc/internal/outfile"
 	"github.com/streamenc/streamenc/pipeline/internal/advice"
 )
@@ -33,9 +34,14 @@ type Files struct {
 	Reserve []string
 	// Progress, if set, is told how far each stage has got. Calls never overlap.
 	Progress func(stage string, done, total int64)
-	// Warn, if set, is told of each mistake in the config that the data shows.
-	Warn func(warning string)
+	// Warn, if set, is told of each mistake that the data shows, once all of it has been read.
+	Warn func(Finding)
+	// Strict makes such a mistake fail the job.
+	Strict bool
 }
+
+// Finding is a mistake that the data shows, with a count, an example and the cure.
+type Finding = finding.Finding
 
 // Summary counts what a job did.
 type Summary struct {
@@ -67,6 +73,8 @@ type job struct {
 	writer  *table.Writer
 	rejects *table.RejectWriter
 	summary Summary
+	// found has the mistakes that this attempt has seen. No stage of a pass but the first may add to it.
+	found finding.List
 }
 
 // rowBinder is a [codec.Binder] or a [codec.ReadBinder].
@@ -131,6 +139,7 @@ func SameFile(a, b string) bool { return outfile.Same(a, b) }
 func (j *job) begin(ctx context.Context) (err error) {
 	j.abort()
 	j.summary = Summary{}
+	j.found = nil
 	if j.Output.Path != "" {
 		j.writer, err = j.in.NewWriter(ctx, j.Output, j.columns)
 		if err != nil {
@@ -143,17 +152,25 @@ func (j *job) begin(ctx context.Context) (err error) {
 	return err
 }
 
-func (j *job) warn(warnings ...string) {
-	for _, warning := range warnings {
+// warn tells of the mistakes found, and fails if there are any and the job is strict.
+func (j *job) warn() error {
+	if s := j.summary; s.FilteredRows > 0 && s.Rows+s.Rejected+s.AfterUntil == 0 {
+		j.found.Add(advice.AllFiltered("event.where", s.FilteredRows))
+	}
+	for _, f := range j.found {
 		if j.Warn != nil {
-			j.Warn(warning)
+			j.Warn(f)
 		}
 	}
+	if j.Strict {
+		return j.found.Refusal()
+	}
+	return nil
 }
 
 func (j *job) commit() error {
-	if s := j.summary; s.FilteredRows > 0 && s.Rows+s.Rejected+s.AfterUntil == 0 {
-		j.warn(advice.AllFiltered("event.where"))
+	if err := j.warn(); err != nil {
+		return err
 	}
 	if j.writer != nil {
 		if err := j.writer.Commit(); err != nil {

@@ -136,7 +136,7 @@ func (r *backfillRun) sortLabels(ctx context.Context) error {
 		}
 		r.summary.FilteredLabels += filtered
 		if filtered > 0 && filtered == records {
-			r.warnings = append(r.warnings, advice.AllFiltered(fmt.Sprintf("in %s, targets.%s.labels.where", s.path, r.options.Spec.Targets[s.target].Name)))
+			r.found.Add(advice.AllFiltered(fmt.Sprintf("in %s, targets.%s.labels.where", s.path, r.options.Spec.Targets[s.target].Name), records))
 		}
 	}
 	r.summary.Labels = r.labels.Count()

@@ -127,8 +127,8 @@ func (k *checker) tryRecords(ctx context.Context, s *samples) {
 	if readable {
 		k.add(OK, "records", "the newest %d can be read", count)
 	}
-	for _, warning := range t.tally.Warnings(k.config.Spec(), 1) {
-		k.add(Warning, "records", "among the newest %d, %s", count, warning)
+	for _, f := range t.tally.Findings(k.config.Spec(), 1) {
+		k.add(Warning, "records", "among the newest %d, %v", count, f)
 	}
 	if t.tally.Ahead > 0 {
 		k.add(Warning, "records", "%d of the newest %d are stamped after they reached Kafka, and would take that time instead; "+

@@ -1,17 +1,27 @@
 package live
 
-import "slices"
+import "github.com/streamenc/streamenc/internal/finding"
 
-// enoughToAdvise is how many records must show a mistake before a run that goes on speaks of it.
+// enoughToAdvise is how many records must all be alike before a run that goes on calls that a mistake.
 const enoughToAdvise = 100
 
-// advise logs, once each, the mistakes in the config that at least so many of
-// the run's records show. The caller holds in.mu.
+// advise counts the mistakes that the run's records show. It logs each when it is
+// first seen, and again whenever its count has grown tenfold. The caller holds in.mu.
 func (in *instance) advise(least int) {
-	for _, warning := range in.summary.Warnings(in.config.Spec(), least) {
-		if !slices.Contains(in.advised, warning) {
-			in.advised = append(in.advised, warning)
-			in.options.Logger.Warn(warning)
+	for _, f := range in.summary.Findings(in.config.Spec(), least) {
+		in.metrics.Found(f.Kind, raise(&in.counted, f))
+		if logged := in.logged.Find(f); logged == nil || f.Count >= 10*logged.Count {
+			raise(&in.logged, f)
+			in.options.Logger.Warn(f.String(), "kind", f.Kind)
 		}
 	}
+}
+
+// raise brings a finding's count in a list up to date, and returns how much it grew.
+func raise(list *finding.List, f finding.Finding) int64 {
+	if known := list.Find(f); known != nil {
+		f.Count -= known.Count
+	}
+	list.Add(f)
+	return f.Count
 }

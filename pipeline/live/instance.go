@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/streamenc/streamenc/config"
+	"github.com/streamenc/streamenc/internal/finding"
 	"github.com/streamenc/streamenc/pipeline/internal/metrics"
 	"github.com/streamenc/streamenc/pipeline/internal/serve"
 	"github.com/streamenc/streamenc/pipeline/internal/servers"
@@ -43,9 +44,9 @@ type instance struct {
 	kept    map[int32]session.Kept
 	outlook outlook
 	summary Summary
-	// advised has the warnings that have been logged.
-	advised []string
-	failure error
+	// counted and logged have the mistakes in summary as the metrics and the log last had them.
+	counted, logged finding.List
+	failure         error
 }
 
 func (in *instance) assigned() []int32 {

@@ -116,14 +116,24 @@ func (j Job) Run(ctx context.Context) (*Report, batch.Summary, error) {
 	files := j.Files
 	files.Reserve = []string{j.Output.Path}
 	files.Output.Path = ""
-	var warnings []string
-	files.Warn = func(warning string) { warnings = append(warnings, warning) }
+	var found []batch.Finding
+	files.Warn = func(f batch.Finding) { found = append(found, f) }
 	summary, err := batch.Backfill{
 		Files: files, Spec: c.extended, Times: j.Times, Labels: j.Labels,
 		Visit: c.visit, SortMemory: j.SortMemory, Sealing: j.Sealing,
 	}.Run(ctx)
 	if err != nil {
+		// There will be no report to carry them.
+		for _, f := range found {
+			if j.Warn != nil {
+				j.Warn(f)
+			}
+		}
 		return nil, summary, err
+	}
+	var warnings []string
+	for _, f := range found {
+		warnings = append(warnings, f.String())
 	}
 	if summary.Rows == 0 && len(warnings) > 0 {
 		return nil, summary, fmt.Errorf("there is nothing to score: %s", strings.Join(warnings, "; "))

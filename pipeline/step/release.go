@@ -141,7 +141,7 @@ func (m *Machine) encode(r *reader, it *item) error {
 		return nil
 	}
 	m.tally.Encoded++
-	m.tally.known.Note(r.suspects, &it.event)
+	m.tally.evidence.Known.Note(r.suspects, &it.event)
 	if result.Late {
 		m.tally.Late++
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/finding"
 	"github.com/streamenc/streamenc/pipeline/internal/advice"
 	"github.com/streamenc/streamenc/pipeline/journal"
 )
@@ -33,19 +34,19 @@ type Tally struct {
 	// FilteredEvents and FilteredLabels count those of Events and Labels that a where left out.
 	FilteredEvents, FilteredLabels int
 
-	known advice.KnownLabels
+	evidence advice.Evidence
 }
 
-// Warnings lists the mistakes in a spec that the records show, if at least so many do.
-func (t *Tally) Warnings(spec encoder.Spec, least int) []string {
-	warnings := t.known.Warnings(spec, least)
+// Findings lists the mistakes that the records show. Those that rest on all records being alike need at least so many.
+func (t *Tally) Findings(spec encoder.Spec, least int) finding.List {
+	found := t.evidence.Findings(spec, least)
 	if t.FilteredEvents >= least && t.FilteredEvents == t.Events {
-		warnings = append(warnings, advice.AllFiltered("event.where"))
+		found.Add(advice.AllFiltered("event.where", int64(t.Events)))
 	}
 	if t.FilteredLabels >= least && t.FilteredLabels == t.Labels {
-		warnings = append(warnings, advice.AllFiltered("labels.where"))
+		found.Add(advice.AllFiltered("labels.where", int64(t.Labels)))
 	}
-	return warnings
+	return found
 }
 
 func (t *Tally) countFiltered(r *reader) {
@@ -83,7 +84,7 @@ func (t *Tally) Add(o Tally) {
 	t.Forced += o.Forced
 	t.FilteredEvents += o.FilteredEvents
 	t.FilteredLabels += o.FilteredLabels
-	t.known.Add(o.known)
+	t.evidence.Add(o.evidence)
 	t.GaveUp += o.GaveUp
 	t.Outliers += o.Outliers
 	t.LastOutlier = cmp.Or(o.LastOutlier, t.LastOutlier)

@@ -1,73 +1,58 @@
-// Package advice finds the mistakes in a config that only its data can show.
-// Files, live runs and check all warn of them in these words.
+// Package advice finds the mistakes that only the data can show. Files, live
+// runs and check all look for them with this code, and tell of them in its words.
+//
+// Looking takes bounded memory, and allocates nothing for a record that is sound.
 package advice
 
 import (
-	"fmt"
-	"math"
-	"math/bits"
+	"slices"
 
 	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/finding"
 )
 
-// AllFiltered is the warning for an input of which a where, named by its key, has kept nothing.
-func AllFiltered(key string) string {
-	return key + " has left out every record read; check its spelling and letter case against the data, " +
-		"and note that a comparison with a missing field is never true"
+// Evidence is what some records have shown. It adds up over steps and shards,
+// and a copy is independent of its original. The zero value has seen none.
+type Evidence struct {
+	// Known shows a mistake only as a whole: one more record can disprove it.
+	Known KnownLabels
+	// found has the mistakes that a single record proves. Copies share it, so it is never changed.
+	found *finding.List
 }
 
-// Suspects is a set of targets, with a bit for each, that learn only from the
-// events which have a known time. If that time is set only when something has
-// happened, as for a click, they never see a 0.
-type Suspects uint64
-
-// SuspectsOf returns the targets that have known_at and no default.
-func SuspectsOf(spec encoder.Spec) (suspects Suspects) {
-	for i, t := range spec.Targets {
-		if t.KnownAt != "" && t.Default == nil && t.Type != encoder.Multiclass {
-			suspects |= 1 << i
-		}
+// Note adds mistakes that are proven.
+func (e *Evidence) Note(findings ...finding.Finding) {
+	if len(findings) == 0 {
+		return
 	}
-	return suspects
+	found := e.proven()
+	found.Add(findings...)
+	e.found = &found
 }
 
-// KnownLabels notes which labels the [Suspects] have learned. The zero value has seen none.
-type KnownLabels struct {
-	withOne, withOther Suspects
-	count              int
-}
-
-// Note looks at an event that has been encoded.
-func (k *KnownLabels) Note(suspects Suspects, ev *encoder.Event) {
-	for ; suspects != 0; suspects &= suspects - 1 {
-		target := bits.TrailingZeros64(uint64(suspects))
-		label := &ev.Labels[target]
-		if label.KnownAt == encoder.Never || math.IsNaN(label.Value) {
-			continue
-		}
-		k.count++
-		if label.Value == 1 {
-			k.withOne |= 1 << target
-		} else {
-			k.withOther |= 1 << target
-		}
+func (e *Evidence) proven() finding.List {
+	if e.found == nil {
+		return nil
 	}
+	return slices.Clone(*e.found)
 }
 
-// Add takes in what another has seen.
-func (k *KnownLabels) Add(other KnownLabels) {
-	k.withOne |= other.withOne
-	k.withOther |= other.withOther
-	k.count += other.count
+// Add takes in what other records have shown.
+func (e *Evidence) Add(other Evidence) {
+	e.Known.add(other.Known)
+	e.Note(other.proven()...)
 }
 
-// Warnings names each target whose known labels have all been 1, if at least so many have been seen.
-func (k KnownLabels) Warnings(spec encoder.Spec, least int) (warnings []string) {
-	for i, t := range spec.Targets {
-		if k.count >= least && (k.withOne&^k.withOther)&(1<<i) != 0 {
-			warnings = append(warnings, fmt.Sprintf("every known label of target %s is 1, so its means go to 1: an event with no %s teaches nothing; "+
-				"to count each event as 0 until its label is known, give the target default: 0", t.Name, t.KnownAt))
-		}
+// Findings lists the mistakes. Those that rest on all records being alike need at least so many.
+func (e *Evidence) Findings(spec encoder.Spec, least int) finding.List {
+	return append(e.proven(), e.Known.findings(spec, least)...)
+}
+
+// AllFiltered is the finding for an input of which a where, named by its key, has kept nothing.
+func AllFiltered(key string, records int64) finding.Finding {
+	return finding.Finding{
+		Kind: finding.AllFiltered, Subject: key, Count: records, Noun: "record",
+		Problem: key + " has left out every record read",
+		Cure:    "check its spelling and letter case against the data, and note that a comparison with a missing field is never true",
 	}
-	return warnings
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/streamenc/streamenc/internal/finding"
 	"github.com/streamenc/streamenc/pipeline/internal/session"
 	"github.com/streamenc/streamenc/pipeline/step"
 )
@@ -25,7 +26,7 @@ type Metrics struct {
 	eventsIn, labelsIn, eventsOut       prometheus.Counter
 	late, ahead, skipped, forced, steps prometheus.Counter
 	filteredEvents, filteredLabels      prometheus.Counter
-	rejected, labels, lookups           *prometheus.CounterVec
+	rejected, labels, lookups, warnings *prometheus.CounterVec
 	lookupSeconds                       *prometheus.HistogramVec
 	stepSeconds, endToEnd               prometheus.Histogram
 
@@ -70,6 +71,7 @@ func New(shards int, running func() int) *Metrics {
 	m.Recoveries = counter("recoveries_total", "Times that a shard failed and was taken over again.")
 	m.rejected = counters("records_rejected_total", "Records sent to the dead-letter topic.", "reason")
 	m.labels = counters("labels_total", "Streamed labels, and defaults, by what became of them.", "target", "outcome")
+	m.warnings = counters("warnings_total", "Records that show a mistake in the config or the data. The log has an example and the cure.", "kind")
 	m.stepSeconds = histogram("step_seconds", "Time from the start of a step to its commit.")
 	m.endToEnd = histogram("end_to_end_seconds", "Time from an event's Kafka timestamp to the commit of its output, sampled.")
 	m.lookups = counters("lookups_total", "Requests to /v1/encode, by HTTP status.", "code")
@@ -97,7 +99,15 @@ func New(shards int, running func() int) *Metrics {
 	for reason := range step.Reasons {
 		m.rejected.WithLabelValues(step.Reason(reason).String())
 	}
+	for _, kind := range finding.Kinds {
+		m.Found(kind, 0)
+	}
 	return m
+}
+
+// Found counts records that show a mistake.
+func (m *Metrics) Found(kind finding.Kind, records int64) {
+	m.warnings.WithLabelValues(string(kind)).Add(float64(records))
 }
 
 // Handler serves the metrics.
