@@ -1,6 +1,9 @@
 package codec
 
-import "math"
+import (
+	"math"
+	"strings"
+)
 
 // Unit is what a number counts from 1970 when it stands for a time. The zero Unit is none.
 type Unit uint8
@@ -42,17 +45,26 @@ func unitNamed(name string) (Unit, bool) {
 // ConnectUnit returns the unit of a number that Kafka Connect has given this name,
 // or none. Times of day and durations have none, since they do not count from 1970.
 func ConnectUnit(name string) Unit {
-	switch name {
-	case "io.debezium.time.Date", "org.apache.kafka.connect.data.Date":
-		return Days
-	case "io.debezium.time.Timestamp", "org.apache.kafka.connect.data.Timestamp":
-		return Millis
-	case "io.debezium.time.MicroTimestamp":
-		return Micros
-	case "io.debezium.time.NanoTimestamp":
-		return Nanos
+	return connectUnits[name]
+}
+
+// ConnectName returns Debezium's name for a time in the unit, or "".
+func (u Unit) ConnectName() string {
+	for name, unit := range connectUnits {
+		if unit == u && strings.HasPrefix(name, "io.debezium.") {
+			return name
+		}
 	}
-	return 0
+	return ""
+}
+
+var connectUnits = map[string]Unit{
+	"io.debezium.time.Date":                   Days,
+	"io.debezium.time.Timestamp":              Millis,
+	"io.debezium.time.MicroTimestamp":         Micros,
+	"io.debezium.time.NanoTimestamp":          Nanos,
+	"org.apache.kafka.connect.data.Date":      Days,
+	"org.apache.kafka.connect.data.Timestamp": Millis,
 }
 
 var powersOfTen = [...]int64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}

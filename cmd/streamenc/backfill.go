@@ -27,7 +27,7 @@ func newBackfillCommand() *cobra.Command {
 	path := configFlag(cmd)
 	fileFlags(cmd, &job.Files)
 	flags := cmd.Flags()
-	labels := labelsFlag(cmd)
+	labels := labelsFlag(cmd, &job.Input)
 	flags.BoolVar(&job.WithLabels, "with-labels", false, "add TARGET_label and TARGET_mature for each label stream")
 	until := flags.String("until", "", "use only the events and labels before this `time`")
 	flags.StringVar(&job.Snapshot, "snapshot", "", "save the state at --until to this `file`, for run --seed")

@@ -26,7 +26,7 @@ func newDemoCommand() *cobra.Command {
 	path := flags.StringP("config", "c", "", "the YAML config `file`")
 	flags.StringVarP(&events.Input, "input", "i", "", "the `path` of the events: a file, a folder, a glob, or - for standard input")
 	flags.Var(&events.Format, "input-format", "csv, tsv, jsonl, avro or parquet, if the extension does not say")
-	labels := labelsFlag(cmd)
+	labels := labelsFlag(cmd, &events.Input)
 	cmd.MarkFlagsRequiredTogether("config", "input")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *path == "" && cmd.Flags().Changed("labels") {

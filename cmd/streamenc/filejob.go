@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -30,11 +31,22 @@ func inputFlags(cmd *cobra.Command, files *batch.Files) {
 }
 
 // labelsFlag adds --labels. The result reads it, given the config that names the targets.
-func labelsFlag(cmd *cobra.Command) func(*config.Config) []batch.Labels {
+// Labels that are on the events' topic are in the events' file, unless the flag says otherwise.
+func labelsFlag(cmd *cobra.Command, input *string) func(*config.Config) []batch.Labels {
 	texts := cmd.Flags().StringArray("labels", nil, "a label stream's records, as `[TARGET=]FILE`; may be repeated")
 	return func(c *config.Config) (labels []batch.Labels) {
 		for _, text := range *texts {
 			labels = append(labels, batch.ParseLabels(text, c.Spec()))
+		}
+		spec := c.Spec()
+		for i, t := range spec.Targets {
+			isGiven := slices.ContainsFunc(labels, func(l batch.Labels) bool {
+				target, err := l.TargetIn(spec)
+				return err == nil && target == i
+			})
+			if c.LabelsAmongEvents(t.Name) && !isGiven {
+				labels = append(labels, batch.Labels{Target: t.Name, Path: *input})
+			}
 		}
 		return labels
 	}

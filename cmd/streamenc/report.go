@@ -26,7 +26,7 @@ func newReportCommand() *cobra.Command {
 	inputFlags(cmd, &job.Files)
 	flags := cmd.Flags()
 	flags.StringVarP(&job.Output.Path, "output", "o", "", "the HTML `file` to write, or - for standard output")
-	labels := labelsFlag(cmd)
+	labels := labelsFlag(cmd, &job.Input)
 	flags.StringVar(&job.Target, "target", "", "the `name` of the target to score against (default the config's first)")
 	flags.StringVar(&job.Rejects, "rejects", "", "put invalid rows in this `file` and go on")
 	strictFlag(cmd, &job.Strict)

@@ -220,7 +220,7 @@ func assign(entries []entry, to *avrotype.Type, path string) (map[int]any, error
 // findExactly is findField for the first of the names that the record has.
 func findExactly(record *avrotype.Type, names []string) (index int, rest string) {
 	for _, name := range names {
-		if index, rest := findField(record, name); index >= 0 {
+		if index, rest := findField(record, name, intoRecords); index >= 0 {
 			return index, rest
 		}
 	}

@@ -81,7 +81,7 @@ func (s *Schema) Enriched(o Output) (*Schema, error) {
 		if !avroname.Valid(f.Name) {
 			return nil, fmt.Errorf("%q cannot name an Avro field, which has only ASCII letters, digits and _, and no digit first; %s", f.Name, cure)
 		}
-		if hasField(s.record, f.Name) {
+		if hasField(s.record, f.Name, intoRecords) {
 			return nil, fmt.Errorf("%v already has a field or alias %q; %s", s, f.Name, cure)
 		}
 		if slices.ContainsFunc(added[:i], func(earlier twmb.SchemaField) bool { return earlier.Name == f.Name }) {

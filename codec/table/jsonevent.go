@@ -44,9 +44,6 @@ func ParseJSONEvents(text []byte, mostValues int) (events []JSONEvent, list bool
 // does not allow is also found as publish spells it.
 func (e JSONEvent) Field(name string) (value codec.Value, found bool, err error) {
 	d := e.object.Lookup(name)
-	if d.IsNested() {
-		return value, true, &codec.FieldError{Field: name, Problem: fmt.Sprintf("it is of type %s, not a single value", d.Type.Kind)}
-	}
 	for outer := name; d == datum.Absent; {
 		dot := strings.LastIndexByte(outer, '.')
 		if dot < 0 {
@@ -60,7 +57,9 @@ func (e JSONEvent) Field(name string) (value codec.Value, found bool, err error)
 			d = record
 		}
 	}
-	d.Value(&value, nil)
+	if _, err := d.Single(&value, nil); err != nil {
+		return value, true, &codec.FieldError{Field: name, Problem: err.Error()}
+	}
 	return value, true, nil
 }
 

@@ -54,8 +54,8 @@ func locate(row *avrotype.Type, name string) (avrotype.Path, error) {
 	if path == nil {
 		return nil, nil
 	}
-	if kind := path[len(path)-1].Type.WithoutNull().Kind; kind.IsNested() {
-		return nil, fmt.Errorf("column %q is of type %s, not a single value; name a field such as merchant.id", name, kind)
+	if t := path[len(path)-1].Type.WithoutNull(); t.Kind.IsNested() && !t.IsSingle() {
+		return nil, fmt.Errorf("column %q is of type %s, not a single value; name a field such as merchant.id", name, t.Kind)
 	}
 	return path, nil
 }

@@ -74,6 +74,9 @@ func (b *Batch) Drop(i int) { b.batch.Rows[i].Dropped = true }
 // Dropped says whether row i was dropped, rejected or unreadable.
 func (b *Batch) Dropped(i int) bool { return b.batch.Rows[i].Dropped }
 
+// IsNull says whether row i is null as a whole, as a tombstone is exported. It then has an [Batch.Err].
+func (b *Batch) IsNull(i int) bool { return b.batch.Rows[i].Null }
+
 // Reader is one pass over an input.
 type Reader struct {
 	in      *Input

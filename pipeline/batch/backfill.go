@@ -77,7 +77,7 @@ func (b Backfill) Run(ctx context.Context) (Summary, error) {
 	defer j.close()
 	var inputs []outfile.Input
 	for i := range sources {
-		if err := sources[i].open(ctx, b.Files); err != nil {
+		if err := sources[i].open(ctx, j); err != nil {
 			return Summary{}, err
 		}
 		defer func() { _ = sources[i].in.Close() }() // at worst a temporary file stays

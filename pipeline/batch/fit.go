@@ -118,7 +118,7 @@ func Transform(ctx context.Context, files Files, model *encoder.Model) (Summary,
 	if err != nil {
 		return Summary{}, err
 	}
-	j, err := openJobWith(ctx, files, binder, featureColumns(spec))
+	j, err := openJobWith(ctx, files, spec, binder, featureColumns(spec))
 	if err != nil {
 		return Summary{}, err
 	}

@@ -47,7 +47,8 @@ type Finding = finding.Finding
 type Summary struct {
 	// Rows counts the input rows that got features.
 	Rows int64
-	// Rejected counts the invalid rows of events and labels. Empty counts the input rows with nothing in them.
+	// Rejected counts the invalid rows of events and labels. Empty counts the input rows with nothing in them,
+	// such as tombstones.
 	Rejected, Empty int64
 	// Duplicates and AfterUntil count the input rows left out for those reasons.
 	Duplicates, AfterUntil int64
@@ -69,6 +70,8 @@ type job struct {
 	in      *table.Input
 	binder  rowBinder
 	columns []table.Column
+	// skipTombstones leaves out the rows that are null, of events and of labels.
+	skipTombstones bool
 
 	writer  *table.Writer
 	rejects *table.RejectWriter
@@ -99,10 +102,10 @@ func openJob(ctx context.Context, files Files, spec encoder.Spec, times codec.Ti
 	if err != nil {
 		return nil, err
 	}
-	return openJobWith(ctx, files, binder, columns)
+	return openJobWith(ctx, files, spec, binder, columns)
 }
 
-func openJobWith(ctx context.Context, files Files, binder rowBinder, columns []table.Column) (*job, error) {
+func openJobWith(ctx context.Context, files Files, spec encoder.Spec, binder rowBinder, columns []table.Column) (*job, error) {
 	options := table.Options{Format: files.InputFormat, Stdin: files.Stdin, Fields: binder.Fields(), Derived: binder.Derived()}
 	spelled := binder.TextFields()
 	options.Numbers = slices.DeleteFunc(binder.Fields(), func(name string) bool { return slices.Contains(spelled, name) })
@@ -118,7 +121,7 @@ func openJobWith(ctx context.Context, files Files, binder rowBinder, columns []t
 	if files.Progress == nil {
 		files.Progress = func(string, int64, int64) {}
 	}
-	return &job{Files: files, in: in, binder: binder, columns: columns}, nil
+	return &job{Files: files, in: in, binder: binder, columns: columns, skipTombstones: spec.SkipTombstones}, nil
 }
 
 // checkOutputs refuses outputs that would replace an input or each other.
@@ -218,6 +221,10 @@ func (j *job) reject(b *table.Batch, i int, bindErr error) error {
 func (j *job) bind(c *chunk) error {
 	j.summary.Empty += int64(c.Empty)
 	return j.bindRows(c, func(b *table.Batch, i int, err error) error {
+		if j.skipTombstones && b.IsNull(i) {
+			j.summary.Empty++
+			return nil
+		}
 		if !errors.Is(err, codec.ErrFiltered) {
 			return j.reject(b, i, err)
 		}

@@ -15,7 +15,8 @@ import (
 	"github.com/streamenc/streamenc/pipeline/internal/advice"
 )
 
-// Labels is a file, folder or glob of a label stream's records, in any order.
+// Labels is a file, folder or glob of a label stream's records, in any order. It
+// may be the events' own, if a where tells the two apart.
 type Labels struct {
 	// Target may be empty if only one target has a stream.
 	Target string
@@ -51,8 +52,10 @@ func (l Labels) TargetIn(spec encoder.Spec) (int, error) {
 type labelSource struct {
 	target int
 	path   string
-	binder *codec.LabelBinder
-	in     *table.Input
+	// amongEvents means that the input is the events' too.
+	amongEvents bool
+	binder      *codec.LabelBinder
+	in          *table.Input
 }
 
 // streamsOf returns the indexes of the targets whose labels come apart from their events.
@@ -73,27 +76,34 @@ func (b *Backfill) labelSources() ([]labelSource, error) {
 		if err != nil {
 			return nil, err
 		}
-		if l.Path == table.Stdio && (b.Input == l.Path || slices.ContainsFunc(sources, func(s labelSource) bool { return s.path == l.Path })) {
+		amongEvents := l.Path == b.Input && b.Spec.Where != ""
+		isTaken := b.Input == l.Path || slices.ContainsFunc(sources, func(s labelSource) bool { return s.path == l.Path })
+		if l.Path == table.Stdio && isTaken && !amongEvents {
 			return nil, usagef("only one of the inputs can be standard input")
 		}
 		binder, err := codec.NewLabelBinder(b.Spec.Targets[target], b.Times)
 		if err != nil {
 			return nil, err
 		}
-		sources = append(sources, labelSource{target: target, path: l.Path, binder: binder})
+		sources = append(sources, labelSource{target: target, path: l.Path, amongEvents: amongEvents, binder: binder})
 	}
 	for _, i := range streamsOf(b.Spec) {
 		if name := b.Spec.Targets[i].Name; !slices.ContainsFunc(sources, func(s labelSource) bool { return s.target == i }) {
-			return nil, usagef("the labels of target %s come apart from the events; give their file with --labels %s=FILE", name, name)
+			return nil, usagef("the labels of target %s come apart from the events; give their file with --labels %s=FILE, "+
+				"which may be the input itself", name, name)
 		}
 	}
 	return sources, nil
 }
 
-func (s *labelSource) open(ctx context.Context, files Files) (err error) {
+func (s *labelSource) open(ctx context.Context, j *job) (err error) {
 	// A label file's own extension goes before the format given for the events.
-	options := table.Options{Fallback: files.InputFormat, Stdin: files.Stdin, Fields: s.binder.Fields(), Derived: s.binder.Derived()}
-	s.in, err = table.Open(ctx, s.path, options)
+	options := table.Options{Fallback: j.InputFormat, Stdin: j.Stdin, Fields: s.binder.Fields(), Derived: s.binder.Derived()}
+	if s.amongEvents {
+		s.in, err = j.in.Reopen(ctx, s.path, options)
+	} else {
+		s.in, err = table.Open(ctx, s.path, options)
+	}
 	return expr.InLabels(err)
 }
 
@@ -109,6 +119,10 @@ func (r *backfillRun) sortLabels(ctx context.Context) error {
 		err := s.in.NewReader().Each(ctx, func(b *table.Batch) (err error) {
 			records += int64(b.Len())
 			for i := range b.Len() {
+				if b.Dropped(i) && r.passesOver(s, b, i) {
+					records--
+					continue
+				}
 				var bindErr error
 				if !b.Dropped(i) {
 					scratch, bindErr = s.binder.Bind(b.Values(i), &arrival, scratch[:0])
@@ -134,13 +148,22 @@ func (r *backfillRun) sortLabels(ctx context.Context) error {
 		if err != nil {
 			return expr.InLabels(err)
 		}
-		r.summary.FilteredLabels += filtered
+		if !s.amongEvents {
+			r.summary.FilteredLabels += filtered
+		}
 		if filtered > 0 && filtered == records {
 			r.found.Add(advice.AllFiltered(fmt.Sprintf("in %s, targets.%s.labels.where", s.path, r.options.Spec.Targets[s.target].Name), records))
 		}
 	}
 	r.summary.Labels = r.labels.Count()
 	return r.labels.Finish()
+}
+
+// passesOver reports whether a row that cannot be read is no fault of the labels.
+// One that is among the events is set aside once, with them.
+func (r *backfillRun) passesOver(s labelSource, b *table.Batch, i int) bool {
+	fault, ok := errors.AsType[*table.RowError](b.Err(i))
+	return ok && fault.Field == "" && (s.amongEvents || r.skipTombstones && b.IsNull(i))
 }
 
 // feedLabels gives the encoder the labels up to a time, that one included.

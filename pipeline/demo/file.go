@@ -27,6 +27,9 @@ func File(ctx context.Context, w io.Writer, c *config.Config, events feed.Publis
 		if err != nil {
 			return err
 		}
+		if file.Path == events.Input && c.LabelsAmongEvents(spec.Targets[target].Name) {
+			continue
+		}
 		files = append(files, feed.PublishOptions{Input: file.Path, Topic: spec.Targets[target].Name})
 	}
 	var last []record

@@ -29,12 +29,16 @@ func (t *Type) Matches(name string) (found []int) {
 	return found
 }
 
-// Step is one field on the way from a record to a value.
+// Step is one field, or one entry of a map, on the way from a record to a value.
 type Step struct {
+	// Index is -1 for an entry, whose Name is its key.
 	Index int
 	Name  string
 	Type  *Type
 }
+
+// IsEntry reports whether the step goes into a map.
+func (s Step) IsEntry() bool { return s.Index < 0 }
 
 func (t *Type) step(index int) Step {
 	return Step{Index: index, Name: t.Fields[index].Name, Type: t.Fields[index].Type}
@@ -63,7 +67,7 @@ func (e *AmbiguousError) Error() string {
 }
 
 // Locate returns the path from a record to the named field, or nil. A dotted name
-// reaches into nested records, through unions too, unless a field has that name.
+// reaches into nested records and maps, through unions too, unless a field has that name.
 //
 // Errors are *[AmbiguousError]. If only an enclosing record is ambiguous, the
 // path through the first of the two comes with the error.
@@ -72,6 +76,9 @@ func (t *Type) Locate(name string) (Path, error) {
 		if path, err := branch.Locate(name); path != nil || err != nil {
 			return path, err
 		}
+	}
+	if t.Kind == Map {
+		return t.locateEntry(name)
 	}
 	switch found := t.Matches(name); {
 	case len(found) > 1:
@@ -88,6 +95,31 @@ func (t *Type) Locate(name string) (Path, error) {
 		}
 	}
 	return nil, nil
+}
+
+// CutKey splits a name within a map. All of it is the key, dots and all, unless the map's values are nested.
+func (t *Type) CutKey(name string) (key, rest string) {
+	if t.Items.IsSingle() {
+		return name, ""
+	}
+	key, rest, _ = strings.Cut(name, ".")
+	return key, rest
+}
+
+func (t *Type) locateEntry(name string) (Path, error) {
+	key, rest := t.CutKey(name)
+	entry := Path{{Index: -1, Name: key, Type: t.Items}}
+	switch {
+	case key == "":
+		return nil, nil
+	case rest == "":
+		return entry, nil
+	}
+	inner, err := t.Items.Locate(rest)
+	if inner == nil {
+		return nil, err
+	}
+	return append(entry, inner...), err
 }
 
 // locateInside finds the field inner in the one record that answers to outer and has it.

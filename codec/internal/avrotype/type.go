@@ -149,6 +149,22 @@ func (t *Type) IsScalar() bool {
 	return !t.Kind.IsNested() && !slices.ContainsFunc(t.Branches, func(b *Type) bool { return b.Kind.IsNested() })
 }
 
+// IsVariableDecimal reports whether the type is Debezium's VariableScaleDecimal. It
+// is known by its fields, since a copy in Parquet has lost its name.
+func (t *Type) IsVariableDecimal() bool {
+	is := func(f Field, name string, kind Kind) bool {
+		inner := f.Type.WithoutNull()
+		return f.Name == name && inner.Kind == kind && inner.Logical == Plain
+	}
+	return len(t.Fields) == 2 && is(t.Fields[0], "scale", Int) && is(t.Fields[1], "value", Bytes)
+}
+
+// IsSingle reports whether each value of the type can be read as one field: it is a scalar or a decimal.
+func (t *Type) IsSingle() bool {
+	isSeveral := func(t *Type) bool { return t.Kind.IsNested() && !t.IsVariableDecimal() }
+	return !isSeveral(t) && !slices.ContainsFunc(t.Branches, isSeveral)
+}
+
 // IsNullable reports whether null is a value of the type.
 func (t *Type) IsNullable() bool {
 	return t.Kind == Null || slices.ContainsFunc(t.Branches, (*Type).IsNullable)

@@ -5,7 +5,6 @@ package datum
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/codec/internal/avrotype"
@@ -95,18 +94,6 @@ func (d *Datum) Field(name string, likely int) *Datum {
 		}
 	}
 	return Absent
-}
-
-// Lookup finds a dotted name in a JSON object. It returns Absent if there is no such key.
-func (d *Datum) Lookup(name string) *Datum {
-	found := d.Field(name, 0)
-	for i := 0; found == Absent && i < len(d.Items); i++ {
-		item := &d.Items[i]
-		if rest, ok := strings.CutPrefix(name, string(item.Key)); ok && item.Type == ObjectType && strings.HasPrefix(rest, ".") {
-			found = item.Lookup(rest[1:])
-		}
-	}
-	return found
 }
 
 // IsNested reports whether d is a record, array or map.

@@ -36,7 +36,7 @@ func equalTypes(a, b *avrotype.Type, seen map[[2]*avrotype.Type]bool) bool {
 		return true
 	}
 	if a.Kind != b.Kind || a.Logical != b.Logical || a.Local != b.Local || a.Name != b.Name || a.Size != b.Size || a.Wide != b.Wide ||
-		a.Precision != b.Precision || a.Scale != b.Scale || !slices.EqualFunc(a.Symbols, b.Symbols, bytes.Equal) {
+		a.Unit != b.Unit || a.Precision != b.Precision || a.Scale != b.Scale || !slices.EqualFunc(a.Symbols, b.Symbols, bytes.Equal) {
 		return false
 	}
 	seen[[2]*avrotype.Type{a, b}] = true
@@ -72,6 +72,8 @@ func (m merger) mergeBare(a, b *avrotype.Type) *avrotype.Type {
 	switch {
 	case a.Kind == avrotype.Null || equalTypes(a, b, map[[2]*avrotype.Type]bool{}):
 		return b
+	case plain && a.Kind >= avrotype.Int && b.Kind <= avrotype.Long && a.Unit != b.Unit:
+		return LongType
 	case plain && a.Kind >= avrotype.Int && b.Kind == avrotype.Long:
 		if a.Wide {
 			return a

@@ -77,23 +77,12 @@ func (s *scanner) Scan(b *driver.Batch) (err error) {
 		s.rest = rest
 		s.rowsLeft--
 		if s.row.Type.Kind == avrotype.Null {
-			b.Reject(i, "", ErrNullRow.Error())
+			b.RejectNull(i, ErrNullRow.Error())
 			continue
 		}
 		for j, path := range s.file.Paths {
-			b.Pick(i, j, s.wanted[j], follow(&s.row, path))
+			b.Pick(i, j, s.wanted[j], s.row.Follow(path))
 		}
 	}
 	return nil
-}
-
-// follow returns the value at the end of a path, which is null if a record on the way is not there.
-func follow(d *datum.Datum, path avrotype.Path) *datum.Datum {
-	for i := range path {
-		if d.Type.Kind != avrotype.Record {
-			return datum.Absent
-		}
-		d = d.Field(path[i].Name, path[i].Index)
-	}
-	return d
 }

@@ -52,6 +52,9 @@ func (s speller) spell(t *avrotype.Type, hint string) any {
 	if t.Logical != avrotype.Plain {
 		node["logicalType"] = t.LogicalName()
 	}
+	if t.Unit != 0 && t.Logical == avrotype.Plain {
+		node["connect.name"] = t.Unit.ConnectName()
+	}
 	if t.Logical == avrotype.Decimal {
 		node["precision"] = t.Precision
 		node["scale"] = t.Scale
@@ -79,7 +82,7 @@ func (s speller) spell(t *avrotype.Type, hint string) any {
 		}
 		return branches
 	default:
-		if t.Logical == avrotype.Plain {
+		if len(node) == 1 {
 			return t.Kind.String()
 		}
 	}

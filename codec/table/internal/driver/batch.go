@@ -1,7 +1,6 @@
 package driver
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/streamenc/streamenc/codec"
@@ -41,6 +40,8 @@ type Row struct {
 	Line    int64
 	Fault   *Fault
 	Dropped bool
+	// Null marks a row that is null as a whole, as a tombstone is exported. It has a Fault.
+	Null bool
 }
 
 // Fault is what is wrong with a row. Field is empty if it is the row as a whole.
@@ -68,11 +69,17 @@ func (b *Batch) ValuesOf(i int) []codec.Value { return b.Values[i*b.Width : (i+1
 
 // Pick sets wanted field j of row i, which has the given name, from a decoded value.
 func (b *Batch) Pick(i, j int, name string, d *datum.Datum) {
-	if d.IsNested() {
-		b.Reject(i, name, fmt.Sprintf("it is of type %s, not a single value", d.Type.Kind))
-		return
+	var err error
+	b.Data, err = d.Single(&b.ValuesOf(i)[j], b.Data)
+	if err != nil {
+		b.Reject(i, name, err.Error())
 	}
-	b.Data = d.Value(&b.ValuesOf(i)[j], b.Data)
+}
+
+// RejectNull is Reject for a row that is null as a whole.
+func (b *Batch) RejectNull(i int, problem string) {
+	b.Reject(i, "", problem+"; to pass over tombstones, set event.tombstones: skip")
+	b.Rows[i].Null = true
 }
 
 // Reject gives row i a fault, and drops it.

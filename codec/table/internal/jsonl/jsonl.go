@@ -74,6 +74,10 @@ func (s *scanner) Scan(b *driver.Batch) error {
 		}
 		i := b.Add(text, s.Line())
 		err = parseLine(text, &s.row)
+		if err == nil && s.row.Type == datum.NullType {
+			b.RejectNull(i, "it is not a JSON object, but null")
+			continue
+		}
 		if err == nil && s.row.Type != datum.ObjectType {
 			err = errors.New("it is not a JSON object; write one object on each line")
 		}

@@ -65,7 +65,7 @@ type scanner struct {
 	left, done int64
 }
 
-func (h *header) NewScanner(f *driver.File, _ driver.Wanted) (driver.Scanner, error) {
+func (h *header) newLeafScanner(f *driver.File, _ driver.Wanted) (driver.Scanner, error) {
 	s := &scanner{group: -1, readers: make([]leafReader, len(f.Paths)), buffer: make([]parquet.Value, driver.BatchRows)}
 	for _, path := range f.Paths {
 		leaf := h.root
