@@ -78,7 +78,7 @@ linters:
             - github.com/streamenc/streamenc/internal
           deny: *ours
         file-formats-stand-apart:
-          files: ["**/codec/table/internal/**", "**/codec/internal/**", "**/codec/avro/**", "!$test"]
+          files: ["**/codec/table/internal/**", "**/codec/internal/**", "**/codec/avro/**", "**/codec/json/**", "**/codec/protobuf/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: github.com/streamenc/streamenc/codec/table/internal/avrofile, desc: only codec/table knows each format}
@@ -244,14 +244,14 @@ linters:
             - "**/pipeline/**"
             - "!**/deprecated.go"
             - "!**/pipeline/schemas/formats.go"
-            # publish and init make and read schemas, and not only records.
-            - "!**/pipeline/feed/publish.go"
-            - "!**/pipeline/feed/rows.go"
+            # init reads schemas, and not only records.
             - "!**/pipeline/starter/**"
             - "!$test"
           list-mode: lax
           deny:
             - {pkg: github.com/streamenc/streamenc/codec/avro, desc: go through codec.Format}
+            - {pkg: github.com/streamenc/streamenc/codec/json, desc: go through codec.Format}
+            - {pkg: github.com/streamenc/streamenc/codec/protobuf, desc: go through codec.Format}
         e2e:
           files: ["**/e2e/*.go", "!$test"]
           list-mode: lax

@@ -1,9 +1,11 @@
 package codec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -95,6 +97,21 @@ type Plan interface {
 	Scan(body []byte, values []Value, scratch []byte) ([]byte, error)
 }
 
+// Refuser is a [Plan] for records that may have fields which their schema does not list.
+type Refuser interface {
+	// Refuse makes Scan fail, with the error's text, for a record that has such a field.
+	Refuse(name string, err error)
+}
+
+// OpenPlan is a [Plan] for records that name their own fields. One that a record
+// leaves out is null, so only many records show that a name is misspelt. It is
+// not safe for concurrent use.
+type OpenPlan interface {
+	// Unseen lists the fields that no record scanned has had, although at least so
+	// many could have. Others has some of the names in the last record.
+	Unseen(least int) (unseen, others []string)
+}
+
 // Features names the fields that the output adds to a record.
 type Features struct {
 	Columns []string
@@ -103,6 +120,23 @@ type Features struct {
 	// Prefix starts the names of the time used and of the late flag.
 	Prefix string
 }
+
+// Names lists the columns, and then the time used and the late flag.
+func (f Features) Names() []string {
+	prefix := cmp.Or(f.Prefix, "streamenc")
+	return slices.Concat(f.Columns, []string{prefix + "_as_of", prefix + "_late"})
+}
+
+// Cure says how to change one of the Names, by its place.
+func (f Features) Cure(i int) string {
+	if i >= len(f.Columns) {
+		return "choose another kafka.field_prefix"
+	}
+	return "rename the feature, or the class that ends its name"
+}
+
+// JSONRows stands in for a schema of [OutputSchema.TableRow] if the row is a JSON object, and not Avro.
+const JSONRows = "json"
 
 // OutputSchema writes the records of one input schema with their features.
 type OutputSchema interface {

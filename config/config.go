@@ -89,6 +89,7 @@ type Target struct {
 // Labels describes a stream of labels that join their events by id.
 type Labels struct {
 	Topic        string     `yaml:"topic" lazy:"true" doc:"The topic of label records, which may be that of the events."`
+	Format       string     `yaml:"format" lazy:"true" enum:"avro,json" doc:"The encoding of label records. Left out: kafka.format."`
 	SchemaFile   string     `yaml:"schema_file" lazy:"true" doc:"The Avro schema of label records that are not framed for a registry."`
 	ID           string     `yaml:"id" doc:"The label record's field that holds the event's id. Left out: the name in event.id."`
 	Time         string     `yaml:"time" doc:"The label record's field that says when it arrived. Left out: its Kafka timestamp."`
@@ -145,6 +146,7 @@ type Kafka struct {
 	Input             string   `yaml:"input" doc:"The topic of events."`
 	Output            string   `yaml:"output" doc:"The topic of events with their features."`
 	DeadLetter        string   `yaml:"dead_letter" doc:"The topic of rejected records. Left out: NAME-rejected."`
+	Format            string   `yaml:"format" default:"avro" enum:"avro,json" doc:"The encoding of events, and so of the output."`
 	SchemaRegistry    string   `yaml:"schema_registry" doc:"The URL of the Schema Registry."`
 	SchemaFile        string   `yaml:"schema_file" doc:"The Avro schema of events that are not framed for a registry."`
 	OutputKey         string   `yaml:"output_key" doc:"Keys and partitions the output by this field."`
@@ -278,18 +280,4 @@ func (c *Config) LabelTopic(target string) string {
 // LabelsAmongEvents reports whether a target's labels are records of the events' own topic.
 func (c *Config) LabelsAmongEvents(target string) bool {
 	return c.Kafka.Input != "" && c.LabelTopic(target) == c.Kafka.Input
-}
-
-// SchemaFileFor returns the schema file of the input or of a label topic, or
-// "" if the config gives none.
-func (c *Config) SchemaFileFor(topic string) string {
-	if topic == c.Kafka.Input {
-		return c.Kafka.SchemaFile
-	}
-	for _, t := range c.Targets {
-		if t.Labels != nil && t.Labels.Topic == topic && t.Labels.SchemaFile != "" {
-			return t.Labels.SchemaFile
-		}
-	}
-	return ""
 }

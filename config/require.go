@@ -42,7 +42,7 @@ func (c *Config) NamesServers() bool {
 	return c.source.written("kafka.brokers") || c.source.written("redis.url")
 }
 
-// RequireKafka checks that the config can reach Kafka and read Avro from it.
+// RequireKafka checks that the config can reach Kafka and read its records.
 func (c *Config) RequireKafka() error {
 	for _, err := range c.source.unresolved {
 		if !strings.HasPrefix(err.Key, "redis.") && !strings.HasPrefix(err.Key, "state.") && !strings.HasPrefix(err.Key, "http.") {
@@ -52,8 +52,8 @@ func (c *Config) RequireKafka() error {
 	k := c.Kafka
 	return cmp.Or(c.firstBroken(
 		rule{len(k.Brokers) == 0, "kafka.brokers", `is missing; list a broker or more, such as ["localhost:9092"]`},
-		rule{k.SchemaRegistry == "" && k.SchemaFile == "", "kafka.schema_registry", "is missing; give its URL, or kafka.schema_file for bare Avro"},
-	), c.checkKafkaAccess())
+		rule{c.lacksSchema(k.Input), "kafka.schema_registry", "is missing; give its URL, or kafka.schema_file for bare Avro or Protobuf, or kafka.format: json"},
+	), c.firstBroken(c.formatRules("kafka", k.Input, c.keysOf(k.Input))...), c.checkKafkaAccess())
 }
 
 // RequireLive checks all that a live pipeline needs.
@@ -89,15 +89,12 @@ func (c *Config) checkTopics() error {
 			if !c.LabelsAmongEvents(t.Name) {
 				uses = append(uses, use{targetKey(t.Name, "labels.topic"), l.Topic, "labels"})
 			}
-			key := targetKey(t.Name, "labels.schema_file")
-			file := c.SchemaFileFor(l.Topic)
-			rules = append(rules,
-				rule{c.LabelsAmongEvents(t.Name) && c.Event.Where == "", targetKey(t.Name, "labels.topic"),
-					l.Topic + ` is already the topic for the events to encode; choose another, or say which records are which, ` +
-						`as in event.where: 'op in ["c", "r"]' and labels.where: 'op == "u"'`},
-				rule{c.Kafka.SchemaRegistry == "" && file == "", key, "is missing; with no kafka.schema_registry, labels need a schema file too"},
-				rule{l.SchemaFile != "" && l.SchemaFile != file, key, "differs from that of another target on the same topic; give one schema"},
-			)
+			section := targetKey(t.Name, "labels")
+			rules = append(rules, rule{c.lacksSchema(l.Topic), section + ".schema_file", "is missing; with no kafka.schema_registry, labels need a schema file too"})
+			rules = append(rules, c.formatRules(section, l.Topic, topicKeys{l.Format, l.SchemaFile})...)
+			rules = append(rules, rule{c.LabelsAmongEvents(t.Name) && c.Event.Where == "", targetKey(t.Name, "labels.topic"),
+				l.Topic + ` is already the topic for the events to encode; choose another, or say which records are which, ` +
+					`as in event.where: 'op in ["c", "r"]' and labels.where: 'op == "u"'`})
 			// A record has one place in the merge.
 			other, shared := timeOn[l.Topic]
 			rules = append(rules, rule{shared && other != l.Time, targetKey(t.Name, "labels.time"),

@@ -16,7 +16,7 @@ func init() { register(groupLive, newPublishCommand) }
 func newPublishCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "publish -c CONFIG -i FILE",
-		Short: "Put the rows of a file on a topic, as Avro",
+		Short: "Put the rows of a file on a topic, in its format",
 		Long: "Writes each row as a record, in the topic's schema if it has one, and otherwise in one\n" +
 			"inferred from the file. Nothing is sent unless every row fits. The topic is created if need be.",
 		Example: "  streamenc publish -c risk.yaml -i payments.csv\n" +

@@ -25,7 +25,7 @@ func newTailCommand() *cobra.Command {
 	flags.StringVar(&options.Topic, "topic", "", "the `topic` to read (default kafka.output)")
 	flags.BoolVar(&options.UntilEnd, "until-end", false, "stop at the end offsets seen at the start")
 	flags.BoolVar(&options.Metadata, "metadata", false, "add each record's key, partition, offset, timestamp and headers")
-	flags.BoolVar(&options.Schemas, "schemas", false, "print the records' Avro schemas instead, each once")
+	flags.BoolVar(&options.Schemas, "schemas", false, "print the records' schemas instead, each once")
 	cmd.MarkFlagsMutuallyExclusive("metadata", "schemas")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -64,18 +64,4 @@ func (e JSONEvent) Field(name string) (value codec.Value, found bool, err error)
 }
 
 // FieldNames lists some of the event's dotted names, to suggest from.
-func (e JSONEvent) FieldNames() []string { return appendNames(nil, e.object, "") }
-
-func appendNames(names []string, object *datum.Datum, prefix string) []string {
-	const mostNames, longest = 1000, 200
-	for i := 0; i < len(object.Items) && len(names) < mostNames; i++ {
-		switch item := &object.Items[i]; {
-		case len(prefix)+len(item.Key) > longest:
-		case item.Type == datum.ObjectType:
-			names = appendNames(names, item, prefix+string(item.Key)+".")
-		default:
-			names = append(names, prefix+string(item.Key))
-		}
-	}
-	return names
-}
+func (e JSONEvent) FieldNames() []string { return e.object.DottedNames() }

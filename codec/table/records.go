@@ -10,11 +10,14 @@ import (
 	"os"
 	"slices"
 
+	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/codec/internal/avrotype"
 	"github.com/streamenc/streamenc/codec/internal/avrowire"
 	"github.com/streamenc/streamenc/codec/internal/datum"
+	"github.com/streamenc/streamenc/codec/internal/jsonparse"
 	"github.com/streamenc/streamenc/codec/table/internal/avrofile"
 	"github.com/streamenc/streamenc/codec/table/internal/driver"
+	"github.com/streamenc/streamenc/codec/table/internal/jsonl"
 	"github.com/streamenc/streamenc/internal/avroname"
 	"github.com/streamenc/streamenc/internal/outfile"
 )
@@ -87,7 +90,7 @@ func (in *Input) avroSchema(ctx context.Context) (*avrofile.Schema, error) {
 	return avrofile.SchemaFor(aliased)
 }
 
-// RecordWriter writes Avro records of any number of schemas as one table, whose
+// RecordWriter writes JSON objects, or Avro records of any number of schemas, as one table, whose
 // columns are those of all the schemas. As those are known only at the end, the
 // records wait in a temporary file.
 type RecordWriter struct {
@@ -98,6 +101,9 @@ type RecordWriter struct {
 	// texts has each schema as it was given, and schemas the same, parsed.
 	texts   []string
 	schemas []*avrofile.Schema
+	// objects is the type that holds all of the JSON objects, or nil.
+	objects *avrotype.Type
+	row     datum.Datum
 	frame   []byte
 }
 
@@ -146,15 +152,42 @@ func (w *RecordWriter) indexOf(schema string) (int, error) {
 	return len(w.schemas) - 1, nil
 }
 
-// Write adds a record. The schema is its JSON, with no reference to another.
-func (w *RecordWriter) Write(schema string, body []byte) error {
-	i, err := w.indexOf(schema)
+// jsonIndex stands in the spool for the schema of a JSON object.
+const jsonIndex = -1
+
+// Write adds a record. The schema is its JSON, with no reference to another, or [codec.JSONRows].
+func (w *RecordWriter) Write(schema string, body []byte) (err error) {
+	i := jsonIndex
+	if schema == codec.JSONRows {
+		err = w.noteObject(body)
+	} else {
+		i, err = w.indexOf(schema)
+	}
 	if err != nil {
 		return err
 	}
 	w.frame = avrowire.AppendBytes(binary.AppendVarint(w.frame[:0], int64(i)), body)
 	_, err = w.buffer.Write(w.frame)
 	return err
+}
+
+// noteObject widens the table's columns to hold a JSON object.
+func (w *RecordWriter) noteObject(body []byte) error {
+	if w.format == jsonl.Format {
+		return nil // it needs none
+	}
+	if err := w.parseObject(body); err != nil || w.objects != nil && datum.Holds(w.objects, &w.row) {
+		return err
+	}
+	w.objects = datum.Merge(w.objects, datum.TypeOf(&w.row))
+	if datum.IsTooWide(w.objects) {
+		return fmt.Errorf("the records so far have more than %d different keys, which is the limit; write .jsonl, which needs no columns", MaxColumns)
+	}
+	return nil
+}
+
+func (w *RecordWriter) parseObject(body []byte) error {
+	return jsonparse.Parse(body, &w.row, datum.MaxValues, "write one object")
 }
 
 // Commit writes the table and puts it in place.
@@ -168,7 +201,6 @@ func (w *RecordWriter) Commit(ctx context.Context) error {
 		return err
 	}
 	r := bufio.NewReaderSize(io.NewSectionReader(w.spool, 0, 1<<62), driver.BufferSize)
-	var row datum.Datum
 	for n := 1; ctx.Err() == nil; n++ {
 		schema, err := w.readBack(r)
 		if errors.Is(err, io.EOF) {
@@ -178,13 +210,7 @@ func (w *RecordWriter) Commit(ctx context.Context) error {
 			return w.file.Commit()
 		}
 		if err == nil {
-			_, err = schema.Decode(w.frame, &row)
-		}
-		if err == nil && row.Type.Kind == avrotype.Null {
-			err = avrofile.ErrNullRow
-		}
-		if err == nil {
-			err = sink.Write(&row)
+			err = w.writeFrame(sink, schema)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: row %d: %w", w.file.out.Path, n, err)
@@ -193,13 +219,33 @@ func (w *RecordWriter) Commit(ctx context.Context) error {
 	return ctx.Err()
 }
 
+// writeFrame gives the sink the record in w.frame. That of a JSON object has no schema.
+func (w *RecordWriter) writeFrame(sink driver.Sink, schema *avrofile.Schema) (err error) {
+	copier, copies := sink.(driver.Copier)
+	switch {
+	case schema != nil:
+		_, err = schema.Decode(w.frame, &w.row)
+	case copies && w.format == jsonl.Format:
+		return copier.Copy(w.frame)
+	default:
+		err = w.parseObject(w.frame)
+	}
+	if err != nil {
+		return err
+	}
+	if w.row.Type.Kind == avrotype.Null {
+		return avrofile.ErrNullRow
+	}
+	return sink.Write(&w.row)
+}
+
 func (w *RecordWriter) newSink() (driver.Sink, error) {
 	out := w.file.forDriver(nil)
-	if w.format == avrofile.Format && len(w.schemas) == 1 {
+	if w.format == avrofile.Format && len(w.schemas) == 1 && w.objects == nil {
 		return avrofile.NewSink(out, w.schemas[0])
 	}
 	// Later versions usually only add fields, so their order is the one to keep.
-	var all *avrotype.Type
+	all := w.objects
 	for _, schema := range slices.Backward(w.schemas) {
 		all = datum.Merge(all, schema.Row)
 	}
@@ -221,6 +267,9 @@ func (w *RecordWriter) readBack(r *bufio.Reader) (*avrofile.Schema, error) {
 	}
 	w.frame = slices.Grow(w.frame[:0], int(size))[:size]
 	_, err = io.ReadFull(r, w.frame)
+	if i == jsonIndex {
+		return nil, err
+	}
 	return w.schemas[i], err
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/pipeline/connect"
+	"github.com/streamenc/streamenc/pipeline/internal/layout"
 	"github.com/streamenc/streamenc/pipeline/schemas"
 	"github.com/streamenc/streamenc/pipeline/step"
 )
@@ -58,7 +60,7 @@ func (p *printer) format(topic string) (codec.Format, error) {
 // resolve finds the schema of a record that is, or once was, on the topic.
 func (p *printer) resolve(ctx context.Context, topic string, r *kgo.Record) (codec.Schema, []byte, error) {
 	// A topic that is not read can only be the output, or that of a replay.
-	if p.bareOutput != nil && p.config.SchemaFileFor(topic) == "" {
+	if p.bareOutput != nil && !slices.Contains(layout.InputsOf(p.config), topic) {
 		return p.bareOutput, r.Value, nil
 	}
 	format, err := p.format(topic)
@@ -169,8 +171,10 @@ func (p *printer) appendSchema(dst []byte, schema codec.Schema) ([]byte, error) 
 	}
 	p.printed[schema] = true
 	out := bytes.NewBuffer(dst)
-	err := json.Compact(out, []byte(schema.Text()))
-	return append(out.Bytes(), '\n'), err
+	if json.Compact(out, []byte(schema.Text())) != nil {
+		return append(dst, schema.Text()...), nil // a .proto file
+	}
+	return append(out.Bytes(), '\n'), nil
 }
 
 func metadataOf(r *kgo.Record) *metadata {

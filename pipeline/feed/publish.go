@@ -1,5 +1,5 @@
 // Package feed moves records between files and topics: [Publish] puts a file on
-// a topic as Avro, and [Tail] prints a topic as JSON Lines.
+// a topic in its format, and [Tail] prints a topic as JSON Lines.
 package feed
 
 import (
@@ -81,7 +81,7 @@ func Publish(ctx context.Context, c *config.Config, o PublishOptions) (Published
 		return done, err
 	}
 	defer rows.input.Close()
-	done.Schema = rows.schema.String()
+	done.Schema = rows.writer.Schema.String()
 
 	timeOf, err := rows.eventTimes(c, o.Topic)
 	if err != nil {
@@ -117,7 +117,7 @@ func Publish(ctx context.Context, c *config.Config, o PublishOptions) (Published
 		tooLarge.Problem = fmt.Sprintf("it takes about %d bytes, and max.message.bytes of topic %s is %d; raise that", largest, o.Topic, limit)
 		return done, tooLarge
 	}
-	frame, err := rows.frame(ctx)
+	frame, err := rows.writer.Frame(ctx)
 	if err != nil {
 		return done, err
 	}

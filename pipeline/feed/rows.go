@@ -8,11 +8,11 @@ import (
 	"slices"
 
 	"github.com/streamenc/streamenc/codec"
-	"github.com/streamenc/streamenc/codec/avro"
 	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/pipeline/connect"
+	"github.com/streamenc/streamenc/pipeline/schemas"
 )
 
 // rows is a file seen as the records of one topic.
@@ -25,11 +25,10 @@ type rows struct {
 	// key is nil if the records have none.
 	key *codec.KeyReader
 
-	schema    *avro.Schema
-	converter *avro.Converter // nil if the schema is the file's own
-	plan      *avro.Plan
-	cure      string // for a row that does not fit the schema
-	frame     func(context.Context) ([]byte, error)
+	writer *codec.Writer
+	plan   codec.Plan
+	// eachRow gives the rows in the form that the writer takes.
+	eachRow func(ctx context.Context, do func(b *table.Batch, i int, row []byte) error) error
 }
 
 func openRows(ctx context.Context, c *config.Config, o PublishOptions) (*rows, error) {
@@ -57,7 +56,7 @@ func openRows(ctx context.Context, c *config.Config, o PublishOptions) (*rows, e
 	if err != nil {
 		return nil, err
 	}
-	if err := r.chooseSchema(ctx, c, o); err != nil {
+	if err := r.openWriter(ctx, c, o); err != nil {
 		return nil, errors.Join(err, r.input.Close())
 	}
 	return r, nil
@@ -80,75 +79,58 @@ func (r *rows) need(names []string) []string {
 	return r.fields[start:]
 }
 
-// chooseSchema takes the topic's schema file, or else its subject's newest
-// schema, or else the file's own.
-func (r *rows) chooseSchema(ctx context.Context, c *config.Config, o PublishOptions) error {
-	text, err := r.input.AvroSchema(ctx)
-	if err != nil {
-		return err
-	}
-	own, err := avro.Parse(text)
-	if err != nil {
-		return err
-	}
+// openWriter chooses the schema of the records.
+func (r *rows) openWriter(ctx context.Context, c *config.Config, o PublishOptions) error {
 	registry, err := connect.Registry(ctx, c)
 	if err != nil {
 		return err
 	}
-	catalog, err := avro.NewCatalog(registry, c.SchemaFileFor(o.Topic))
+	options := codec.WriterOptions{
+		Destination: schemas.DestinationOf(c, o.Topic), SchemaFile: c.SchemaFileFor(o.Topic), NewSchema: o.NewSchema,
+		Times: codec.TimeOptions(c.Times()),
+	}
+	isJSON := c.FormatFor(o.Topic) == config.JSON
+	needsSchema := !isJSON || o.NewSchema
+	switch {
+	case options.SchemaFile != "" && o.NewSchema:
+		return &table.UsageError{Problem: fmt.Sprintf("--new-schema cannot apply, as topic %s has a schema_file", o.Topic)}
+	case options.SchemaFile == "" && registry == nil && needsSchema:
+		return c.Errorf("kafka.schema_registry", "is needed for topic %s, which has no schema_file", o.Topic)
+	case needsSchema:
+		options.RowSchema, err = r.input.AvroSchema(ctx)
+		if err != nil {
+			return err
+		}
+	}
+	r.eachRow = r.input.EachAvro
+	if isJSON {
+		r.eachRow = r.input.EachJSON
+	}
+	r.writer, err = schemas.OpenWriter(ctx, c, registry, options)
 	if err != nil {
 		return err
 	}
-	output := avro.Output{Topic: o.Topic, Strategy: c.Kafka.Registry.SubjectStrategy, AutoRegister: c.Kafka.Registry.AutoRegister}
-
-	var frame []byte
-	r.frame = func(context.Context) ([]byte, error) { return frame, nil }
-	r.schema = catalog.File()
-	switch {
-	case r.schema != nil && o.NewSchema:
-		return &table.UsageError{Problem: fmt.Sprintf("--new-schema cannot apply, as topic %s has a schema_file", o.Topic)}
-	case r.schema != nil:
-		r.cure = "correct the file, or the schema_file"
-	case registry == nil:
-		return c.Errorf("kafka.schema_registry", "is needed for topic %s, which has no schema_file", o.Topic)
-	case !o.NewSchema:
-		r.cure = "correct the file, or give --new-schema to register the file's own as a new version"
-		r.schema, frame, err = catalog.Latest(ctx, output.Subject(own))
-		if err != nil {
-			return err
-		}
-	}
-	if r.schema == nil {
-		r.schema = own
-		r.cure = "spell the column's values alike"
-		r.frame = func(ctx context.Context) ([]byte, error) { return catalog.Frame(ctx, own, output) }
-	} else if r.schema.JSON() != own.JSON() {
-		r.converter, err = avro.NewConverter(own, r.schema, codec.TimeOptions(c.Times()))
-		if err != nil {
-			return err
-		}
-	}
-	r.plan, err = r.schema.PlanLoosely(r.fields)
-	if err == nil && len(r.plan.Missing) > 0 {
-		err = fmt.Errorf("%v has no field %q; %s", r.schema, r.plan.Missing[0], r.cure)
+	r.plan, err = r.writer.Schema.PlanLoosely(r.fields)
+	if err == nil && len(r.plan.Missing()) > 0 {
+		err = fmt.Errorf("%v has no field %q; %s", r.writer.Schema, r.plan.Missing()[0], r.writer.Cure)
 	}
 	return err
 }
 
-// each gives every row's key and Avro body to do. They last only for the call.
+// each gives every row's key and unframed value to do. They last only for the call.
 func (r *rows) each(ctx context.Context, do func(b *table.Batch, i int, key, body []byte) error) error {
 	var converted, scratch, before, after, key []byte
 	values := make([]codec.Value, len(r.fields))
-	return r.input.EachAvro(ctx, func(b *table.Batch, i int, body []byte) (err error) {
-		if r.converter != nil {
-			converted, err = r.converter.Append(converted[:0], body)
+	return r.eachRow(ctx, func(b *table.Batch, i int, body []byte) (err error) {
+		if r.writer.Convert != nil {
+			converted, err = r.writer.Convert(converted[:0], body)
 			body = converted
 		}
 		if err == nil {
 			scratch, err = r.plan.Scan(body, values, scratch[:0])
 		}
 		if fault, ok := errors.AsType[*codec.FieldError](err); ok {
-			return b.Fault(i, fault.Field, fmt.Sprintf("%s, in %v; %s", fault.Problem, r.schema, r.cure))
+			return b.Fault(i, fault.Field, fmt.Sprintf("%s, in %v; %s", fault.Problem, r.writer.Schema, r.writer.Cure))
 		}
 		if err != nil {
 			return b.Fault(i, "", err.Error())
@@ -158,7 +140,7 @@ func (r *rows) each(ctx context.Context, do func(b *table.Batch, i int, key, bod
 			before = inFile.AppendText(before[:0])
 			after = values[j].AppendText(after[:0])
 			if !bytes.Equal(before, after) {
-				return b.Fault(i, r.fields[j], fmt.Sprintf("%.64q would become %.64q, another category or id, in %v; %s", before, after, r.schema, r.cure))
+				return b.Fault(i, r.fields[j], fmt.Sprintf("%.64q would become %.64q, another category or id, in %v; %s", before, after, r.writer.Schema, r.writer.Cure))
 			}
 		}
 		if r.key != nil {

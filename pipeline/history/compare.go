@@ -172,7 +172,7 @@ func (t *outputTopic) differ(ctx context.Context, got, want *kgo.Record, schema 
 		if err != nil {
 			return "", err
 		}
-		if !t.sameFields(written, schema) {
+		if written.ID() != "" && !t.sameFields(written, schema) {
 			return fmt.Sprintf("has the fields %v, but should have %v", written.FieldNames(), schema.FieldNames()), nil
 		}
 		body = unframed

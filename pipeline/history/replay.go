@@ -248,6 +248,9 @@ func (r *replay) start(ctx context.Context, described *journal.Entry, override *
 	if err := layout.CheckChange(r.shard.Config, live.Setup, described.Setup); err != nil {
 		return nil, err
 	}
+	if err := layout.CheckFormats(r.shard.Config, live.Setup, r.last.Entry); err != nil {
+		return nil, err
+	}
 	o := replica.OverrideOptions{Override: override, End: r.journal.End, MaxAhead: described.Setup.MaxAhead}
 	o.Labels = replica.NewLabelsOf(described, live.Setup)
 	for i, source := range o.Labels.Sources {

@@ -90,7 +90,10 @@ func (v *verification) open(ctx context.Context) (err error) {
 		return fmt.Errorf("journal %v is empty, so there is nothing to verify; check the config's name, or run the pipeline first", v.journal.Partition)
 	}
 	v.newest, err = v.journal.SetupOf(ctx, last)
-	return err
+	if err != nil {
+		return err
+	}
+	return layout.CheckFormats(v.shard.Config, v.newest.Setup, last.Entry)
 }
 
 func (v *verification) compareFromFirst(ctx context.Context) error {

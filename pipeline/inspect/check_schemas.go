@@ -97,10 +97,12 @@ func (k *checker) checkFit(source journal.Source, schema codec.Schema) codec.Out
 	switch {
 	case !k.passes("schema", err):
 	case fit.Unusable != nil:
-		k.add(Warning, "schema", "%v, so all of its records will be rejected; correct the config, or give the field an Avro alias", fit.Unusable)
+		k.add(Warning, "schema", "%v, so all of its records will be rejected; correct the config, or give the field an alias", fit.Unusable)
 	case len(fit.Missing) > 0:
-		k.add(Warning, "schema", "%v has no %s, which will count as missing in every record; correct the config, or give the field an Avro alias",
+		k.add(Warning, "schema", "%v has no %s, which will count as missing in every record; correct the config, or give the field an alias",
 			schema, strings.Join(fit.Missing, ", "))
+	case fit.Open:
+		k.add(OK, "schema", "%v allows every field that the config needs", schema)
 	default:
 		k.add(OK, "schema", "%v has every field that the config needs", schema)
 	}

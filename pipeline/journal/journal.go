@@ -120,6 +120,9 @@ type Setup struct {
 	// AnyCase finds a field in any letter case even if it would otherwise count as missing.
 	AnyCase bool `json:"any_case,omitempty"`
 
+	// Formats has that of each topic read which is not Avro.
+	Formats map[string]string `json:"formats,omitempty"`
+
 	Shard           int      `json:"shard"`
 	Shards          int      `json:"shards"`
 	InputPartitions int      `json:"input_partitions"`
@@ -136,7 +139,7 @@ type Setup struct {
 
 // LowestFormat returns the format that whatever holds the setup must have at least.
 func (s *Setup) LowestFormat() int {
-	if len(s.From) > 0 {
+	if len(s.From) > 0 || len(s.Formats) > 0 {
 		return max(2, s.Spec.Format())
 	}
 	return s.Spec.Format()

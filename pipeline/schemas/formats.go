@@ -1,21 +1,36 @@
 package schemas
 
+// This file is the one place that chooses among formats.
+
 import (
+	"context"
+
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/codec/avro"
+	"github.com/streamenc/streamenc/codec/json"
 	"github.com/streamenc/streamenc/config"
 )
 
 // Open returns the format that the config gives a topic. The registry may be
 // nil. Unlike a [Set], the result does not wait for a registry that is down.
-//
-// This is the one place that chooses among formats.
 func Open(c *config.Config, registry *sr.Client, topic string) (codec.Format, error) {
+	if c.FormatFor(topic) == config.JSON {
+		return json.New(registry, topic), nil
+	}
 	catalog, err := avro.NewTopicCatalog(registry, c.SchemaFileFor(topic), topic)
 	if err != nil {
 		return nil, err
 	}
 	return catalog.Format(), nil
+}
+
+// OpenWriter returns what puts rows on a topic in its format. It takes them as
+// JSON for a topic of JSON, and otherwise as Avro.
+func OpenWriter(ctx context.Context, c *config.Config, registry *sr.Client, o codec.WriterOptions) (*codec.Writer, error) {
+	if c.FormatFor(o.Topic) == config.JSON {
+		return json.NewWriter(ctx, registry, o)
+	}
+	return avro.NewWriter(ctx, registry, o)
 }

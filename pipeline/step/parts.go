@@ -154,6 +154,9 @@ func (r *reader) scanJSONKey(key []byte) error {
 	for i, name := range r.parts.inKey {
 		var found bool
 		r.parts.keyValues[i], found, err = objects[0].Field(name)
+		if _, enveloped, _ := objects[0].Field("schema"); !found && enveloped {
+			r.parts.keyValues[i], found, err = objects[0].Field("payload." + name) // as Kafka Connect wraps it
+		}
 		if err == nil && !found && r.onMissing != "missing" {
 			err = fmt.Errorf("it has no field %s, only %q; correct the config, or set kafka.on_missing_field: missing", name, objects[0].FieldNames())
 		}

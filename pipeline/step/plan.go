@@ -61,7 +61,7 @@ func (r *reader) newPlan(schema codec.Schema) (*plan, error) {
 	if p.unusable == nil && len(p.fields.Missing()) > 0 && r.onMissing != "missing" {
 		name := p.fields.Missing()[0]
 		p.unusable = expr.Missing(name, missingField(schema, name))
-		cure = "correct the config; or, if the field was renamed, give it its old name as an Avro alias; or set kafka.on_missing_field to reject or missing"
+		cure = "correct the config; or, if the field was renamed, give it its old name as an Avro alias or a Protobuf json_name; or set kafka.on_missing_field to reject or missing"
 	}
 	if p.unusable == nil {
 		p.unusable = r.checkDerived(schema)
@@ -72,7 +72,11 @@ func (r *reader) newPlan(schema codec.Schema) (*plan, error) {
 	if p.unusable != nil && r.onMissing != "reject" {
 		return nil, fmt.Errorf("%w; %s", p.unusable, cure)
 	}
-	if p.unusable != nil || r.events == nil {
+	if p.unusable != nil {
+		return p, nil
+	}
+	r.refuseTakenNames(p.fields)
+	if r.events == nil {
 		return p, nil
 	}
 
@@ -93,15 +97,37 @@ func (r *reader) isOfLabels(err error) bool {
 	return ok && (r.events == nil || !slices.Contains(r.fields[:r.eventFields], fault.Name) && !slices.Contains(r.events.Derived(), fault.Name))
 }
 
-// checkDerived refuses a schema that has a field with the name of a derived one.
-func (r *reader) checkDerived(schema codec.Schema) error {
-	var derived []string
+// refuseTakenNames is for fields that no schema lists, and so only a record can show.
+func (r *reader) refuseTakenNames(fields codec.Plan) {
+	refuser, ok := fields.(codec.Refuser)
+	if !ok {
+		return
+	}
+	for _, name := range r.derived() {
+		refuser.Refuse(name, expr.Hides(name))
+	}
+	if r.events == nil {
+		return
+	}
+	for i, name := range r.features.Names() {
+		refuser.Refuse(name, fmt.Errorf("the record already has a field %q; %s", name, r.features.Cure(i)))
+	}
+}
+
+// derived names the derived fields of all that is read from the topic.
+func (r *reader) derived() (derived []string) {
 	if r.events != nil {
 		derived = r.events.Derived()
 	}
 	for _, l := range r.labels {
 		derived = append(derived, l.binder.Derived()...)
 	}
+	return derived
+}
+
+// checkDerived refuses a schema that has a field with the name of a derived one.
+func (r *reader) checkDerived(schema codec.Schema) error {
+	derived := r.derived()
 	if len(derived) == 0 {
 		return nil
 	}
@@ -126,6 +152,8 @@ type SchemaFit struct {
 	Unusable error
 	// Missing lists the configured fields that the schema lacks.
 	Missing []string
+	// Open means that they may have other fields than the schema lists, and may lack those.
+	Open bool
 	// Output is the schema of their output, if they are events.
 	Output codec.OutputSchema
 }
@@ -144,5 +172,6 @@ func TrySchema(setup *journal.Setup, source journal.Source, schema codec.Schema)
 	if p.unusable != nil {
 		return SchemaFit{Unusable: p.unusable}, nil
 	}
-	return SchemaFit{Missing: p.fields.Missing(), Output: p.output}, nil
+	_, open := p.fields.(codec.OpenPlan)
+	return SchemaFit{Missing: p.fields.Missing(), Open: open, Output: p.output}, nil
 }

@@ -82,6 +82,7 @@ func SetupOf(c *config.Config, shard int) *journal.Setup {
 		RejectLate:    c.Order.Late == "reject",
 		WaitingLabels: waitingLabels(c),
 		AnyCase:       c.Kafka.OnMissingField == "missing",
+		Formats:       formatsOf(c),
 		Shard:         shard,
 		Shards:        c.Shards,
 		Origin:        journal.Origin{Entry: 1},

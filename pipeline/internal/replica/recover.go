@@ -160,6 +160,9 @@ func (r *recovery) resume(ctx context.Context, last Entry) (*Replica, error) {
 	if err := r.continueFrom(ctx, old.Setup, last.Read); err != nil {
 		return nil, err
 	}
+	if err := layout.CheckFormats(r.shard.Config, old.Setup, last.Entry); err != nil {
+		return nil, err
+	}
 	if err := r.continueOutput(ctx, old.Setup.Output, last); err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -164,14 +165,24 @@ func (a *encodeAPI) bind(event table.JSONEvent, bound *encoder.Event) error {
 		}
 		// As on the topic, a misspelt or renamed field must not pass for a missing value.
 		if !found && a.config.Kafka.OnMissingField != "missing" {
-			hint := ""
-			if near := suggest.Near(name, event.FieldNames()); len(near) > 0 {
-				hint = " (it has " + strings.Join(near, ", ") + ")"
+			if err := a.checkAbsent(name, event); err != nil {
+				return err
 			}
-			return fmt.Errorf("it has no field %s%s; give it, as null if it has no value", name, hint)
 		}
 		values[i] = value
 	}
 	_, err := a.binder.Bind(values, bound, nil)
 	return err
+}
+
+// checkAbsent lets an event leave out a field only as one on a topic of JSON may, and if no other key looks like it.
+func (a *encodeAPI) checkAbsent(name string, event table.JSONEvent) error {
+	others := slices.DeleteFunc(event.FieldNames(), func(other string) bool { return slices.Contains(a.fields, other) })
+	hint := ""
+	if near := suggest.Near(name, others); len(near) > 0 {
+		hint = " (it has " + strings.Join(near, ", ") + ")"
+	} else if a.config.Kafka.Format == config.JSON {
+		return nil
+	}
+	return fmt.Errorf("it has no field %s%s; give it, as null if it has no value", name, hint)
 }
