@@ -89,8 +89,9 @@ type Target struct {
 // Labels describes a stream of labels that join their events by id.
 type Labels struct {
 	Topic        string     `yaml:"topic" lazy:"true" doc:"The topic of label records, which may be that of the events."`
-	Format       string     `yaml:"format" lazy:"true" enum:"avro,json" doc:"The encoding of label records. Left out: kafka.format."`
-	SchemaFile   string     `yaml:"schema_file" lazy:"true" doc:"The Avro schema of label records that are not framed for a registry."`
+	Format       string     `yaml:"format" lazy:"true" enum:"avro,json,protobuf" doc:"The encoding of label records. Left out: kafka.format."`
+	SchemaFile   string     `yaml:"schema_file" lazy:"true" doc:"The Avro schema or .proto file of label records that are not framed for a registry."`
+	Message      string     `yaml:"message" lazy:"true" doc:"The Protobuf message of label records, where no frame names it."`
 	ID           string     `yaml:"id" doc:"The label record's field that holds the event's id. Left out: the name in event.id."`
 	Time         string     `yaml:"time" doc:"The label record's field that says when it arrived. Left out: its Kafka timestamp."`
 	Value        Scalar     `yaml:"value" doc:"The label that every record means, in place of field."`
@@ -146,9 +147,10 @@ type Kafka struct {
 	Input             string   `yaml:"input" doc:"The topic of events."`
 	Output            string   `yaml:"output" doc:"The topic of events with their features."`
 	DeadLetter        string   `yaml:"dead_letter" doc:"The topic of rejected records. Left out: NAME-rejected."`
-	Format            string   `yaml:"format" default:"avro" enum:"avro,json" doc:"The encoding of events, and so of the output."`
+	Format            string   `yaml:"format" default:"avro" enum:"avro,json,protobuf" doc:"The encoding of events, and so of the output."`
 	SchemaRegistry    string   `yaml:"schema_registry" doc:"The URL of the Schema Registry."`
-	SchemaFile        string   `yaml:"schema_file" doc:"The Avro schema of events that are not framed for a registry."`
+	SchemaFile        string   `yaml:"schema_file" doc:"The Avro schema or .proto file of events that are not framed for a registry."`
+	Message           string   `yaml:"message" doc:"The Protobuf message of events, where no frame names it."`
 	OutputKey         string   `yaml:"output_key" doc:"Keys and partitions the output by this field."`
 	FieldPrefix       string   `yaml:"field_prefix" default:"streamenc" doc:"Begins the names of the added as_of and late fields."`
 	OnMissingField    string   `yaml:"on_missing_field" default:"stop" enum:"stop,reject,missing" doc:"What to do with a record whose schema lacks a configured field."`

@@ -91,7 +91,7 @@ func (c *Config) checkTopics() error {
 			}
 			section := targetKey(t.Name, "labels")
 			rules = append(rules, rule{c.lacksSchema(l.Topic), section + ".schema_file", "is missing; with no kafka.schema_registry, labels need a schema file too"})
-			rules = append(rules, c.formatRules(section, l.Topic, topicKeys{l.Format, l.SchemaFile})...)
+			rules = append(rules, c.formatRules(section, l.Topic, topicKeys{l.Format, l.SchemaFile, l.Message})...)
 			rules = append(rules, rule{c.LabelsAmongEvents(t.Name) && c.Event.Where == "", targetKey(t.Name, "labels.topic"),
 				l.Topic + ` is already the topic for the events to encode; choose another, or say which records are which, ` +
 					`as in event.where: 'op in ["c", "r"]' and labels.where: 'op == "u"'`})

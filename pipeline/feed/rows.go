@@ -86,8 +86,8 @@ func (r *rows) openWriter(ctx context.Context, c *config.Config, o PublishOption
 		return err
 	}
 	options := codec.WriterOptions{
-		Destination: schemas.DestinationOf(c, o.Topic), SchemaFile: c.SchemaFileFor(o.Topic), NewSchema: o.NewSchema,
-		Times: codec.TimeOptions(c.Times()),
+		Destination: schemas.DestinationOf(c, o.Topic), SchemaFile: c.SchemaFileFor(o.Topic), Message: c.MessageFor(o.Topic),
+		NewSchema: o.NewSchema, Times: codec.TimeOptions(c.Times()),
 	}
 	isJSON := c.FormatFor(o.Topic) == config.JSON
 	needsSchema := !isJSON || o.NewSchema

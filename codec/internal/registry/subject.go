@@ -107,6 +107,22 @@ func (r Registry) FrameOutput(ctx context.Context, e Entry, to codec.Destination
 	}
 }
 
+// Refer is [Registry.FrameOutput] for a schema that the output's refers to by a name.
+func (r Registry) Refer(ctx context.Context, name string, e Entry, to codec.Destination) (sr.SchemaReference, error) {
+	if _, err := r.FrameOutput(ctx, e, to); err != nil {
+		return sr.SchemaReference{}, err
+	}
+	subject := SubjectOf(to, e.Record)
+	found, err := r.Client.LookupSchema(ctx, subject, e.Schema)
+	if isNotFound(err) {
+		err = errors.New("a node that lags lacks it") // which is to be waited for
+	}
+	if err != nil {
+		return sr.SchemaReference{}, registryError(ctx, fmt.Sprintf("find the version of %s under subject %q", e.Title, subject), err)
+	}
+	return sr.SchemaReference{Name: name, Subject: subject, Version: found.Version}, nil
+}
+
 func cureFor(subject string) string {
 	return fmt.Sprintf(`set the subject's compatibility level to NONE (PUT /config/%s with {"compatibility": "NONE"}), or write to a new topic`, subject)
 }
@@ -165,7 +181,7 @@ func (r Registry) CheckOutput(ctx context.Context, e Entry, to codec.Destination
 	}
 	result, err := r.Client.CheckCompatibility(sr.WithParams(ctx, sr.Verbose), subject, -1, e.Schema)
 	if err != nil {
-		return undecidedError(fmt.Sprintf("the registry would not say whether subject %s takes the new schema", subject))
+		return Undecided(fmt.Sprintf("the registry would not say whether subject %s takes the new schema", subject))
 	}
 	if result.Is {
 		return nil
@@ -178,7 +194,7 @@ func (r Registry) CheckOutput(ctx context.Context, e Entry, to codec.Destination
 		return fmt.Errorf("subject %s would refuse %v%s; %w; %s", subject, e.Title, reasons, err, cureFor(subject))
 	}
 	// Only a write would show whether this user has the right.
-	return undecidedError(fmt.Sprintf("subject %s takes the new schema only if this user may set its compatibility level to NONE", subject))
+	return Undecided(fmt.Sprintf("subject %s takes the new schema only if this user may set its compatibility level to NONE", subject))
 }
 
 // CheckEvolution returns an error if a later version of the input's schema could
@@ -193,6 +209,9 @@ func (r Registry) CheckEvolution(ctx context.Context, e Entry, to codec.Destinat
 	}
 	return nil
 }
+
+// Undecided returns an [undecidedError].
+func Undecided(question string) error { return undecidedError(question) }
 
 // undecidedError is a question about a subject that only a registration would settle.
 type undecidedError string
