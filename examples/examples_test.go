@@ -51,7 +51,7 @@ func TestCommandsPrintWhatTheReadmeShows(t *testing.T) {
 	t.Setenv("KAFKA", servers.Kafka)
 	t.Setenv("REGISTRY", servers.Registry)
 	t.Setenv("REDIS", servers.Redis)
-	for example, writesFiles := range map[string]bool{"fraud": true, "churn": true, "demand": true, "chained": false, "library": false} {
+	for example, writesFiles := range map[string]bool{"fraud": true, "card-fraud": true, "churn": true, "demand": true, "chained": false, "library": false} {
 		t.Run(example, func(t *testing.T) {
 			dir := example
 			if writesFiles {
@@ -81,13 +81,13 @@ func TestTheDataIsTheGenerators(t *testing.T) {
 	dir := t.TempDir()
 	generator, err := testbed.Build("examples/generate", dir)
 	must(t, err)
-	for _, example := range []string{"fraud", "churn", "demand"} {
+	for _, example := range []string{"fraud", "card-fraud", "churn", "demand"} {
 		must(t, os.Mkdir(filepath.Join(dir, example), 0o700))
 	}
 	cmd := exec.CommandContext(t.Context(), generator)
 	cmd.Dir = dir
 	must(t, cmd.Run())
-	for _, file := range []string{"fraud/payments.csv", "fraud/chargebacks.csv", "churn/customers.csv", "demand/sales.csv"} {
+	for _, file := range []string{"fraud/payments.csv", "fraud/chargebacks.csv", "card-fraud/payments.csv", "card-fraud/disputes.csv", "churn/customers.csv", "demand/sales.csv"} {
 		if read(t, dir, file) != read(t, file) {
 			t.Errorf("%s differs from what go run ./generate writes", file)
 		}

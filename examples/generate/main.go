@@ -16,11 +16,14 @@ var start = time.Date(2025, time.January, 6, 0, 0, 0, 0, time.UTC)
 
 func main() {
 	payments, chargebacks := fraud()
+	cardPayments, disputes := cardFraud()
 	for path, rows := range map[string][]string{
-		"fraud/payments.csv":    payments,
-		"fraud/chargebacks.csv": chargebacks,
-		"churn/customers.csv":   churn(),
-		"demand/sales.csv":      demand(),
+		"fraud/payments.csv":      payments,
+		"fraud/chargebacks.csv":   chargebacks,
+		"card-fraud/payments.csv": cardPayments,
+		"card-fraud/disputes.csv": disputes,
+		"churn/customers.csv":     churn(),
+		"demand/sales.csv":        demand(),
 	} {
 		if err := os.WriteFile(path, []byte(strings.Join(rows, "\n")+"\n"), 0o644); err != nil {
 			log.Fatal(err)
