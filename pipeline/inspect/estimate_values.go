@@ -32,7 +32,8 @@ func (k *checker) estimateValues() error {
 			}
 		}
 		perMillion := (max(sizes[1], sizes[2]) - sizes[0]) * 1_000_000 / (sizedCategories * sizedValues)
-		if perMillion < 1_000_000 {
+		// What costs less than a number for each value is not keeping them.
+		if perMillion < 8_000_000 {
 			continue
 		}
 		ageing := ""

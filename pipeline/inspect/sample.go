@@ -138,6 +138,9 @@ func (s sampler) feed(enc *encoder.Encoder, m stream, after func(event int)) err
 				ev.Fields[f] = strconv.AppendInt(ev.Fields[f][:0], int64(i), 10)
 			}
 		}
+		for n := range ev.Numbers {
+			ev.Numbers[n] = sampleAmount(random)
+		}
 		var err error
 		for t, target := range s.spec.Targets {
 			ev.Labels[t] = encoder.Label{Value: sampleLabel(target, random), Weight: 1}
@@ -169,10 +172,14 @@ func sampleID(event int) []byte {
 	return strconv.AppendInt([]byte("00000000-0000-0000-0000-"), 1e11+int64(event), 10)
 }
 
+func sampleAmount(random *rand.Rand) float64 {
+	const mostCents = 100_000
+	return float64(random.IntN(mostCents)) / 100
+}
+
 func sampleLabel(target encoder.Target, random *rand.Rand) float64 {
 	if target.Type == encoder.Continuous {
-		const mostCents = 100_000
-		return float64(random.IntN(mostCents)) / 100
+		return sampleAmount(random)
 	}
 	return float64(random.IntN(max(2, len(target.Classes))))
 }
