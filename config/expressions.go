@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/internal/expr"
@@ -162,18 +163,32 @@ func (c *Config) locateMissing(fault *expr.NameError, err error) error {
 	for _, e := range c.expressions {
 		for _, m := range e.Mentions() {
 			if m.Name == fault.Name && e.scope.inLabels == fault.InLabels && !e.scope.IsDerived(m.Name) {
-				return c.source.errorIn(e.path, m.Offset, "%v%s", err, e.hintFor(m))
+				return c.source.errorIn(e.path, m.Offset, "%v%s", err, c.hintFor(e, m))
 			}
 		}
 	}
 	if near := suggest.Near(fault.Name, c.eventFields().derived); len(near) > 0 && !fault.InLabels {
 		return fmt.Errorf("%w (the config derives %s)", err, near[0])
 	}
+	if isOperation(fault.Name) {
+		return fmt.Errorf("%w (if it is an expression, name it under fields and give that name here)", err)
+	}
 	return err
 }
 
+// isOperation reports whether a field's name would be an expression that does something to other fields.
+func isOperation(name string) bool {
+	scope, err := expr.NewScope([]expr.Field{{Name: "it", Source: name}})
+	return err == nil && strings.ContainsAny(name, "( ") && len(scope.Definition("it").Reads()) > 0
+}
+
 // hintFor adds to the error for a field that the input lacks, which knows only the input's names.
-func (e compiled) hintFor(m expr.Mention) string {
+func (c *Config) hintFor(e compiled, m expr.Mention) string {
+	for _, f := range c.Features {
+		if e.isFormula && f.Name == m.Name && len(f.Windows) > 0 {
+			return fmt.Sprintf(" (the feature %s has a list of windows, so name one, as in %[1]s_%s)", f.Name, f.Windows[0])
+		}
+	}
 	if near := suggest.Near(m.Name, slices.Concat(e.features, e.scope.derived)); len(near) > 0 {
 		return fmt.Sprintf(" (or did you mean %s, from the config?)", near[0])
 	}

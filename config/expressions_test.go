@@ -123,10 +123,17 @@ func TestAFieldThatDoesNotFitTheInputIsLocated(t *testing.T) {
 		{feature("expr: 2 * ‸amout"), missing("amout"), "features[0].expr: no such column"},
 		{feature("expr: status == ‸declined"), missing("declined"), `if it is text, write "declined"`},
 		{"features: [{name: usual, expr: x}, {name: r, expr: x / ‸usaul}]", missing("usaul"), "did you mean usual"},
+		{"features: [{name: n, kind: count, by: [], window: [1h, 1d]}, {name: r, expr: ‸n / 2}]", missing("n"), "name one, as in n_1h"},
 		{counting + "fields:\n  ‸card: lower(pan)", expr.Hides("card"), "rename the derived one"},
 		{labelled, expr.InLabels(missing("kind")), "targets.y.labels.where"},
 	} {
 		wantErrorAtMark(t, c.yaml, parse(t, string(unmarked(c.yaml))).LocateField(c.err), c.want)
+	}
+	for name, hinted := range map[string]bool{"lower(email)": true, "amount * 2": true, "Zip Code": false, "user-id": false, "Amount (USD)": false} {
+		err := parse(t, counting).LocateField(missing(name))
+		if strings.Contains(err.Error(), "name it under fields") != hinted {
+			t.Errorf("by: [%s] gives: %v", name, err)
+		}
 	}
 }
 

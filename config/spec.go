@@ -75,7 +75,7 @@ func (c *Config) Locate(err error) error {
 	for i, f := range c.spec.Features {
 		if fault.Feature != "" && f.Name == fault.Feature {
 			// Of two features with one name, the later is the mistake.
-			path = c.specKey(i, fault.Key)
+			path = strings.TrimSuffix(c.specKey(i, fault.Key), ".") // no key means the whole feature
 			if fault.Key != "name" {
 				break
 			}

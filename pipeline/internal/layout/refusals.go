@@ -3,7 +3,6 @@ package layout
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/encoder"
@@ -58,8 +57,9 @@ func CheckFeatures(c *config.Config, old encoder.Spec) error {
 		return nil
 	}
 	const seedIt = "make a snapshot with this config (replay or backfill, with --snapshot) and run with --seed"
-	if at := slices.IndexFunc(c.Spec().Features, func(f encoder.Feature) bool { return f.Name == change.Feature }); at >= 0 {
-		return c.Errorf(fmt.Sprintf("features[%d]", at), "%v; to start it warm, %s; or give it start_empty: true", change, seedIt)
+	if change.Feature != "" {
+		problem := fmt.Sprintf("%v; to start it warm, %s; or give it start_empty: true", change, seedIt)
+		return c.Locate(&encoder.SpecError{Feature: change.Feature, Problem: problem})
 	}
 	return c.Errorf("event", "%v; change it back, or %s", change, seedIt)
 }
