@@ -165,6 +165,7 @@ type backfillRun struct {
 	warnings []string
 	suspects advice.Suspects
 	known    advice.KnownLabels
+	met      advice.MetConditions
 }
 
 // attempt does the backfill from the start. What it has not committed, the next attempt or the job's close discards.
@@ -205,6 +206,7 @@ func (b *Backfill) attempt(ctx context.Context, j *job, sources []labelSource, e
 	if err := encodeAll(r, ctx); err != nil {
 		return err
 	}
+	j.warn(r.met.Warnings(b.Spec)...)
 	j.warn(r.warnings...)
 	j.warn(r.known.Warnings(b.Spec, 1)...)
 	if err := j.commit(); err != nil {
@@ -292,6 +294,7 @@ func (r *backfillRun) encode(row int64, ev *encoder.Event) (encoder.Result, bool
 	if r.options.Noise > 0 {
 		r.noise.Add(row, result.Values, result.Support)
 	}
+	r.met.Note(ev)
 	return result, true, nil
 }
 
