@@ -15,7 +15,7 @@ APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := .cache/apidiff/$(APIDIFF_VERSION)/apidiff
 MODULE := github.com/streamenc/streamenc
 
-.PHONY: build dist alerts test race lint api e2e same chaos bench bench-release bench-open servers kafka apicurio seaweedfs release
+.PHONY: build dist alerts test race lint api e2e same duckdb chaos bench bench-release bench-open servers kafka apicurio seaweedfs release
 
 # The static binary, as bin/streamenc.
 build:
@@ -77,6 +77,10 @@ e2e: kafka apicurio seaweedfs release .cache/peer/installed
 # Compares this build's output with the release's, on the public data sets too if they are there.
 same: kafka release
 	$(REAL) go test ./e2e -count=1 -timeout 30m -v -run '^TestSame' -same.public $(TESTFLAGS)
+
+# Compares each kind with DuckDB's window functions on the public flights, if they are there.
+duckdb: .cache/duckdb/installed
+	STREAMENC_E2E_DUCKDB='$(CURDIR)/.cache/duckdb/bin/python' go test ./e2e -count=1 -v -run '^TestFlightsAgreeWithDuckDB$$' $(TESTFLAGS)
 
 # A long run of random faults on three real brokers. Choose others with TESTFLAGS=-chaos.seed=2.
 chaos: kafka seaweedfs
@@ -160,6 +164,8 @@ endef
 .cache/bench/streams/Means.class: bench/streams/Means.java .cache/bench/streams/fetched
 	javac -proc:none -classpath '$(@D)/*' -d $(@D) $<
 .cache/bench/python/installed: bench/python/requirements.txt
+	$(venv)
+.cache/duckdb/installed: e2e/duckdb/requirements.txt
 	$(venv)
 .cache/lint/installed: .ci/requirements.txt
 	$(venv)

@@ -57,7 +57,7 @@ func (r *trial) WantLookups(owner instance) {
 	for i, answer := range answers {
 		for _, name := range []string{"card_payments", "card_declines"} {
 			value := want[asked[i].id][name]
-			if got, ok := answer.Features[name]; !ok || !near(got, value, tolerance) {
+			if got, ok := answer.Features[name]; !ok || !agrees(got, value, tolerance) {
 				r.t.Fatalf("a lookup of card %s gives %s = %v, want %v", asked[i].card, name, got, value)
 			}
 		}

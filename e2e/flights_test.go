@@ -35,6 +35,10 @@ event: {time: event_time, id: id}
 // flightsFile is too large for the quick tests, so it waits for real servers.
 func flightsFile(t *testing.T) string {
 	testbed.RequireReal(t)
+	return publicFlights(t)
+}
+
+func publicFlights(t *testing.T) string {
 	path, err := filepath.Abs("../../shared/data/flights/flights.csv.gz")
 	if _, statErr := os.Stat(path); err != nil || statErr != nil {
 		t.Skip("the public data sets are not beside the checkout")

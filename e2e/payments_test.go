@@ -144,23 +144,29 @@ func (s *scene) ChargebacksFile(chargebacks []chargeback) string {
 	return s.Write("chargebacks.csv", text.String())
 }
 
-// values holds features by event id and then by name.
+// values holds features by event id and then by name. Null is NaN.
 type values map[string]map[string]float64
 
 // Values runs a command that prints CSV, and returns the columns after the
 // first skipped, leaving out the two that a live run adds.
 func (s *scene) Values(skipped int, args ...string) values {
 	s.t.Helper()
-	rows, err := csv.NewReader(strings.NewReader(s.MustRun(append(args, "-o", "-", "--output-format", "csv")...).Stdout())).ReadAll()
+	return s.ParseValues(skipped, s.MustRun(append(args, "-o", "-", "--output-format", "csv")...).Stdout())
+}
+
+// ParseValues is Values for CSV that is at hand.
+func (s *scene) ParseValues(skipped int, text string) values {
+	s.t.Helper()
+	rows, err := csv.NewReader(strings.NewReader(text)).ReadAll()
 	s.Must(err)
 	all := values{}
 	for _, row := range rows[1:] {
 		if all[row[0]] != nil {
-			s.t.Fatalf("%s gave event %s twice", args[0], row[0])
+			s.t.Fatalf("event %s is there twice", row[0])
 		}
 		all[row[0]] = map[string]float64{}
 		for i := skipped; i < len(row) && !strings.HasPrefix(rows[0][i], "streamenc_"); i++ {
-			all[row[0]][rows[0][i]], err = strconv.ParseFloat(row[i], 64)
+			all[row[0]][rows[0][i]], err = strconv.ParseFloat(cmp.Or(row[i], "NaN"), 64)
 			s.Must(err)
 		}
 	}
@@ -194,7 +200,7 @@ func (s *scene) WantValues(records []*kgo.Record, want values, tolerance float64
 		}
 		seen[id] = true
 		for name, value := range want[id] {
-			if got, ok := fields[name].(float64); !ok || !near(got, value, tolerance) {
+			if got, ok := featureOf(fields, name); !ok || !agrees(got, value, tolerance) {
 				wrong = append(wrong, fmt.Sprintf("event %s has %s = %v, want %v (late: %v)", id, name, fields[name], value, fields["streamenc_late"]))
 			}
 		}
@@ -207,8 +213,22 @@ func (s *scene) WantValues(records []*kgo.Record, want values, tolerance float64
 	}
 }
 
-func near(got, want, tolerance float64) bool {
-	return math.Abs(got-want) <= tolerance*max(1, math.Abs(want))
+// featureOf reads a double, or a union of that and null, from a decoded record.
+func featureOf(fields map[string]any, name string) (value float64, ok bool) {
+	field, found := fields[name]
+	if field == nil {
+		return math.NaN(), found
+	}
+	if union, isUnion := field.(map[string]any); isUnion {
+		field = union["double"]
+	}
+	value, ok = field.(float64)
+	return value, ok && !math.IsNaN(value)
+}
+
+// agrees reports whether two values are both null, or are within a tolerance.
+func agrees(got, want, tolerance float64) bool {
+	return math.IsNaN(got) && math.IsNaN(want) || math.Abs(got-want) <= tolerance*max(1, math.Abs(want))
 }
 
 // tolerance is what the spec allows between two ways of computing a value.

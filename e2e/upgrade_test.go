@@ -152,3 +152,22 @@ func TestAPipelineGoesFromTheReleaseToThisBuildAndBack(t *testing.T) {
 		return replayed[r.Decode(record)["id"].(string)] == nil
 	}), replayed, 0)
 }
+
+// The release ignores keys that it does not know, so it would take filtered totals for whole ones.
+func TestTheReleaseRefusesStateThatHasAWhere(t *testing.T) {
+	release := releaseBinary(t)
+	t.Parallel()
+	const plain = "features: [{name: n, kind: count, by: [email]}]" + live
+	filtered := strings.Replace(plain, "[email]", `[email], where: 'op == "c"'`, 1)
+	s := newChanges(t, filtered)
+	s.MustRun("run", "-c", s.Config(filtered), "--until-end")
+	s.MustRun("snapshot", "-c", s.Config(filtered), "-o", "live.snap")
+	s.MustRun("export", "-c", s.Config(filtered), "--model", "model.json")
+
+	s.Binary = release
+	config := s.Config(plain)
+	s.Run(1, "run", "-c", config, "--until-end").WantLog("upgrade streamenc")
+	s.Run(1, "verify", "-c", config).WantLog("upgrade streamenc")
+	s.Run(1, "explain", "-c", config, "--snapshot", "live.snap", "email=a").WantLog("upgrade streamenc")
+	s.Run(1, "transform", "--model", "model.json", "-i", "changes.csv", "-o", "out.csv").WantLog("upgrade streamenc")
+}
