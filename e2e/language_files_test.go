@@ -24,6 +24,14 @@ func TestAFieldThatDoesNotFitTheInputIsShownInTheConfig(t *testing.T) {
 	}
 }
 
+func TestCheckSizesTheWindowAndTheValuesOfADistinct(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	config := s.Config("event: {time: at}\nfeatures: [{name: cards, kind: distinct, field: card, by: [ip], window: 1d}]")
+	// A day at 1,000 events a second, at 30 to 50 bytes each.
+	s.WantFindings(0, config, `note +size +at 1000 events/s .* settle at about [234][.\d]* GB`, `note +size +cards also keeps .* \d\d[.\d]* MB a million`)
+}
+
 func TestASmoothedMeanOfAmountsGetsAWarning(t *testing.T) {
 	t.Parallel()
 	const warning = "write kind: avg"

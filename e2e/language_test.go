@@ -138,6 +138,11 @@ func TestTailPrintsNullsAndNoHiddenFeature(t *testing.T) {
 	if !strings.Contains(printed, `"amount":10,"spend":0,"ratio":null,`) || !strings.Contains(printed, `"amount":30,"spend":10,"ratio":3,`) {
 		t.Errorf("tail printed\n%s", printed)
 	}
+	// A maximum has no sum, and an expression has no totals at all.
+	printed = s.MustRun("explain", "-c", config, "domain=x", "amount=15").Stdout()
+	if !strings.Contains(strings.Join(strings.Fields(printed), " "), "(largest) 30 2 - - the largest value ratio 0.5 - - - amount / largest") {
+		t.Errorf("explain printed\n%s", printed)
+	}
 }
 
 func TestShardsReadByTheFieldThatTheyArePartitionedBy(t *testing.T) {

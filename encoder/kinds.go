@@ -267,5 +267,11 @@ func (k Kind) Shrinks() bool { return k.allows(shrinking) }
 // FollowsLabel reports whether a higher value should mean a higher label.
 func (k Kind) FollowsLabel() bool { return k.gives(followsLabel) }
 
+// IgnoresWeights reports whether the kind only counts its observations, and so keeps no sum of them.
+func (k Kind) IgnoresWeights() bool {
+	aggregate := k.info().aggregate
+	return aggregate != nil && aggregate(Target{Type: Continuous}).ignoresWeights
+}
+
 // Fits reports whether a [Fitter] can compute the kind. A [Model] holds any.
 func (k Kind) Fits() bool { return k.allows(fitting) }

@@ -93,7 +93,7 @@ func (s *source) whyNoTable(next *Encoder, t *table) string {
 	settings := "by, window, half_life and forget_after"
 	choosy := func(t *table) bool { return t.filter != filter{} || t.choosesLabel }
 	if choosy(t) || slices.ContainsFunc(s.tables, choosy) {
-		settings = "where, field, label, " + settings
+		settings = "where, field, label, offset, ties, " + settings
 	}
 	if len(next.spec.Derived) > 0 {
 		settings += ", and with its derived fields as they now are"

@@ -82,7 +82,14 @@ func explanationRows(explanation inspect.Explanation) [][]string {
 		if f.Hidden {
 			name = "(" + name + ")"
 		}
-		rows = append(rows, []string{name, inspect.Number(f.Value), inspect.Number(f.Count), inspect.Number(f.Sum), prior, f.Arithmetic})
+		count, sum := "-", "-"
+		if f.Kind != inspect.ExprKind {
+			count = inspect.Number(f.Count)
+		}
+		if f.Kind != inspect.ExprKind && !f.Kind.IgnoresWeights() {
+			sum = inspect.Number(f.Sum)
+		}
+		rows = append(rows, []string{name, inspect.Number(f.Value), count, sum, prior, f.Arithmetic})
 	}
 	return rows
 }

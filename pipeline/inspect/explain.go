@@ -41,10 +41,12 @@ type Explanation struct {
 	LeftOut []string `json:"left_out"`
 }
 
+// ExprKind stands in for the kind of a feature that is an expression.
+const ExprKind encoder.Kind = "expr"
+
 // Explained is one value, with the totals of its category and of all categories.
 type Explained struct {
-	Name string `json:"name"`
-	// Kind is "expr" for an expression.
+	Name string       `json:"name"`
 	Kind encoder.Kind `json:"kind"`
 	// Value is NaN for null.
 	Value    float64 `json:"value"`
@@ -174,7 +176,7 @@ func explained(e encoder.Explanation) Explained {
 	x := Explained{Name: e.Column, Kind: f.Kind, Value: e.Value, Count: e.N, Sum: e.S, AllCount: e.AllN, AllSum: e.AllS, Arithmetic: e.Arithmetic(Number)}
 	x.Hidden = f.Hidden
 	if f.Expr != "" {
-		x.Kind = "expr"
+		x.Kind = ExprKind
 	}
 	if f.Expr != "" || !f.Kind.Shrinks() {
 		return x

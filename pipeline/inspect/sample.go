@@ -133,10 +133,13 @@ func (s sampler) feed(enc *encoder.Encoder, m stream, after func(event int)) err
 	for i := range m.events {
 		ev.Time = m.timeOf(i, random)
 		ev.ID = sampleID(i)
+		// No field is missing, or a feature of that field would learn nothing.
+		category := 0
+		if m.distinct {
+			category = i
+		}
 		for f := range ev.Fields {
-			if m.distinct {
-				ev.Fields[f] = strconv.AppendInt(ev.Fields[f][:0], int64(i), 10)
-			}
+			ev.Fields[f] = strconv.AppendInt(ev.Fields[f][:0], int64(category), 10)
 		}
 		for n := range ev.Numbers {
 			ev.Numbers[n] = sampleAmount(random)
