@@ -47,7 +47,7 @@ var sharedS3 struct {
 
 // place is a store or a disk, as seen by someone who tampers with it.
 type place interface {
-	// Sizes has each file's size, by its key or path.
+	// Sizes has each file's size, by its key or path. It leaves out empty files, such as locks and claims.
 	Sizes() map[string]int64
 	// Damage changes every byte of a file, and Remove deletes it. Either lets it be gone already.
 	Damage(key string)
@@ -115,7 +115,9 @@ func (b bucket) Sizes() map[string]int64 {
 	sizes := map[string]int64{}
 	for object := range b.S3.Admin.ListObjects(b.Context(), testbed.Bucket, minio.ListObjectsOptions{Prefix: b.prefix, Recursive: true}) {
 		b.Must(object.Err)
-		sizes[object.Key] = object.Size
+		if object.Size > 0 {
+			sizes[object.Key] = object.Size
+		}
 	}
 	return sizes
 }
@@ -149,7 +151,6 @@ func (f folder) mustUnlessGone(err error) {
 	}
 }
 
-// Sizes leaves out empty files, such as locks.
 func (f folder) Sizes() map[string]int64 {
 	sizes := map[string]int64{}
 	f.Must(filepath.WalkDir(f.path, func(path string, entry fs.DirEntry, err error) error {

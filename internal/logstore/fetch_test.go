@@ -98,7 +98,7 @@ func TestAReadThatWaitsEndsWithItsContext(t *testing.T) {
 // maintain runs the background work until the test ends.
 func (l *lab) maintain(files *logstore.Files, grace time.Duration) {
 	var running sync.WaitGroup
-	running.Go(func() { files.Maintain(l.Context(), grace, confirmed) })
+	running.Go(func() { files.Maintain(l.Context(), "journal", grace, confirmed) })
 	l.Cleanup(running.Wait)
 }
 
@@ -106,6 +106,7 @@ func TestAStoreThatHangsHoldsUpNeitherSealingNorReading(t *testing.T) {
 	l, all := newLab(t), samples(30)
 	l.DiskLimit = 100 * fileSize
 	files := l.own(2, l.leave(all[0])...)
+	must(t, files.Tidy(t.Context(), "journal", time.Now(), time.Hour, confirmed)) // so that the claim is not the upload that hangs
 	calls, answer := make(chan string, 100), make(chan struct{})
 	l.store.before = func(ctx context.Context, call string) error {
 		calls <- call

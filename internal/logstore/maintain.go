@@ -13,9 +13,9 @@ const warmEvery = 10 * time.Second
 // its first output, so that what it needs at once has the network to itself.
 func (f *Files) StartWarming() { f.startWarming() }
 
-// Maintain uploads, warms and collects until ctx ends; see [Files.Collect] for its
+// Maintain uploads, warms and tidies until ctx ends; see [Files.Tidy] for its
 // arguments. It only logs failures: one that matters also fails a read or a save.
-func (f *Files) Maintain(ctx context.Context, grace time.Duration, confirm func(context.Context) error) {
+func (f *Files) Maintain(ctx context.Context, journalID string, grace time.Duration, confirm func(context.Context) error) {
 	var tasks sync.WaitGroup
 	tasks.Go(func() {
 		f.repeat(ctx, time.Minute, f.committed, "cannot upload to the state's store; encoding goes on while the disk has room", f.UploadNew)
@@ -29,7 +29,7 @@ func (f *Files) Maintain(ctx context.Context, grace time.Duration, confirm func(
 	})
 	every := min(max(grace/4, 100*time.Millisecond), 5*time.Minute)
 	f.repeat(ctx, every, nil, "cannot tidy the state's store", func(ctx context.Context) error {
-		return f.Collect(ctx, time.Now(), grace, confirm)
+		return f.Tidy(ctx, journalID, time.Now(), grace, confirm)
 	})
 	tasks.Wait()
 }

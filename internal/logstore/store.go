@@ -17,11 +17,14 @@ var (
 	ErrLost = errors.New("its only copy is lost")
 	// ErrFull means that the local disk has no room, and that nothing on it can go.
 	ErrFull = errors.New("the disk is full")
+	// ErrShared means that some of the files under the pipeline's name may be another's.
+	ErrShared = errors.New("another pipeline of the same name has used this store")
 )
 
 // IsFinal reports whether it is useless to repeat the call that failed with err.
 func IsFinal(err error) bool {
-	return errors.Is(err, ErrMissing) || errors.Is(err, ErrDamaged) || errors.Is(err, ErrLost) || errors.Is(err, ErrFull)
+	return errors.Is(err, ErrMissing) || errors.Is(err, ErrDamaged) || errors.Is(err, ErrLost) ||
+		errors.Is(err, ErrFull) || errors.Is(err, ErrShared)
 }
 
 // Store is a durable place for objects. A key is names with slashes between them.

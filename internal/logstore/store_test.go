@@ -82,6 +82,8 @@ func checkListing(t *testing.T, store logstore.Store) {
 		must(t, store.Delete(t.Context(), "p/1/a"))
 	}
 	want(logstore.Object{Key: "p/1/b", Size: 5})
+	must(t, store.Put(t.Context(), "p/1/empty", section(nil)))
+	want(logstore.Object{Key: "p/1/b", Size: 5}, logstore.Object{Key: "p/1/empty"})
 }
 
 func checkRanges(t *testing.T, store logstore.Store) {

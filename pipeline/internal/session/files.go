@@ -13,8 +13,9 @@ import (
 // upkeep is the work on a session's files that nothing waits for: uploading them
 // early, filling the local disk, and deleting from the store what is no longer listed.
 type upkeep struct {
-	files *logstore.Files
-	grace time.Duration
+	files     *logstore.Files
+	journalID string
+	grace     time.Duration
 	// confirm returns nil only if Redis has the checkpoint that this owner saved last, and no later epoch.
 	confirm func(context.Context) error
 }
@@ -25,7 +26,7 @@ func (s *Session) startUpkeep() {
 	}
 	store, epoch := s.saver.store, s.saver.epoch
 	confirm := func(ctx context.Context) error { return store.Confirm(ctx, epoch) }
-	s.workers.maintain(upkeep{files: s.files, grace: s.grace, confirm: confirm})
+	s.workers.maintain(upkeep{files: s.files, journalID: s.saver.journalID, grace: s.grace, confirm: confirm})
 }
 
 // markMendable marks the failures of files that a new session gets past.

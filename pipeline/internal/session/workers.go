@@ -125,7 +125,7 @@ func (g *goroutines) fetch() {
 
 func (g *goroutines) maintain(u upkeep) {
 	u.files.SetContext(g.work)
-	g.running.Go(func() { u.files.Maintain(g.work, u.grace, u.confirm) })
+	g.running.Go(func() { u.files.Maintain(g.work, u.journalID, u.grace, u.confirm) })
 }
 
 func (g *goroutines) stop() {
