@@ -19,12 +19,14 @@ type Kind string
 // The kinds.
 const (
 	AllFiltered Kind = "all_filtered"
+	NeverMet    Kind = "never_met"
 	OnlyOnes    Kind = "only_ones"
 )
 
 // Kinds lists them all, so that each has its metric from the start.
 var Kinds = []Kind{
 	AllFiltered,
+	NeverMet,
 	OnlyOnes,
 }
 

@@ -163,6 +163,7 @@ type backfillRun struct {
 
 	suspects advice.Suspects
 	evidence advice.Evidence
+	met      advice.MetConditions
 }
 
 // attempt does the backfill from the start. What it has not committed, the next attempt or the job's close discards.
@@ -203,6 +204,7 @@ func (b *Backfill) attempt(ctx context.Context, j *job, sources []labelSource, e
 	if err := encodeAll(r, ctx); err != nil {
 		return err
 	}
+	j.found.Add(r.met.Findings(b.Spec)...)
 	j.found.Add(r.evidence.Findings(b.Spec, 1)...)
 	if err := j.commit(); err != nil {
 		return err
@@ -289,6 +291,7 @@ func (r *backfillRun) encode(row int64, ev *encoder.Event) (encoder.Result, bool
 	if r.options.Noise > 0 {
 		r.noise.Add(row, result.Values, result.Support)
 	}
+	r.met.Note(ev)
 	return result, true, nil
 }
 
