@@ -171,7 +171,7 @@ func inProcessRow(h *harness) (section, error) {
 	if err != nil {
 		return section{}, err
 	}
-	frame, err := register(h.ctx, registry, "payments", paymentSchema)
+	frame, err := register(h.ctx, registry, "payments", avroTopic.schema)
 	if err != nil {
 		return section{}, err
 	}

@@ -32,6 +32,7 @@ type row struct {
 var rows = []row{
 	{"live", liveRow},
 	{"rich", richRow},
+	{"formats", formatsRow},
 	{"latency", latencyRow},
 	{"lookup", lookupRow},
 	{"inprocess", inProcessRow},

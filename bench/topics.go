@@ -104,8 +104,8 @@ func (h *harness) remove(name string) {
 }
 
 // register registers a topic's schema, and returns the frame that goes before its records.
-func register(ctx context.Context, registry *sr.Client, topic, schema string) ([]byte, error) {
-	registered, err := registry.CreateSchema(ctx, topic+"-value", sr.Schema{Schema: schema})
+func register(ctx context.Context, registry *sr.Client, topic string, schema sr.Schema) ([]byte, error) {
+	registered, err := registry.CreateSchema(ctx, topic+"-value", schema)
 	return binary.BigEndian.AppendUint32([]byte{0}, uint32(registered.ID)), err
 }
 
@@ -130,14 +130,20 @@ type input struct {
 	dataset
 	topic              string
 	partitions, events int
+	format             *topicFormat
 	frame              []byte
 }
 
 func (h *harness) newInput(d dataset, partitions, events int) (*input, error) {
-	in := &input{dataset: d, topic: h.newName(), partitions: partitions}
+	return h.newInputAs(avroTopic, d, partitions, events)
+}
+
+func (h *harness) newInputAs(format *topicFormat, d dataset, partitions, events int) (*input, error) {
+	in := &input{dataset: d, topic: h.newName(), partitions: partitions, format: format}
 	err := h.createTopic(in.topic, partitions)
-	if err == nil {
-		in.frame, err = register(h.ctx, h.servers.registry, in.topic, paymentSchema)
+	if err == nil && format.schema.Schema != "" {
+		in.frame, err = register(h.ctx, h.servers.registry, in.topic, format.schema)
+		in.frame = append(in.frame, format.indexes...)
 	}
 	if err != nil {
 		return nil, err
@@ -164,7 +170,7 @@ func (in *input) next() (key, value []byte) {
 	p := in.payment(in.events)
 	in.events++
 	key = appendCategory(make([]byte, 0, 288), card, p.categories[card])
-	return key, p.appendAvro(append(key[len(key):], in.frame...))
+	return key, in.format.append(p, append(key[len(key):], in.frame...))
 }
 
 // extend adds payments as fast as it can. Its batches are full, like a busy producer's.
@@ -182,7 +188,7 @@ func (h *harness) newChargebacks(in *input) (string, error) {
 	if err := h.createTopic(topic, partitions); err != nil {
 		return "", err
 	}
-	frame, err := register(h.ctx, h.servers.registry, topic, chargebackSchema)
+	frame, err := register(h.ctx, h.servers.registry, topic, sr.Schema{Schema: chargebackSchema})
 	if err != nil {
 		return "", err
 	}

@@ -61,11 +61,11 @@ func (h *harness) newOurs(v version, in *input, workload string, checkpointEvery
 		limits += ", memory: " + h.memory
 	}
 	config, err := h.write(".yaml", workload+fmt.Sprintf(`name: %s
-kafka: {brokers: [%q], schema_registry: %q, input: %s, output: %s}
+kafka: {brokers: [%q], schema_registry: %q, input: %s, output: %s%s}
 redis: {url: %q, checkpoint_every: %dms}
 http: {listen: "${LISTEN:-%s}"}
 limits: {%s}
-`, p.name, h.servers.Kafka, h.servers.Registry, in.topic, p.output, h.servers.Redis, checkpointEvery.Milliseconds(), address, limits))
+`, p.name, h.servers.Kafka, h.servers.Registry, in.topic, p.output, in.format.settings, h.servers.Redis, checkpointEvery.Milliseconds(), address, limits))
 	p.command = []string{v.binary(), "run", "-c", config}
 	p.url = "http://" + address
 	return p, err
@@ -202,7 +202,7 @@ func (h *harness) readOutput(ctx context.Context, p *pipeline) (*output, *commit
 		if r.Attrs.IsControl() {
 			return nil
 		}
-		return out.addAvro(r.Value)
+		return p.in.format.add(out, r.Value)
 	})
 	if err != nil {
 		return nil, nil, fmt.Errorf("after %d of %d payments: %w", out.count, len(out.asOf), err)

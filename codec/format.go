@@ -84,7 +84,7 @@ type Schema interface {
 	AppendJSON(dst, body []byte) ([]byte, error)
 }
 
-// Plan reads chosen fields from the records of one schema.
+// Plan reads chosen fields from the records of one schema. It need not be safe for concurrent use.
 type Plan interface {
 	// Missing lists the fields that the schema lacks. They scan as Null.
 	Missing() []string
@@ -104,12 +104,21 @@ type Refuser interface {
 }
 
 // OpenPlan is a [Plan] for records that name their own fields. One that a record
-// leaves out is null, so only many records show that a name is misspelt. It is
-// not safe for concurrent use.
+// leaves out is null, so only many records show that a name is misspelt.
 type OpenPlan interface {
-	// Unseen lists the fields that no record scanned has had, although at least so
-	// many could have. Others has some of the names in the last record.
-	Unseen(least int) (unseen, others []string)
+	// TakeAbsences returns what the scans since the last call have shown of the
+	// fields that no earlier record had.
+	TakeAbsences() []Absence
+}
+
+// Absence is what some records have shown of one field.
+type Absence struct {
+	Field string
+	// Found means that a record or a schema has it. Until then, Records counts those that could have.
+	Found   bool
+	Records int
+	// Others has some of the names in a record without it.
+	Others []string
 }
 
 // Features names the fields that the output adds to a record.

@@ -112,3 +112,22 @@ func TestFlightsWithArrivalsOnTheirOwnTopic(t *testing.T) {
 		t.Errorf("%d records were rejected, the first with %v", len(rejected), rejected[0].Headers)
 	}
 }
+
+func TestFlightsHaveEqualValuesInEveryFormat(t *testing.T) {
+	flights := flightsFile(t)
+	var want values
+	for _, format := range []string{"avro", "json", "protobuf"} {
+		s := newScene(t)
+		config := s.Config(flightFeatures + landingInFlight + live + "  format: " + format)
+		s.MustRun("publish", "-c", config, "-i", flights, "--key", "tailnum", "--partitions", "6")
+		s.MustRun("run", "-c", config, "--until-end")
+		if want == nil {
+			want = s.Tailed(config, s.Output, s.Values(flightFields, "backfill", "-c", config, "-i", flights))
+		} else {
+			s.WantEqual(s.Tailed(config, s.Output, want), want)
+		}
+	}
+	if len(want) != flightCount {
+		t.Errorf("%d flights came out", len(want))
+	}
+}

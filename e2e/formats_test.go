@@ -48,6 +48,9 @@ func (s *scene) WantEqual(got, want values) {
 	}
 }
 
+const paymentProto = `syntax = "proto3";
+message Payment { string id = 1; int64 at = 2; string merchant = 3; string card = 4; double amount = 5; bool declined = 6; }`
+
 func TestEveryCommandFollowsTheFormat(t *testing.T) {
 	t.Parallel()
 	const language = `  - {name: large_spend, kind: avg, field: cents, by: [card], where: amount > 20, empty: -1, output: false}
@@ -62,11 +65,14 @@ fields: {cents: amount * 100}`
 		"plain JSON":                  {kafka: liveAlone + "  format: json", starts: `{"id":`},
 		"JSON Schema and Avro labels": {kafka: live + "  format: json", labels: "format: avro, ", publish: []string{"--new-schema"}, starts: "\x00"},
 		"Avro and JSON labels":        {kafka: live, labels: "format: json, ", starts: "\x00"},
+		"Protobuf":                    {kafka: live + "  format: protobuf", starts: "\x00"},
+		"a .proto file":               {kafka: liveAlone + "  format: protobuf\n  schema_file: payment.proto", labels: "format: json, ", starts: "\x0a"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newScene(t)
 			config := s.Config(strings.Replace(streamFeatures, "labels: {", "labels: {"+tc.labels, 1) + language + tc.kafka)
+			s.Write("payment.proto", paymentProto)
 			all := makePast(5, 600)
 			want := s.Backfill(config, all.payments, all.chargebacks)
 			s.MustRun(append([]string{"publish", "-c", config, "-i", "payments.csv", "--key", "card", "--partitions", "3"}, tc.publish...)...)
@@ -133,4 +139,38 @@ func TestAJSONTopicKeepsItsBytesAndLosesNoBadRecord(t *testing.T) {
 		t.Errorf("the redriven record became %s", last)
 	}
 	s.MustRun("verify", "-c", renamed).WantVerifiedEvents(4)
+}
+
+func TestAFieldThatNoJSONRecordHasIsNamed(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.CreateTopic(s.Input, 1)
+	s.ProduceText(`{"at": 1, "Card": 7}`, `{"at": 2, "Card": 7}`)
+	config := s.Config(countJSONCards + live + "  format: json\n")
+	const warning = "has the field card, so it is missing in all (2 records, such as one that has Card)"
+	if said := s.MustRun("check", "-c", config).Stdout(); !strings.Contains(said, warning) {
+		t.Errorf("check said\n%s", said)
+	}
+	s.MustRun("run", "-c", config, "--until-end").WantLog(warning)
+}
+
+func TestAProtobufFieldNumberIsNeverReused(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	s.CreateTopic(s.Input, 1)
+	s.Write("use.proto", `syntax = "proto3"; message Use { int64 at = 1; int32 card = 2; }`)
+	s.ProduceText("\x08\x01", "\x08\x02\x10\x00")
+	with := func(feature string) string {
+		return s.Config(strings.Replace(countJSONCards, "name: seen", "name: "+feature, 1) + live + "  format: protobuf\n  schema_file: use.proto\n" + serving)
+	}
+	// The names f17747 and f19375 give one number.
+	run := s.Start("run", "-c", with("f17747"))
+	s.WaitForOutput(2)
+	api := run.API()
+	api.Want(encodePath, `{"card": 0}`, http.StatusOK, `"f17747":2`)
+	api.Want(encodePath, `{}`, http.StatusBadRequest, "as its zero")
+	run.Stop()
+	s.MustRun("run", "-c", with("seen"), "--until-end")
+	s.Run(2, "run", "-c", with("f19375"), "--until-end").WantLog("which the output has used for f17747")
+	s.MustRun("run", "-c", with("f17747"), "--until-end")
 }

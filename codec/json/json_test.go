@@ -216,8 +216,30 @@ func TestAFieldThatNoRecordHasIsFound(t *testing.T) {
 	for _, record := range []string{`{"rare":null,"before":null}`, `{"card":1,"before":null}`} {
 		must(plan.Scan([]byte(record), make([]codec.Value, len(fields)), nil))
 	}
-	if unseen, others := plan.(codec.OpenPlan).Unseen(2); !slices.Equal(unseen, []string{"crad"}) || !slices.Contains(others, "card") {
-		t.Errorf("unseen are %q, beside %q", unseen, others)
+	var unseen []string
+	for _, a := range plan.(codec.OpenPlan).TakeAbsences() {
+		if !a.Found {
+			unseen = append(unseen, fmt.Sprint(a.Field, " ", a.Records, a.Others))
+		}
+	}
+	if !slices.Equal(unseen, []string{"crad 2 [rare before]"}) || plan.(codec.OpenPlan).TakeAbsences() != nil {
+		t.Errorf("unseen are %q", unseen)
+	}
+}
+
+func BenchmarkAddFeatures(b *testing.B) {
+	const payment = `{"id":"8c1f6a52-77e0-4b0c-9d43-0a5e6c2b91fd","created_at":1735689600017280,"card":"card-9e3779b1","device":"dev-3c6ef362",` +
+		`"merchant":"m-daa66d13","mcc":"1093","amount":123.45,"currency":"EUR","description":"ref 1234567 online order monthly plan renewal","declined":false}`
+	fields := []string{"created_at", "card", "device", "merchant", "mcc", "declined"}
+	schema, body, err := json.New(nil, "in").Resolve(b.Context(), []byte(payment), nil)
+	plan := must(must(schema, err).Plan(fields))
+	output := must(schema.Enrich(codec.Features{Columns: []string{"a", "b", "c", "d"}}))
+	values := make([]codec.Value, len(fields))
+	result := &encoder.Result{Values: []float64{1.0 / 3, 1.0 / 7, 1.0 / 11, 1.0 / 13}, AsOf: 1735689600017280}
+	var scratch, out []byte
+	for b.Loop() {
+		scratch = must(plan.Scan(body, values, scratch[:0]))
+		out = output.AppendRecord(out[:0], body, result)
 	}
 }
 

@@ -18,12 +18,12 @@ type plan struct {
 
 // field is one that a plan reads.
 type field struct {
-	// name is the config's, and path leads to it from the payload.
-	name, path string
-	shape      *shape
-	// known means that a schema or a record has had it. Until then, lacking counts the records without it.
-	known   bool
-	lacking int
+	// Absence has the config's name for it, and path leads to it from the payload.
+	codec.Absence
+	path  string
+	shape *shape
+	// settled means that it has been reported as found.
+	settled bool
 }
 
 type refusal struct {
@@ -34,9 +34,9 @@ type refusal struct {
 func (s *schema) Plan(names []string) (codec.Plan, error) {
 	p := &plan{schema: s}
 	for _, name := range names {
-		f := field{name: name, path: s.inPayload(name)}
+		f := field{Absence: codec.Absence{Field: name}, path: s.inPayload(name)}
 		f.shape = s.shape.find(f.path)
-		f.known = f.shape != unknown
+		f.Found = f.shape != unknown
 		if f.shape == nil {
 			p.missing = append(p.missing, name)
 			f.shape = unknown
@@ -56,21 +56,20 @@ func (p *plan) HasOneType(int) bool { return false }
 
 func (p *plan) Refuse(name string, err error) { p.refused = append(p.refused, refusal{name, err}) }
 
-func (p *plan) Unseen(least int) (unseen, others []string) {
-	for _, f := range p.fields {
-		if !f.known && f.lacking >= least {
-			unseen = append(unseen, f.name)
+func (p *plan) TakeAbsences() (absences []codec.Absence) {
+	for i := range p.fields {
+		f := &p.fields[i]
+		if !f.settled && (f.Found || f.Records > 0) {
+			absences = append(absences, f.Absence)
+			f.settled = f.Found
+			f.Records = 0
 		}
 	}
-	if unseen == nil {
-		return nil, nil
-	}
-	return unseen, p.record.DottedNames()
+	return absences
 }
 
 func (p *plan) Scan(body []byte, values []codec.Value, scratch []byte) ([]byte, error) {
 	if err := p.schema.parse(body, &p.record); err != nil {
-		p.record.Reset(datum.NullType) // half of one has no names to list
 		return scratch, err
 	}
 	if p.record.Type != datum.ObjectType {
@@ -84,14 +83,17 @@ func (p *plan) Scan(body []byte, values []codec.Value, scratch []byte) ([]byte, 
 	for i := range p.fields {
 		f := &p.fields[i]
 		d := p.record.Lookup(f.path)
-		f.known = f.known || d != datum.Absent
-		if !f.known && !p.record.IsInNull(f.path) {
-			f.lacking++
+		f.Found = f.Found || d != datum.Absent
+		if !f.Found && !p.record.IsInNull(f.path) {
+			f.Records++
+			if f.Others == nil {
+				f.Others = p.record.DottedNames()
+			}
 		}
 		var err error
 		scratch, err = f.shape.read(d, &values[i], scratch)
 		if err != nil {
-			return scratch, &codec.FieldError{Field: f.name, Problem: err.Error()}
+			return scratch, &codec.FieldError{Field: f.Field, Problem: err.Error()}
 		}
 	}
 	return scratch, nil

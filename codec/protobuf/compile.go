@@ -93,8 +93,31 @@ func compileLinked(linked registry.Linked) (protoreflect.FileDescriptor, error) 
 			return protocompile.SearchResult{}, err
 		}
 		described.Name = &path
-		return protocompile.SearchResult{Proto: described}, nil
+		return asResult(described), nil
 	})
+}
+
+// asResult gives each field its default JSON name if it has none, as the compiler expects.
+func asResult(file *descriptorpb.FileDescriptorProto) protocompile.SearchResult {
+	eachMessage(file.MessageType, func(m *descriptorpb.DescriptorProto) {
+		for _, field := range m.Field {
+			if field.JsonName == nil {
+				field.JsonName = new(camelCase(field.GetName()))
+			}
+		}
+	})
+	return protocompile.SearchResult{Proto: file}
+}
+
+// camelCase drops each underscore, and makes a capital of the letter after it.
+func camelCase(name string) string {
+	words := strings.Split(name, "_")
+	for i, word := range words {
+		if i > 0 && word != "" {
+			words[i] = strings.ToUpper(word[:1]) + word[1:]
+		}
+	}
+	return strings.Join(words, "")
 }
 
 // parseWithMapEntries reads the text that Confluent's Java client makes of a generated class.
@@ -162,10 +185,10 @@ func compileMade(made *descriptorpb.FileDescriptorProto, beside protoreflect.Fil
 	imports := importsOf(beside)
 	return compile(made.GetName(), func(path string) (protocompile.SearchResult, error) {
 		if path == made.GetName() {
-			return protocompile.SearchResult{Proto: made}, nil
+			return asResult(made), nil
 		}
 		if imported := imports[path]; imported != nil {
-			return protocompile.SearchResult{Proto: protodesc.ToFileDescriptorProto(imported)}, nil
+			return asResult(protodesc.ToFileDescriptorProto(imported)), nil
 		}
 		return protocompile.SearchResult{}, fs.ErrNotExist
 	})

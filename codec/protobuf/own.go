@@ -129,7 +129,7 @@ func (d *drafter) addField(name protoreflect.FullName, m *descriptorpb.Descripto
 	}
 	switch {
 	case t.Kind == avrotype.Record:
-		innerName := name.Append(protoreflect.Name(camelCase(field.GetName()) + "Record"))
+		innerName := name.Append(protoreflect.Name(typeNameFor(field.GetName(), "Record")))
 		inner, err := d.message(innerName, t, before)
 		if err != nil {
 			return err
@@ -153,7 +153,7 @@ func (d *drafter) addField(name protoreflect.FullName, m *descriptorpb.Descripto
 func newEntry(field string) *descriptorpb.DescriptorProto {
 	optional := descriptorpb.FieldDescriptorProto_LABEL_OPTIONAL.Enum()
 	return &descriptorpb.DescriptorProto{
-		Name: new(camelCase(field) + "Entry"), Options: &descriptorpb.MessageOptions{MapEntry: new(true)},
+		Name: new(typeNameFor(field, "Entry")), Options: &descriptorpb.MessageOptions{MapEntry: new(true)},
 		Field: []*descriptorpb.FieldDescriptorProto{
 			{Name: new("key"), Number: new(int32(1)), Label: optional, Type: descriptorpb.FieldDescriptorProto_TYPE_STRING.Enum()},
 			{Name: new("value"), Number: new(int32(2)), Label: optional},
@@ -161,13 +161,8 @@ func newEntry(field string) *descriptorpb.DescriptorProto {
 	}
 }
 
-// camelCase is how protoc names the entries of a map after its field.
-func camelCase(name string) (camel string) {
-	for word := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == '_' }) {
-		camel += strings.ToUpper(word[:1]) + word[1:]
-	}
-	return avroname.Safe(camel)
-}
+// typeNameFor names a type after a field, as protoc does a map's entries.
+func typeNameFor(field, suffix string) string { return avroname.Safe(camelCase("_"+field) + suffix) }
 
 func setMessage(field *descriptorpb.FieldDescriptorProto, name protoreflect.FullName) {
 	field.Type = descriptorpb.FieldDescriptorProto_TYPE_MESSAGE.Enum()

@@ -18,6 +18,7 @@ type Kind string
 
 // The kinds.
 const (
+	AbsentField Kind = "absent_field"
 	AllFiltered Kind = "all_filtered"
 	NeverMet    Kind = "never_met"
 	OnlyOnes    Kind = "only_ones"
@@ -25,6 +26,7 @@ const (
 
 // Kinds lists them all, so that each has its metric from the start.
 var Kinds = []Kind{
+	AbsentField,
 	AllFiltered,
 	NeverMet,
 	OnlyOnes,

@@ -122,6 +122,8 @@ type Setup struct {
 
 	// Formats has that of each topic read which is not Avro.
 	Formats map[string]string `json:"formats,omitempty"`
+	// Retired lists the fields that an output of Protobuf has had and no longer has. No other may get their numbers.
+	Retired []string `json:"retired,omitempty"`
 
 	Shard           int      `json:"shard"`
 	Shards          int      `json:"shards"`

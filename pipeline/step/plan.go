@@ -114,6 +114,22 @@ func (r *reader) refuseTakenNames(fields codec.Plan) {
 	}
 }
 
+// noteAbsences tallies the fields that records have left out, unless the config expects some to be missing.
+func (m *Machine) noteAbsences() {
+	for _, r := range m.readers {
+		if r == nil || r.onMissing == "missing" {
+			continue
+		}
+		for _, p := range r.plans {
+			if open, ok := p.fields.(codec.OpenPlan); ok {
+				for _, absence := range open.TakeAbsences() {
+					m.tally.evidence.Absent.Note(r.topic, absence)
+				}
+			}
+		}
+	}
+}
+
 // derived names the derived fields of all that is read from the topic.
 func (r *reader) derived() (derived []string) {
 	if r.events != nil {

@@ -16,6 +16,8 @@ import (
 type Evidence struct {
 	// Known shows a mistake only as a whole: one more record can disprove it.
 	Known KnownLabels
+	// Absent does too.
+	Absent AbsentFields
 	// found has the mistakes that a single record proves. Copies share it, so it is never changed.
 	found *finding.List
 }
@@ -40,12 +42,13 @@ func (e *Evidence) proven() finding.List {
 // Add takes in what other records have shown.
 func (e *Evidence) Add(other Evidence) {
 	e.Known.add(other.Known)
+	e.Absent.add(other.Absent)
 	e.Note(other.proven()...)
 }
 
 // Findings lists the mistakes. Those that rest on all records being alike need at least so many.
 func (e *Evidence) Findings(spec encoder.Spec, least int) finding.List {
-	return append(e.proven(), e.Known.findings(spec, least)...)
+	return slices.Concat(e.proven(), e.Known.findings(spec, least), e.Absent.findings(least))
 }
 
 // AllFiltered is the finding for an input of which a where, named by its key, has kept nothing.

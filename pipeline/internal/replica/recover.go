@@ -163,6 +163,10 @@ func (r *recovery) resume(ctx context.Context, last Entry) (*Replica, error) {
 	if err := layout.CheckFormats(r.shard.Config, old.Setup, last.Entry); err != nil {
 		return nil, err
 	}
+	r.next.Setup.Retired, err = layout.RetiredFields(r.shard.Config, old.Setup)
+	if err != nil {
+		return nil, err
+	}
 	if err := r.continueOutput(ctx, old.Setup.Output, last); err != nil {
 		return nil, err
 	}

@@ -184,5 +184,9 @@ func (a *encodeAPI) checkAbsent(name string, event table.JSONEvent) error {
 	} else if a.config.Kafka.Format == config.JSON {
 		return nil
 	}
+	if a.config.Kafka.Format == config.Protobuf {
+		// Protobuf's own JSON leaves out zeros, and those are categories on the topic.
+		return fmt.Errorf("it has no field %s%s; give it, as its zero if proto3 leaves that out, or as null if it has no value", name, hint)
+	}
 	return fmt.Errorf("it has no field %s%s; give it, as null if it has no value", name, hint)
 }
