@@ -25,7 +25,7 @@ func newDemoCommand() *cobra.Command {
 	flags := cmd.Flags()
 	path := flags.StringP("config", "c", "", "the YAML config `file`")
 	flags.StringVarP(&events.Input, "input", "i", "", "the `path` of the events: a file, a folder, a glob, or - for standard input")
-	flags.Var(&events.Format, "input-format", "csv, tsv, jsonl, avro or parquet, if the extension does not say")
+	formatFlags(cmd, &events.Format, &events.CSV)
 	labels := labelsFlag(cmd, &events.Input)
 	cmd.MarkFlagsRequiredTogether("config", "input")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -26,17 +26,29 @@ import (
 func inputFlags(cmd *cobra.Command, files *batch.Files) {
 	flags := cmd.Flags()
 	flags.StringVarP(&files.Input, "input", "i", "", "the `path` to read: a file, a folder, a glob, or - for standard input")
-	flags.Var(&files.InputFormat, "input-format", "csv, tsv, jsonl, avro or parquet, if the extension does not say")
+	formatFlags(cmd, &files.InputFormat, &files.CSV)
 	cobra.CheckErr(cmd.MarkFlagRequired("input"))
 }
 
-// labelsFlag adds --labels. The result reads it, given the config that names the targets.
+// formatFlags adds the flags that say how an input's files are read.
+func formatFlags(cmd *cobra.Command, format *table.Format, csv *table.CSV) {
+	flags := cmd.Flags()
+	flags.Var(format, "input-format", "csv, tsv, jsonl, avro or parquet, if the extension does not say")
+	flags.BoolVar(&csv.NoHeader, "no-header", false, "the CSV input has no header; its columns are c1, c2 and so on")
+	flags.StringVar(&csv.Columns, "columns", "", "the CSV input has no header; its columns have these `names`, with commas between")
+	flags.BoolVar(&csv.BackslashQuotes, "backslash-quotes", false, `in CSV, read \" inside quotes as a quote, as Spark writes it`)
+}
+
+// labelsFlag adds --labels and --label-columns. The result reads them, given the config that names the targets.
 // Labels that are on the events' topic are in the events' file, unless the flag says otherwise.
 func labelsFlag(cmd *cobra.Command, input *string) func(*config.Config) []batch.Labels {
+	columns := cmd.Flags().String("label-columns", "", "the CSV label files have no header; their columns have these `names`")
 	texts := cmd.Flags().StringArray("labels", nil, "a label stream's records, as `[TARGET=]FILE`; may be repeated")
 	return func(c *config.Config) (labels []batch.Labels) {
 		for _, text := range *texts {
-			labels = append(labels, batch.ParseLabels(text, c.Spec()))
+			file := batch.ParseLabels(text, c.Spec())
+			file.Columns = *columns
+			labels = append(labels, file)
 		}
 		spec := c.Spec()
 		for i, t := range spec.Targets {

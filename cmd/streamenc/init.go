@@ -30,7 +30,7 @@ func newInitCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		finish := startFileJob(cmd, &files, "Read")
 		c, err := starter.Write(cmd.Context(), starter.Options{
-			Input: files.Input, Format: files.InputFormat, Stdin: files.Stdin, Progress: files.Progress,
+			Input: files.Input, Format: files.InputFormat, CSV: files.CSV, Stdin: files.Stdin, Progress: files.Progress,
 			Target: *target, Kafka: devKafka, Registry: devRegistry, Redis: devRedis,
 		})
 		if err != nil || c.Rows > 0 {

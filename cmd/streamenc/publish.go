@@ -28,7 +28,7 @@ func newPublishCommand() *cobra.Command {
 	path := configFlag(cmd)
 	flags := cmd.Flags()
 	flags.StringVarP(&options.Input, "input", "i", "", "the `path` to read: a file, a folder, a glob, or - for standard input")
-	flags.Var(&options.Format, "input-format", "csv, tsv, jsonl, avro or parquet, if the extension does not say")
+	formatFlags(cmd, &options.Format, &options.CSV)
 	flags.StringVar(&options.Topic, "topic", "", "the `topic` to write (default kafka.input)")
 	flags.IntVar(&options.Partitions, "partitions", 1, "the `number` of partitions, if the topic is created")
 	flags.StringVar(&options.Key, "key", "", "key and partition the records by this `field` (default for the input: partitioned_by)")

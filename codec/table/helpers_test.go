@@ -54,7 +54,12 @@ func load(t testing.TB, path string) string {
 // pick returns the text of some fields, with | between fields and / after rows, or the first error.
 func pick(t testing.TB, path string, fields ...string) (string, error) {
 	t.Helper()
-	in, err := table.Open(t.Context(), path, table.Options{Fields: fields})
+	return pickWith(t, path, table.Options{Fields: fields})
+}
+
+func pickWith(t testing.TB, path string, options table.Options) (string, error) {
+	t.Helper()
+	in, err := table.Open(t.Context(), path, options)
 	if err != nil {
 		return "", err
 	}
@@ -76,6 +81,21 @@ func pick(t testing.TB, path string, fields ...string) (string, error) {
 		return nil
 	})
 	return string(text), err
+}
+
+// warned is pick for an input that must be readable. It also returns the warnings, one to a line.
+func warned(t testing.TB, path string, fields ...string) (rows, warnings string) {
+	t.Helper()
+	rows, err := pickWith(t, path, table.Options{Fields: fields, Warn: func(warning string) { warnings += warning + "\n" }})
+	must(t, err)
+	return rows, warnings
+}
+
+func contains(t testing.TB, got, want string) {
+	t.Helper()
+	if !strings.Contains(got, want) {
+		t.Errorf("got %q, want it to have %q", got, want)
+	}
 }
 
 // conversion copies a table. Every added column gets the row's number from 0.

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/streamenc/streamenc/codec/internal/avrotype"
 	"github.com/streamenc/streamenc/codec/table/internal/driver"
@@ -22,6 +23,8 @@ type Options struct {
 	// Format overrides the files' extensions, and Fallback serves a named file
 	// or pipe whose extension says nothing. A pipe with neither is CSV.
 	Format, Fallback Format
+	// CSV says how to read the files that are CSV or TSV.
+	CSV CSV
 	// Stdin is read for the path "-".
 	Stdin io.Reader
 	// Fields are the fields that [Batch.Values] gives. Each must be in every
@@ -34,10 +37,16 @@ type Options struct {
 	Adds []string
 	// Derived names the config's derived fields, which the input must not have either.
 	Derived []string
+	// Warn, if set, is told once of each thing that is likely to be a mistake, such as a
+	// file left out of a folder. It may be called while rows are read, but calls never overlap.
+	Warn func(warning string)
 }
 
 func (o Options) wanted() driver.Wanted {
-	return driver.Wanted{Fields: o.Fields, Numbers: o.Numbers, Adds: o.Adds, Derived: o.Derived}
+	return driver.Wanted{
+		Fields: o.Fields, Numbers: o.Numbers, Adds: o.Adds, Derived: o.Derived,
+		NoHeader: o.CSV.NoHeader || o.CSV.Columns != "", Columns: o.CSV.names(), BackslashQuotes: o.CSV.BackslashQuotes,
+	}
 }
 
 // Input is one table, in one file or many. It can be read any number of times.
@@ -46,12 +55,25 @@ type Input struct {
 	files   []*driver.File
 	spool   *os.File       // the copy of a pipe
 	row     *avrotype.Type // set by rowType
+
+	warnMutex sync.Mutex
+	warned    map[string]bool
+}
+
+// warn passes a warning on, unless an earlier reading of the input has.
+func (in *Input) warn(warning string) {
+	in.warnMutex.Lock()
+	defer in.warnMutex.Unlock()
+	if in.options.Warn != nil && !in.warned[warning] {
+		in.warned[warning] = true
+		in.options.Warn(warning)
+	}
 }
 
 // Open finds the files at path (a file, a folder, a glob or "-") and checks
 // their columns. A pipe is first copied to a temporary file.
 func Open(ctx context.Context, path string, options Options) (*Input, error) {
-	in := &Input{options: options}
+	in := &Input{options: options, warned: map[string]bool{}}
 	if err := in.open(ctx, path); err != nil {
 		return nil, errors.Join(err, in.Close())
 	}
@@ -193,6 +215,7 @@ func (in *Input) addPipe(ctx context.Context, name string, pipe io.Reader) error
 
 // inspect reads a file's header, and finds the wanted fields in it.
 func (in *Input) inspect(f *driver.File) error {
+	f.Doubt = func(problem string) { in.warn(f.Name + ": " + problem) }
 	err := f.Format.Open(f, in.options.wanted())
 	if err == nil && f.Declared != nil {
 		err = in.locateFields(f)

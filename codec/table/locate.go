@@ -32,7 +32,7 @@ func (in *Input) locateFields(f *driver.File) error {
 			return err
 		}
 		if path == nil {
-			return expr.Missing(name, missingColumn(name, f.Declared))
+			return expr.Missing(name, withHint(missingColumn(name, f.Declared), f.Hint))
 		}
 		f.Paths = append(f.Paths, path)
 	}
@@ -125,6 +125,13 @@ func missingColumn(name string, row *avrotype.Type) error {
 		known = known[:listed]
 	}
 	return fmt.Errorf("there is no column %q; the columns are %s%s", name, quoteAll(known, ", "), more)
+}
+
+func withHint(err error, hint string) error {
+	if hint == "" {
+		return err
+	}
+	return fmt.Errorf("%w; %s", err, hint)
 }
 
 func quoteAll(names []string, between string) string {

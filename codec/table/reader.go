@@ -82,8 +82,9 @@ type Reader struct {
 	in      *Input
 	files   []*driver.File // those not finished
 	scanner driver.Scanner
-	rows    int64 // read from this file
-	bytes   int64 // in the finished files
+	numbers []numberColumn // of this file
+	rows    int64          // read from this file
+	bytes   int64          // in the finished files
 }
 
 // NewReader starts at the input's first row.
@@ -102,12 +103,18 @@ func (r *Reader) Next(b *Batch) error {
 			return fmt.Errorf("%s: %w", f.Name, err)
 		}
 		r.scanner = scanner
+		r.numbers = numberColumns(r.in.options)
 	}
 	b.batch.Reset(f, r.rows, len(r.in.options.Fields))
 	err := r.scanner.Scan(&b.batch)
 	r.rows += int64(b.Len())
 	b.Progress = r.bytes + r.scanner.Progress()
 	b.Empty = b.batch.Empty
+	for i := range r.numbers {
+		if err := r.numbers[i].check(&b.batch); err != nil {
+			return err
+		}
+	}
 	if errors.Is(err, io.EOF) {
 		r.files = r.files[1:]
 		r.rows = 0

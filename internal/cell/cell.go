@@ -7,12 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 )
-
-var withCommas = regexp.MustCompile(`^[+-]?[\d.]*,[\d.,]+$`)
 
 // Number reads text as a label is read: NaN if it is missing, and 0 or 1 if it
 // is a word for a boolean.
@@ -37,9 +34,17 @@ func Number(text []byte) (float64, error) {
 	if IsMissing(text) {
 		return math.NaN(), nil
 	}
-	if withCommas.MatchString(string(text)) {
-		return 0, fmt.Errorf("%s is ambiguous, as a comma can group thousands or mark decimals; "+
-			"export numbers with a decimal point and no grouping, like 1234.5", Quote(text))
+	return groupedNumber(bytes.Clone(text)) // the copy keeps the caller's text on its stack
+}
+
+// groupedNumber reads text that is a number only as some locale writes one.
+func groupedNumber(text []byte) (float64, error) {
+	if numeral, ok := ungroup(text); ok {
+		return Number(numeral)
+	}
+	if HasTwoReadings(text) {
+		return 0, fmt.Errorf("%s is ambiguous, as a comma can group thousands or mark decimals; export it like 1234.5, or derive a field "+
+			`under fields: replace(x, ",", "") for thousands, or replace(x, ",", ".") for decimals`, Quote(text))
 	}
 	return 0, fmt.Errorf("%s is not a finite number; write it like 1234.5 or 1e3, with no unit", Quote(text))
 }

@@ -23,7 +23,9 @@ type Files struct {
 	// Input is a file, a folder, a glob, or "-" for Stdin.
 	Input       string
 	InputFormat table.Format
-	Stdin       io.Reader
+	// CSV says how to read an Input of that format.
+	CSV   table.CSV
+	Stdin io.Reader
 	// Output gets the rows and their features. With no Path, none are written.
 	Output table.Output
 	// Rejects, if set, gets the invalid rows, which otherwise fail the job.
@@ -80,10 +82,15 @@ type job struct {
 	found finding.List
 }
 
-// rowBinder is a [codec.Binder] or a [codec.ReadBinder].
-type rowBinder interface {
+// fieldLister is any of codec's binders.
+type fieldLister interface {
 	Fields() []string
 	TextFields() []string
+}
+
+// rowBinder is a [codec.Binder] or a [codec.ReadBinder].
+type rowBinder interface {
+	fieldLister
 	Derived() []string
 	Bind(values []codec.Value, ev *encoder.Event, scratch []byte) ([]byte, error)
 }
@@ -106,9 +113,8 @@ func openJob(ctx context.Context, files Files, spec encoder.Spec, times codec.Ti
 }
 
 func openJobWith(ctx context.Context, files Files, spec encoder.Spec, binder rowBinder, columns []table.Column) (*job, error) {
-	options := table.Options{Format: files.InputFormat, Stdin: files.Stdin, Fields: binder.Fields(), Derived: binder.Derived()}
-	spelled := binder.TextFields()
-	options.Numbers = slices.DeleteFunc(binder.Fields(), func(name string) bool { return slices.Contains(spelled, name) })
+	options := table.Options{Format: files.InputFormat, CSV: files.CSV, Stdin: files.Stdin, Fields: binder.Fields(), Derived: binder.Derived()}
+	options.Numbers = numberFields(binder)
 	for _, c := range columns {
 		if files.Output.Path != "" {
 			options.Adds = append(options.Adds, c.Name)
@@ -122,6 +128,12 @@ func openJobWith(ctx context.Context, files Files, spec encoder.Spec, binder row
 		files.Progress = func(string, int64, int64) {}
 	}
 	return &job{Files: files, in: in, binder: binder, columns: columns, skipTombstones: spec.SkipTombstones}, nil
+}
+
+// numberFields lists the fields that a binder reads, but not for their spelling.
+func numberFields(binder fieldLister) []string {
+	spelled := binder.TextFields()
+	return slices.DeleteFunc(binder.Fields(), func(name string) bool { return slices.Contains(spelled, name) })
 }
 
 // checkOutputs refuses outputs that would replace an input or each other.

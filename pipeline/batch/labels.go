@@ -21,6 +21,8 @@ type Labels struct {
 	// Target may be empty if only one target has a stream.
 	Target string
 	Path   string
+	// Columns names the columns of CSV that has no header, with commas between.
+	Columns string
 }
 
 // ParseLabels reads [TARGET=]FILE. A path such as day=1/labels.csv stays a
@@ -28,7 +30,7 @@ type Labels struct {
 func ParseLabels(text string, spec encoder.Spec) Labels {
 	name, path, found := strings.Cut(text, "=")
 	if found && slices.ContainsFunc(spec.Targets, func(t encoder.Target) bool { return t.Name == name }) {
-		return Labels{name, path}
+		return Labels{Target: name, Path: path}
 	}
 	return Labels{Path: text}
 }
@@ -50,8 +52,9 @@ func (l Labels) TargetIn(spec encoder.Spec) (int, error) {
 
 // labelSource is one input of a target's labels. In is nil until it is opened.
 type labelSource struct {
-	target int
-	path   string
+	target  int
+	path    string
+	columns string
 	// amongEvents means that the input is the events' too.
 	amongEvents bool
 	binder      *codec.LabelBinder
@@ -85,7 +88,7 @@ func (b *Backfill) labelSources() ([]labelSource, error) {
 		if err != nil {
 			return nil, err
 		}
-		sources = append(sources, labelSource{target: target, path: l.Path, amongEvents: amongEvents, binder: binder})
+		sources = append(sources, labelSource{target: target, path: l.Path, columns: l.Columns, amongEvents: amongEvents, binder: binder})
 	}
 	for _, i := range streamsOf(b.Spec) {
 		if name := b.Spec.Targets[i].Name; !slices.ContainsFunc(sources, func(s labelSource) bool { return s.target == i }) {
@@ -99,6 +102,8 @@ func (b *Backfill) labelSources() ([]labelSource, error) {
 func (s *labelSource) open(ctx context.Context, j *job) (err error) {
 	// A label file's own extension goes before the format given for the events.
 	options := table.Options{Fallback: j.InputFormat, Stdin: j.Stdin, Fields: s.binder.Fields(), Derived: s.binder.Derived()}
+	options.CSV = j.CSV.WithColumns(s.columns)
+	options.Numbers = numberFields(s.binder)
 	if s.amongEvents {
 		s.in, err = j.in.Reopen(ctx, s.path, options)
 	} else {

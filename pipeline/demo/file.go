@@ -30,7 +30,7 @@ func File(ctx context.Context, w io.Writer, c *config.Config, events feed.Publis
 		if file.Path == events.Input && c.LabelsAmongEvents(spec.Targets[target].Name) {
 			continue
 		}
-		files = append(files, feed.PublishOptions{Input: file.Path, Topic: spec.Targets[target].Name})
+		files = append(files, feed.PublishOptions{Input: file.Path, CSV: events.CSV.WithColumns(file.Columns), Topic: spec.Targets[target].Name})
 	}
 	var last []record
 	o, err := perform(ctx, c, files, func(r record) { last = append(last[max(0, len(last)+1-shownRows):], r) })

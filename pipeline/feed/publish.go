@@ -26,6 +26,7 @@ type PublishOptions struct {
 	// Input is a file, a folder, a glob, or "-" for Stdin. Format overrides its extension.
 	Input  string
 	Format table.Format
+	CSV    table.CSV
 	Stdin  io.Reader
 	// Topic is kafka.input if empty. Partitions, 1 if zero, applies if it must be created.
 	Topic      string

@@ -25,6 +25,7 @@ type Options struct {
 	// Input is an .avsc file, or a file, folder or glob of data, or "-" for Stdin.
 	Input  string
 	Format table.Format
+	CSV    table.CSV
 	Stdin  io.Reader
 	// Target is the field that holds the label.
 	Target string
@@ -131,7 +132,7 @@ func readSchema(_ context.Context, o Options) (*survey, error) {
 // readData reads every row: a class or a bad time that only the last one has
 // would make the config fail.
 func readData(ctx context.Context, o Options) (*survey, error) {
-	in, err := table.Open(ctx, o.Input, table.Options{Format: o.Format, Stdin: o.Stdin, Fields: []string{o.Target}})
+	in, err := table.Open(ctx, o.Input, table.Options{Format: o.Format, CSV: o.CSV, Stdin: o.Stdin, Fields: []string{o.Target}})
 	if err != nil {
 		return nil, err
 	}

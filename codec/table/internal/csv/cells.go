@@ -10,7 +10,7 @@ import (
 // cells is one row, split.
 type cells struct {
 	cells [][]byte
-	// unquoted holds the cells that had doubled quotes. Its owner empties it.
+	// unquoted holds the cells that had escapes. Its owner empties it.
 	unquoted []byte
 }
 
@@ -22,7 +22,7 @@ func (c *cells) split(d *dialect, text []byte) error {
 		}
 		var end int
 		if len(text) > 0 && text[0] == '"' {
-			end = c.addQuoted(text)
+			end = c.addQuoted(text, d.backslash)
 			if end < 0 {
 				return fmt.Errorf("the quote that opens cell %d is never closed; inside a cell, write a quote twice", len(c.cells)+1)
 			}
@@ -47,25 +47,37 @@ func (c *cells) split(d *dialect, text []byte) error {
 }
 
 // addQuoted takes the quoted cell at the start of text, and returns where it ends, or -1.
-func (c *cells) addQuoted(text []byte) int {
+func (c *cells) addQuoted(text []byte, backslash bool) int {
 	start := len(c.unquoted)
+	copied := 1 // the text before this is in c.unquoted
 	for at := 1; ; {
-		n := bytes.IndexByte(text[at:], '"')
+		n := indexSpecial(text[at:], backslash)
 		if n < 0 {
 			return -1
 		}
-		quote := at + n
-		switch {
-		case quote+1 < len(text) && text[quote+1] == '"':
-			c.unquoted = append(c.unquoted, text[at:quote+1]...)
-			at = quote + 2
-			continue
-		case at == 1:
-			c.cells = append(c.cells, text[1:quote])
+		at += n
+		switch next := text[at+1:]; {
+		case len(next) > 0 && (next[0] == '"' || next[0] == text[at]): // "" or \" or \\
+			c.unquoted = append(c.unquoted, text[copied:at]...)
+			copied = at + 1
+			at += 2
+		case text[at] == '\\':
+			at++
+		case copied == 1:
+			c.cells = append(c.cells, text[1:at])
+			return at + 1
 		default:
-			c.unquoted = append(c.unquoted, text[at:quote]...)
+			c.unquoted = append(c.unquoted, text[copied:at]...)
 			c.cells = append(c.cells, c.unquoted[start:])
+			return at + 1
 		}
-		return quote + 1
 	}
+}
+
+// indexSpecial finds the first byte that may end a quoted cell or start an escape.
+func indexSpecial(text []byte, backslash bool) int {
+	if backslash {
+		return bytes.IndexAny(text, `"\`)
+	}
+	return bytes.IndexByte(text, '"')
 }

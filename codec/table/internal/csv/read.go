@@ -20,18 +20,22 @@ type scanner struct {
 	dialect *dialect
 	file    *driver.File
 	cells   cells
+	// doubted is true once a row has been found to hold others.
+	doubted bool
 }
 
 func (d *dialect) NewScanner(f *driver.File, _ driver.Wanted) (driver.Scanner, error) {
-	lines, err := textfile.OpenLines(f.Path, d.end)
+	ends := &rowEnds{dialect: d}
+	lines, err := textfile.OpenLines(f.Path, ends.find)
 	if err != nil {
 		return nil, err
 	}
-	for range d.above + 1 {
+	for range d.skip {
 		if _, err := lines.Next(); err != nil {
 			return nil, errors.Join(err, lines.Close())
 		}
 	}
+	ends.width = len(d.names)
 	return &scanner{Lines: lines, dialect: d, file: f}, nil
 }
 
@@ -54,8 +58,13 @@ func (s *scanner) Scan(b *driver.Batch) error {
 			err = fmt.Errorf("the header has %d cells, but it has %d; give it one for each column, and quote any that holds %q", len(d.names), got, d.separator)
 		}
 		if err != nil {
-			b.Reject(i, "", err.Error())
+			b.Reject(i, "", d.explain(text, err))
 			continue
+		}
+		if s.Spans() > 1 && !s.doubted && d.holdsWholeRows(text) {
+			s.doubted = true
+			s.file.Doubt(fmt.Sprintf("lines %d to %d are read as one row, because of a quoted cell, but each would be a whole row; "+
+				"if the quote on the first is a stray one, remove it", s.Line(), s.Line()+s.Spans()-1))
 		}
 		values := b.ValuesOf(i)
 		for j, path := range s.file.Paths {
@@ -63,6 +72,14 @@ func (s *scanner) Scan(b *driver.Batch) error {
 		}
 	}
 	return nil
+}
+
+// explain says what is wrong with a row that cannot be split into its cells.
+func (d *dialect) explain(text []byte, err error) string {
+	if !d.backslash && bytes.Contains(text, []byte(`\"`)) {
+		return err.Error() + `; if a backslash escapes its quotes, as Spark writes \", add --backslash-quotes`
+	}
+	return err.Error()
 }
 
 func (d *dialect) NewDecoder(f *driver.File, mode driver.CellMode) (driver.Decoder, error) {

@@ -56,7 +56,7 @@ func newSink(out driver.Output, separator byte, columns []column) (driver.Sink, 
 
 func (s *sink) CanCopy(f *driver.File) bool {
 	d, ok := f.Header.(*dialect)
-	return ok && d.separator == s.separator && !d.spaced && !s.out.ForSpreadsheet &&
+	return ok && d.separator == s.separator && !d.spaced && !d.backslash && !s.out.ForSpreadsheet &&
 		slices.EqualFunc(s.columns, d.names, func(c column, name []byte) bool { return c.key == string(name) })
 }
 

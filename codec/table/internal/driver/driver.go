@@ -51,6 +51,9 @@ type Format struct {
 // Wanted is what the reader of an input asked for. The table package's Options describe each.
 type Wanted struct {
 	Fields, Numbers, Adds, Derived []string
+
+	NoHeader, BackslashQuotes bool
+	Columns                   []string
 }
 
 // File is one file of an input.
@@ -69,6 +72,13 @@ type File struct {
 	Inferred *avrotype.Type
 	// Paths leads to each wanted field in Declared.
 	Paths []avrotype.Path
+
+	// IsEmpty is true if the file is known to have no rows, even if it could not be opened.
+	IsEmpty bool
+	// Hint, if set, tells why the file may lack a column that is wanted.
+	Hint string
+	// Doubt is told of what can be read, but is likely to be a mistake.
+	Doubt func(problem string)
 }
 
 // Header is what a format has learned from the start of a file. Any number of

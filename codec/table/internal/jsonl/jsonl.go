@@ -40,7 +40,7 @@ func (noHeader) NewDecoder(*driver.File, driver.CellMode) (driver.Decoder, error
 }
 
 func (noHeader) NewScanner(f *driver.File, wanted driver.Wanted) (driver.Scanner, error) {
-	lines, err := textfile.OpenLines(f.Path, func(data []byte) (length, breaks int) { return bytes.IndexByte(data, '\n'), 0 })
+	lines, err := textfile.OpenLines(f.Path, func(data []byte, _ bool) (length, breaks int) { return bytes.IndexByte(data, '\n'), 0 })
 	if err != nil {
 		return nil, err
 	}

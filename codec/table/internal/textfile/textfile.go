@@ -85,7 +85,8 @@ type Lines struct {
 
 // OpenLines starts to read rows. The function end returns the length of the
 // first row in its argument, or -1 if it is incomplete, and how many line breaks it holds.
-func OpenLines(path string, end func(data []byte) (length, breaks int)) (*Lines, error) {
+// It is told if the row cannot go on, because the file ends or the row is at its limit.
+func OpenLines(path string, end func(data []byte, last bool) (length, breaks int)) (*Lines, error) {
 	text, err := Open(path)
 	if err != nil {
 		return nil, err
@@ -93,7 +94,7 @@ func OpenLines(path string, end func(data []byte) (length, breaks int)) (*Lines,
 	l := &Lines{Reader: text, scanner: bufio.NewScanner(text), spans: 1}
 	l.scanner.Buffer(make([]byte, driver.BufferSize), driver.MaxRecord+2)
 	l.scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		length, breaks := end(data)
+		length, breaks := end(data, atEOF || len(data) > driver.MaxRecord)
 		switch {
 		case length >= 0:
 		case atEOF && len(data) > 0 && l.scanner.Err() == nil: // half a row before a read error is no row
@@ -111,6 +112,9 @@ func OpenLines(path string, end func(data []byte) (length, breaks int)) (*Lines,
 // Line is the number of the line on which the last row began.
 func (l *Lines) Line() int64 { return l.line }
 
+// Spans is the number of lines that the last row took.
+func (l *Lines) Spans() int64 { return l.spans }
+
 // Next returns a row that is valid until the next call, or io.EOF.
 func (l *Lines) Next() ([]byte, error) {
 	if l.scanner.Scan() {
@@ -118,7 +122,7 @@ func (l *Lines) Next() ([]byte, error) {
 	}
 	switch err := l.scanner.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
-		return nil, fmt.Errorf("the row at line %d is longer than the limit of %d MiB; look there for a quote that is never closed", l.line+l.spans, driver.MaxRecord>>20)
+		return nil, fmt.Errorf("the row at line %d is longer than the limit of %d MiB", l.line+l.spans, driver.MaxRecord>>20)
 	case err != nil:
 		return nil, err
 	}

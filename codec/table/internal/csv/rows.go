@@ -1,0 +1,86 @@
+package csv
+
+import "bytes"
+
+// rowEnds finds where the rows of a dialect end.
+type rowEnds struct {
+	*dialect
+	// width is the number of cells in a row, or 0 if that is not known.
+	width int
+}
+
+// The places in a row that a byte can be at.
+const (
+	atCellStart = iota
+	inBareCell
+	inQuotes
+	afterBackslash
+	afterQuotes
+)
+
+// find returns the length of the first row in data, or -1 if it is incomplete,
+// and the line breaks in it. Last is true if the row cannot go on past data.
+//
+// A quote opens a cell only at its start. If the width is known, a row takes
+// several lines only if it is well formed. Otherwise it ends with its first line, so
+// that a stray quote costs one row, and not all those up to the next quote.
+func (e *rowEnds) find(data []byte, last bool) (length, breaks int) {
+	firstLine := bytes.IndexByte(data, e.lineEnd)
+	if firstLine < 0 || bytes.IndexByte(data[:firstLine], '"') < 0 {
+		return firstLine, 0
+	}
+	place := atCellStart
+	cells := 1
+	malformed := false
+	length = -1
+	for i := 0; i < len(data) && length < 0; i++ {
+		switch c := data[i]; {
+		case place == inQuotes && c == '"':
+			place = afterQuotes
+		case place == inQuotes && c == '\\' && e.backslash:
+			place = afterBackslash
+		case place == inQuotes, place == afterBackslash:
+			place = inQuotes
+			if c == e.lineEnd {
+				breaks++
+			}
+		case c == e.lineEnd:
+			length = i
+		case c == e.separator:
+			place = atCellStart
+			cells++
+		case c == '"' && place != inBareCell:
+			place = inQuotes
+		case place == afterQuotes && c == '\r', place == atCellStart && c == ' ' && e.spaced:
+		default:
+			malformed = malformed || place == afterQuotes
+			place = inBareCell
+		}
+		// To stop here keeps a file of such rows from being read once for each.
+		if e.width > 0 && (malformed || cells > e.width) {
+			return firstLine, 0
+		}
+	}
+	isOpen := place == inQuotes || place == afterBackslash
+	if e.width > 0 && (length >= 0 || last) && (isOpen || cells != e.width) {
+		return firstLine, 0
+	}
+	return length, breaks
+}
+
+// holdsWholeRows reports whether a well-formed row of several lines would also
+// be a row for each line, were it not for its quotes. A stray quote that a later
+// one happens to close looks like that, and text seldom does.
+func (d *dialect) holdsWholeRows(text []byte) bool {
+	const fewestSeparators = 4 // below the first line; an address can have fewer by chance
+	separators := len(d.names) - 1
+	if bytes.Count(text, []byte{d.lineEnd})*separators < fewestSeparators {
+		return false
+	}
+	for line := range bytes.SplitSeq(text, []byte{d.lineEnd}) {
+		if bytes.Count(line, []byte{d.separator}) != separators {
+			return false
+		}
+	}
+	return true
+}
