@@ -118,7 +118,7 @@ func TestTooManyNestedColumnsForParquet(t *testing.T) {
 		typ = fmt.Sprintf(`{"type":"record","name":"L%d","fields":[{"name":"a","type":%s},{"name":"b","type":"L%d"}]}`, i, typ, i-1)
 	}
 	_, err := writeRecords(t, "out.parquet", record(`{"name":"x","type":["null",`+typ+`]}`), "\x00")
-	failsWith(t, err, "more than 65535 columns")
+	failsWith(t, err, "more than 10000 columns")
 }
 
 func TestAvroLimits(t *testing.T) {

@@ -109,7 +109,7 @@ func TestStrayQuoteCostsOnlyItsRow(t *testing.T) {
 func TestRowsInsideAQuotedCellAreSaid(t *testing.T) {
 	rows, warnings := warned(t, save(t, "in.csv", "t,c,note\n1,a,\"x\n2,a,y\n3,a,27\"\n4,a,z\n"), "t")
 	equal(t, rows, "1/4/")
-	contains(t, warnings, "lines 2 to 4 are read as one row")
+	contains(t, warnings, "lines 2 to 4 of ")
 	_, warnings = warned(t, save(t, "in.csv", "t,c,note\n1,a,\"1 High St\nLeeds, LS1, UK\"\n2,a,\"x\ny\nz\"\n"), "t")
 	equal(t, warnings, "")
 }

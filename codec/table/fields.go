@@ -42,23 +42,23 @@ func (in *Input) SelectAll(ctx context.Context) ([]Field, error) {
 				return nil, err
 			}
 		}
-		all = datum.Merge(all, row)
+		all = datum.Merge(all, withFields(row, impliedType(f).Fields))
 	}
 	if all == nil {
 		all = datum.ObjectType
 	}
 	fields := slices.DeleteFunc(scalarFields(all), func(field Field) bool {
-		return slices.ContainsFunc(in.files, func(f *driver.File) bool { return f.Declared != nil && !hasScalar(f.Declared, field.Name) })
+		return slices.ContainsFunc(in.files, func(f *driver.File) bool {
+			return f.Declared != nil && !hasScalar(f.Declared, field.Name) && f.ImpliedNamed(field.Name) == nil
+		})
 	})
 	in.options.Fields = nil
 	for _, field := range fields {
 		in.options.Fields = append(in.options.Fields, field.Name)
 	}
 	for _, f := range in.files {
-		if f.Declared != nil {
-			if err := in.locateFields(f); err != nil {
-				return nil, err
-			}
+		if err := in.locateFields(f); err != nil {
+			return nil, err
 		}
 	}
 	return fields, nil

@@ -31,7 +31,7 @@ const (
 	MaxDepth = datum.MaxDepth
 	// MaxValues bounds the values in one row, nested ones included.
 	MaxValues = datum.MaxValues
-	// MaxColumns bounds the columns of a table, and the fields of a nested record.
+	// MaxColumns bounds the columns of a table, counting each field of a nested record.
 	MaxColumns = datum.MaxColumns
 )
 

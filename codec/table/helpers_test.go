@@ -63,9 +63,14 @@ func pickWith(t testing.TB, path string, options table.Options) (string, error) 
 	if err != nil {
 		return "", err
 	}
+	return pickFrom(t, in)
+}
+
+func pickFrom(t testing.TB, in *table.Input) (string, error) {
+	t.Helper()
 	defer func() { must(t, in.Close()) }()
 	var text []byte
-	err = in.NewReader().Each(t.Context(), func(b *table.Batch) error {
+	err := in.NewReader().Each(t.Context(), func(b *table.Batch) error {
 		for i := range b.Len() {
 			if err := b.Err(i); err != nil {
 				return err
@@ -86,8 +91,13 @@ func pickWith(t testing.TB, path string, options table.Options) (string, error) 
 // warned is pick for an input that must be readable. It also returns the warnings, one to a line.
 func warned(t testing.TB, path string, fields ...string) (rows, warnings string) {
 	t.Helper()
-	rows, err := pickWith(t, path, table.Options{Fields: fields, Warn: func(warning string) { warnings += warning + "\n" }})
+	in, err := table.Open(t.Context(), path, table.Options{Fields: fields})
 	must(t, err)
+	rows, err = pickFrom(t, in)
+	must(t, err)
+	for _, f := range in.Findings() {
+		warnings += f.String() + "\n"
+	}
 	return rows, warnings
 }
 

@@ -6,15 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"log/slog"
 	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
-	"sync"
 
 	"github.com/streamenc/streamenc/codec/internal/avrotype"
 	"github.com/streamenc/streamenc/codec/table/internal/driver"
+	"github.com/streamenc/streamenc/internal/finding"
 	"github.com/streamenc/streamenc/internal/outfile"
 )
 
@@ -37,9 +36,6 @@ type Options struct {
 	Adds []string
 	// Derived names the config's derived fields, which the input must not have either.
 	Derived []string
-	// Warn, if set, is told once of each thing that is likely to be a mistake, such as a
-	// file left out of a folder. It may be called while rows are read, but calls never overlap.
-	Warn func(warning string)
 }
 
 func (o Options) wanted() driver.Wanted {
@@ -55,25 +51,17 @@ type Input struct {
 	files   []*driver.File
 	spool   *os.File       // the copy of a pipe
 	row     *avrotype.Type // set by rowType
-
-	warnMutex sync.Mutex
-	warned    map[string]bool
-}
-
-// warn passes a warning on, unless an earlier reading of the input has.
-func (in *Input) warn(warning string) {
-	in.warnMutex.Lock()
-	defer in.warnMutex.Unlock()
-	if in.options.Warn != nil && !in.warned[warning] {
-		in.warned[warning] = true
-		in.options.Warn(warning)
-	}
+	// listed also has the empty files.
+	listed []fs.FileInfo
+	// trailing are the implied columns that no file stores.
+	trailing []avrotype.Field
+	found    finding.List
 }
 
 // Open finds the files at path (a file, a folder, a glob or "-") and checks
 // their columns. A pipe is first copied to a temporary file.
 func Open(ctx context.Context, path string, options Options) (*Input, error) {
-	in := &Input{options: options, warned: map[string]bool{}}
+	in := &Input{options: options}
 	if err := in.open(ctx, path); err != nil {
 		return nil, errors.Join(err, in.Close())
 	}
@@ -81,14 +69,21 @@ func Open(ctx context.Context, path string, options Options) (*Input, error) {
 }
 
 func (in *Input) open(ctx context.Context, path string) error {
-	if err := in.find(ctx, path); err != nil {
+	markers, err := in.find(ctx, path)
+	if err != nil {
 		return err
 	}
 	for _, f := range in.files {
-		if err := cmp.Or(ctx.Err(), in.inspect(f)); err != nil {
-			return err
-		}
+		in.listed = append(in.listed, f.Info)
 	}
+	empty, err := in.inspectAll(ctx)
+	if err != nil {
+		return err
+	}
+	if names := append(empty, markers...); len(names) > 0 {
+		slog.Info("passing over what has no rows", "files", listSome(names))
+	}
+	in.findTrailing()
 	return in.checkUndeclaredFields(ctx)
 }
 
@@ -111,117 +106,56 @@ func (in *Input) Size() (size int64) {
 // Contains says whether path is one of the input's files, under any name.
 func (in *Input) Contains(path string) bool {
 	info, err := os.Stat(path)
-	return err == nil && slices.ContainsFunc(in.files, func(f *driver.File) bool { return os.SameFile(f.Info, info) })
-}
-
-func (in *Input) find(ctx context.Context, path string) error {
-	if path == Stdio {
-		return in.addPipe(ctx, "standard input", in.options.Stdin)
-	}
-	paths := []string{path}
-	if _, err := os.Stat(path); err != nil && strings.ContainsAny(path, "*?[") {
-		paths, err = filepath.Glob(path)
-		if err != nil {
-			return &UsageError{fmt.Sprintf("%s: %v", path, err)}
-		}
-		paths = slices.DeleteFunc(paths, isHidden)
-	}
-	for _, p := range paths {
-		if err := in.add(ctx, p); err != nil {
-			return err
-		}
-	}
-	if len(in.files) == 0 {
-		return fmt.Errorf("%s: found no file to read; their names should end in %s, or give --input-format", path, formatChoice)
-	}
-	slices.SortStableFunc(in.files, func(a, b *driver.File) int { return strings.Compare(sortKey(a.Name), sortKey(b.Name)) })
-	return nil
-}
-
-// isHidden is true of the markers and checksums that Spark and others leave beside their output.
-func isHidden(path string) bool {
-	name := filepath.Base(path)
-	return name[0] == '.' || name[0] == '_'
-}
-
-var digitRuns = regexp.MustCompile(`[0-9]+`)
-
-// sortKey puts part-2 before part-10.
-func sortKey(name string) string {
-	return digitRuns.ReplaceAllStringFunc(name, func(digits string) string { return fmt.Sprintf("%024s", digits) })
-}
-
-func (in *Input) add(ctx context.Context, path string) error {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return fmt.Errorf("%s: %w", path, cmp.Or(errors.Unwrap(err), err))
-	case info.IsDir():
-		return in.addFolder(ctx, path)
-	case !info.Mode().IsRegular():
-		pipe, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		return errors.Join(in.addPipe(ctx, path, pipe), pipe.Close())
-	}
-	format := cmp.Or(in.options.Format, formatOf(path), in.options.Fallback).driver
-	if format == nil {
-		return unknownFormat(path, "--input-format")
-	}
-	in.files = append(in.files, &driver.File{Name: path, Path: path, Format: format, Info: info})
-	return nil
-}
-
-func (in *Input) addFolder(ctx context.Context, folder string) error {
-	entries, err := os.ReadDir(folder)
-	for _, entry := range entries {
-		path := filepath.Join(folder, entry.Name())
-		if err == nil && !isHidden(path) && (entry.IsDir() || cmp.Or(in.options.Format, formatOf(path)) != Format{}) {
-			err = in.add(ctx, path)
-		}
-	}
-	return err
-}
-
-func (in *Input) addPipe(ctx context.Context, name string, pipe io.Reader) error {
-	if in.spool != nil {
-		return &UsageError{name + ": only one of an input's files can be a pipe"}
-	}
-	spool, err := outfile.NamedScratch()
-	if err != nil {
-		return err
-	}
-	in.spool = spool
-	// A read from a pipe cannot be interrupted, so it is left behind on cancellation.
-	copied := make(chan error, 1)
-	go func() {
-		_, err := io.Copy(spool, pipe)
-		copied <- errors.Join(err, spool.Close())
-	}()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case err := <-copied:
-		if err != nil {
-			return fmt.Errorf("copying %s to a temporary file (TMPDIR says where): %w", name, err)
-		}
-	}
-	info, err := os.Stat(spool.Name())
-	format := cmp.Or(in.options.Format.driver, formatOf(name).driver, in.options.Fallback.driver, defaultDriver)
-	in.files = append(in.files, &driver.File{Name: name, Path: spool.Name(), Format: format, Info: info})
-	return err
+	return err == nil && slices.ContainsFunc(in.listed, func(f fs.FileInfo) bool { return os.SameFile(f, info) })
 }
 
 // inspect reads a file's header, and finds the wanted fields in it.
 func (in *Input) inspect(f *driver.File) error {
-	f.Doubt = func(problem string) { in.warn(f.Name + ": " + problem) }
 	err := f.Format.Open(f, in.options.wanted())
-	if err == nil && f.Declared != nil {
+	f.IsEmpty = f.IsEmpty || f.Info.Size() == 0
+	if err == nil {
+		err = in.settleImplied(f)
+	}
+	if err == nil {
 		err = in.locateFields(f)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", f.Name, err)
 	}
 	return nil
+}
+
+// inspectAll keeps the files that have rows, and returns the names of the others. An empty
+// part often lacks the columns, or their types. If all are empty, one is kept for its columns.
+func (in *Input) inspectAll(ctx context.Context) (empty []string, err error) {
+	var (
+		withRows []*driver.File
+		standIn  *driver.File
+		firstErr error
+	)
+	for _, f := range in.files {
+		err := in.inspect(f)
+		switch {
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case !f.IsEmpty && err != nil:
+			return nil, err
+		case !f.IsEmpty:
+			withRows = append(withRows, f)
+			continue
+		case err == nil:
+			standIn = cmp.Or(standIn, f)
+		}
+		firstErr = cmp.Or(firstErr, err)
+		empty = append(empty, f.Name)
+	}
+	switch {
+	case withRows != nil:
+		in.files = withRows
+		return empty, nil
+	case standIn != nil:
+		in.files = []*driver.File{standIn}
+		return nil, nil
+	}
+	return nil, firstErr
 }

@@ -14,10 +14,20 @@ import (
 	"github.com/streamenc/streamenc/internal/suggest"
 )
 
-// locateFields finds the wanted fields among the columns that a file declares.
+// locateFields finds the wanted fields among the columns that a file declares or implies.
 func (in *Input) locateFields(f *driver.File) error {
-	if n := len(f.Declared.Fields); n > MaxColumns {
-		return fmt.Errorf("it has %d columns; the limit is %d", n, MaxColumns)
+	implied := impliedType(f)
+	f.Picks = make([]*driver.Implied, len(in.options.Fields))
+	for j, name := range in.options.Fields {
+		if found := implied.Matches(name); found != nil {
+			f.Picks[j] = &f.Implied[found[0]]
+		}
+	}
+	if f.Declared == nil {
+		return nil
+	}
+	if err := datum.CheckColumns(f.Declared); err != nil {
+		return fmt.Errorf("%w; export only the columns that you need", err)
 	}
 	for _, name := range in.options.Derived {
 		// Only an exact name hides: email may be derived from Email.
@@ -26,13 +36,15 @@ func (in *Input) locateFields(f *driver.File) error {
 		}
 	}
 	f.Paths = nil
-	for _, name := range in.options.Fields {
+	for j, name := range in.options.Fields {
 		path, err := locate(f.Declared, name)
 		if err != nil {
 			return err
 		}
-		if path == nil {
-			return expr.Missing(name, withHint(missingColumn(name, f.Declared), f.Hint))
+		if path != nil {
+			f.Picks[j] = nil
+		} else if f.Picks[j] == nil {
+			return expr.Missing(name, withHint(missingColumn(name, withFields(f.Declared, implied.Fields)), f.Hint))
 		}
 		f.Paths = append(f.Paths, path)
 	}
@@ -67,9 +79,14 @@ var errAllSeen = errors.New("every field was seen")
 // mistake, not a missing value.
 func (in *Input) checkUndeclaredFields(ctx context.Context) error {
 	files := slices.DeleteFunc(slices.Clone(in.files), func(f *driver.File) bool { return f.Declared != nil })
-	unseen := slices.Clone(in.options.Fields)
+	var unseen []string
+	for j, name := range in.options.Fields {
+		if !slices.ContainsFunc(files, func(f *driver.File) bool { return f.Picks[j] != nil }) {
+			unseen = append(unseen, name)
+		}
+	}
 	var (
-		keys    *avrotype.Type // of the first rows, to suggest from
+		keys    datum.Inference // of the first rows, to suggest from
 		decoder rowDecoder
 	)
 	defer decoder.close()
@@ -80,8 +97,8 @@ func (in *Input) checkUndeclaredFields(ctx context.Context) error {
 				continue // the row is rejected when it is read
 			}
 			unseen = slices.DeleteFunc(unseen, func(name string) bool { return row.Lookup(name) != datum.Absent })
-			if b.batch.First == 0 && len(unseen) > 0 && (keys == nil || !datum.IsTooWide(keys)) {
-				keys = datum.Merge(keys, datum.TypeOf(row))
+			if b.batch.First == 0 && len(unseen) > 0 {
+				_ = keys.Add(row) // past the limit it takes no more, and has enough
 			}
 		}
 		if len(unseen) == 0 {
@@ -92,10 +109,10 @@ func (in *Input) checkUndeclaredFields(ctx context.Context) error {
 	switch {
 	case errors.Is(err, errAllSeen):
 		return nil
-	case err != nil || keys == nil:
+	case err != nil || keys.Type() == nil:
 		return err
 	}
-	return fmt.Errorf("%s: %w", files[0].Name, expr.Missing(unseen[0], missingColumn(unseen[0], keys)))
+	return fmt.Errorf("%s: %w", files[0].Name, expr.Missing(unseen[0], missingColumn(unseen[0], withFields(keys.Type(), impliedType(files[0]).Fields))))
 }
 
 // dottedNames lists a record's fields as a config would name them, down to a depth.

@@ -110,6 +110,7 @@ func (r *Reader) Next(b *Batch) error {
 	r.rows += int64(b.Len())
 	b.Progress = r.bytes + r.scanner.Progress()
 	b.Empty = b.batch.Empty
+	pickImplied(&b.batch)
 	for i := range r.numbers {
 		if err := r.numbers[i].check(&b.batch); err != nil {
 			return err
@@ -154,6 +155,24 @@ func (r *Reader) Each(ctx context.Context, do func(*Batch) error) error {
 		}
 	}
 	return ctx.Err()
+}
+
+// eachRow gives do every row of one file, as it is stored. That of a bad row is nil.
+func (in *Input) eachRow(ctx context.Context, f *driver.File, do func(b *Batch, i int, row *datum.Datum) error) error {
+	var decoder rowDecoder
+	defer decoder.close()
+	return (&Reader{in: in, files: []*driver.File{f}}).Each(ctx, func(b *Batch) (err error) {
+		for i := 0; i < b.Len() && err == nil; i++ {
+			var row *datum.Datum
+			if !b.Dropped(i) {
+				row, err = decoder.decode(&b.batch, i)
+			}
+			if err == nil {
+				err = do(b, i, row)
+			}
+		}
+		return err
+	})
 }
 
 // rowDecoder gives whole rows, from one file after another. A file's rows must

@@ -42,6 +42,7 @@ func (in *Input) EachAvro(ctx context.Context, do func(b *Batch, i int, body []b
 			if err != nil {
 				return err
 			}
+			setImplied(row, &b.batch, i, nil)
 			body, err = schema.Append(body[:0], row)
 			if err != nil {
 				return b.Fault(i, "", err.Error())
@@ -71,6 +72,7 @@ func (in *Input) avroSchema(ctx context.Context) (*avrofile.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
+	row = withFields(row, in.trailing)
 	aliased := row
 	for _, name := range in.options.Fields {
 		found := row.Matches(name)
@@ -163,7 +165,7 @@ func (w *RecordWriter) Commit(ctx context.Context) error {
 	if err := w.buffer.Flush(); err != nil {
 		return err
 	}
-	sink, err := w.newSink()
+	sink, err := w.newSink(ctx)
 	if err != nil {
 		return err
 	}
@@ -193,20 +195,43 @@ func (w *RecordWriter) Commit(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (w *RecordWriter) newSink() (driver.Sink, error) {
+func (w *RecordWriter) newSink(ctx context.Context) (driver.Sink, error) {
 	out := w.file.forDriver(nil)
 	if w.format == avrofile.Format && len(w.schemas) == 1 {
 		return avrofile.NewSink(out, w.schemas[0])
 	}
 	// Later versions usually only add fields, so their order is the one to keep.
-	var all *avrotype.Type
+	var types []*avrotype.Type
 	for _, schema := range slices.Backward(w.schemas) {
-		all = datum.Merge(all, schema.Row)
+		types = append(types, schema.Row)
 	}
-	if all == nil {
-		all = datum.ObjectType
+	all, err := datum.MergeExactly(types, func(i int, show func(*datum.Datum)) error { return w.showRows(ctx, types[i], show) })
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", w.file.out.Path, err)
 	}
 	return w.format.NewSink(out, all)
+}
+
+// showRows decodes the records of one schema. One that cannot be decoded fails later, when it is written.
+func (w *RecordWriter) showRows(ctx context.Context, of *avrotype.Type, show func(*datum.Datum)) error {
+	r := bufio.NewReaderSize(io.NewSectionReader(w.spool, 0, 1<<62), driver.BufferSize)
+	var row datum.Datum
+	for ctx.Err() == nil {
+		schema, err := w.readBack(r)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if schema == nil || schema.Row != of {
+			continue
+		}
+		if _, err := schema.Decode(w.frame, &row); err == nil {
+			show(&row)
+		}
+	}
+	return ctx.Err()
 }
 
 // readBack reads a record's body into w.frame, and returns its schema.

@@ -9,6 +9,7 @@ import (
 // Unlike [Open] it can do so for a pipe, of which the input has a copy.
 func (in *Input) Reopen(ctx context.Context, path string, options Options) (*Input, error) {
 	options.Format = in.options.Format
+	options.CSV = in.options.CSV
 	if in.spool == nil {
 		return Open(ctx, path, options)
 	}

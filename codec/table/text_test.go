@@ -174,7 +174,7 @@ func TestFolderAndGlob(t *testing.T) {
 	saveIn(t, dir, "_SUCCESS", "")
 	saveIn(t, dir, ".part-2.csv", "junk")
 	saveIn(t, dir, "notes.txt", "junk")
-	equal(t, load(t, plain.run(t, dir, "out.csv")), "a,b,c\n\"o,ne\",1,\ntwo,2,\nten,3,new\n")
+	equal(t, load(t, plain.run(t, dir, "out.csv")), "a,b,c,day\n\"o,ne\",1,,1\ntwo,2,,\nten,3,new,\n")
 	got, err := pick(t, filepath.Join(dir, "*.csv"), "a")
 	must(t, err)
 	equal(t, got, "two/ten/")

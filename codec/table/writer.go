@@ -2,6 +2,7 @@ package table
 
 import (
 	"context"
+	"slices"
 
 	"github.com/streamenc/streamenc/codec/internal/avrotype"
 	"github.com/streamenc/streamenc/codec/internal/datum"
@@ -53,7 +54,7 @@ func (in *Input) NewWriter(ctx context.Context, out Output, columns []Column) (*
 	if err != nil {
 		return nil, err
 	}
-	batches, err := in.newBatchWriter(ctx, format.driver, file.forDriver(driverColumns(columns)))
+	batches, err := in.newBatchWriter(ctx, format.driver, file.forDriver(append(in.trailingColumns(), driverColumns(columns)...)))
 	if err != nil {
 		file.Abort()
 		return nil, err
@@ -72,7 +73,7 @@ func (in *Input) newBatchWriter(ctx context.Context, format *driver.Format, out 
 	if err != nil {
 		return nil, err
 	}
-	w := &rowWriter{sink: sink, added: out.Added}
+	w := &rowWriter{sink: sink, added: out.Added, trailing: in.trailing}
 	if format.Untyped {
 		w.decoder.cells = driver.KeepText
 	}
@@ -118,6 +119,8 @@ type rowWriter struct {
 	sink    driver.Sink
 	added   *driver.Added
 	decoder rowDecoder
+	// trailing are the implied columns that are among the added ones.
+	trailing []avrotype.Field
 }
 
 func (w *rowWriter) Write(b *driver.Batch, values []float64) error {
@@ -125,12 +128,13 @@ func (w *rowWriter) Write(b *driver.Batch, values []float64) error {
 		return nil
 	}
 	copier, copying := w.sink.(driver.Copier)
-	copying = copying && copier.CanCopy(b.File)
+	isInRow := func(c driver.Implied) bool { return !hasField(w.trailing, c.Name()) }
+	copying = copying && copier.CanCopy(b.File) && !slices.ContainsFunc(b.File.Implied, isInRow)
 	for i := range b.Rows {
 		if b.Rows[i].Dropped {
 			continue
 		}
-		w.added.Set(values, i)
+		w.added.Set(b, values, i)
 		if copying {
 			if err := copier.Copy(b.Rows[i].Bytes); err != nil {
 				return err
@@ -141,6 +145,7 @@ func (w *rowWriter) Write(b *driver.Batch, values []float64) error {
 		if err != nil {
 			return err
 		}
+		setImplied(row, b, i, w.trailing)
 		if err := w.sink.Write(row); err != nil {
 			return rowError(b, i, "", err.Error())
 		}

@@ -22,7 +22,15 @@ const (
 	OnlyOnes    Kind = "only_ones"
 )
 
-// Kinds lists them all, so that each has its metric from the start.
+// The kinds that only files can show, and that so have no metric.
+const (
+	FilesLeftOut Kind = "files_left_out"
+	HiddenColumn Kind = "hidden_column"
+	NoHeader     Kind = "no_header"
+	StrayQuote   Kind = "stray_quote"
+)
+
+// Kinds lists those that a live run can show, so that each has its metric from the start.
 var Kinds = []Kind{
 	AllFiltered,
 	OnlyOnes,

@@ -203,6 +203,11 @@ func (b *Backfill) attempt(ctx context.Context, j *job, sources []labelSource, e
 	if err := encodeAll(r, ctx); err != nil {
 		return err
 	}
+	for _, s := range sources {
+		if !s.amongEvents {
+			j.found.Add(s.in.Findings()...)
+		}
+	}
 	j.found.Add(r.evidence.Findings(b.Spec, 1)...)
 	if err := j.commit(); err != nil {
 		return err

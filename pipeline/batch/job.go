@@ -172,6 +172,7 @@ func (j *job) warn() error {
 	if s := j.summary; s.FilteredRows > 0 && s.Rows+s.Rejected+s.AfterUntil == 0 {
 		j.found.Add(advice.AllFiltered("event.where", s.FilteredRows))
 	}
+	j.found.Add(j.in.Findings()...)
 	for _, f := range j.found {
 		if j.Warn != nil {
 			j.Warn(f)

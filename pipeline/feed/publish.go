@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -106,6 +107,9 @@ func Publish(ctx context.Context, c *config.Config, o PublishOptions) (Published
 		return nil
 	}); err != nil {
 		return done, err
+	}
+	for _, f := range rows.input.Findings() {
+		slog.Warn(f.String())
 	}
 	if _, err := cluster.Ensure(ctx, o.Topic, max(o.Partitions, 1), nil, nil); err != nil {
 		return done, err

@@ -40,7 +40,7 @@ type Config struct {
 	YAML string
 	// Rows is 0 for a schema.
 	Rows int64
-	// Warnings are the comments in YAML that should not be missed.
+	// Warnings are about the input's files, and then the comments in YAML that should not be missed.
 	Warnings []string
 }
 
@@ -64,7 +64,7 @@ func Write(ctx context.Context, o Options) (Config, error) {
 	if _, err := config.Parse("the config", []byte(d.text.String())); err != nil {
 		return Config{}, fmt.Errorf("cannot describe %s: %w; write a config by hand", o.Input, err)
 	}
-	return Config{YAML: d.text.String(), Rows: s.rows, Warnings: d.warnings}, nil
+	return Config{YAML: d.text.String(), Rows: s.rows, Warnings: append(s.ofFiles, d.warnings...)}, nil
 }
 
 // survey is what is known of an input.
@@ -72,6 +72,8 @@ type survey struct {
 	columns []*column
 	target  *column
 	labels  labelSet
+	// ofFiles has the warnings about how the files are read.
+	ofFiles []string
 	// rows is 0 for a schema. Unreadable counts the rows apart from those.
 	rows, unreadable int64
 	firstFault       error
@@ -177,6 +179,9 @@ func readData(ctx context.Context, o Options) (*survey, error) {
 		return nil, s.firstFault
 	case s.rows == 0:
 		return nil, fmt.Errorf("%s has no rows to guess from; give a file with some, or an .avsc schema", o.Input)
+	}
+	for _, f := range in.Findings() {
+		s.ofFiles = append(s.ofFiles, f.String())
 	}
 	return s, nil
 }

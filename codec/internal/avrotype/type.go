@@ -85,7 +85,7 @@ type Type struct {
 	Local bool
 	// Empty marks a parsed type whose values take no bytes: null, and records of such.
 	Empty bool
-	// Wide marks an inferred long that has values which a double would round.
+	// Wide marks a long that is known to have values which a double would round, and text that holds such numbers.
 	Wide bool
 
 	// Unit is what an int or a long counts, if Kafka Connect's name for it says so.

@@ -17,7 +17,7 @@ const (
 	MaxDepth = avrowire.MaxDepth
 	// MaxValues bounds the values in one row, nested ones included.
 	MaxValues = 1 << 20
-	// MaxColumns bounds the columns of a table, and the fields of a nested record.
+	// MaxColumns bounds the columns of a table, counting each field of a nested record.
 	MaxColumns = 10_000
 )
 
@@ -53,13 +53,15 @@ func (d *Datum) Reset(t *avrotype.Type) {
 
 // SetWhole makes d a long.
 func (d *Datum) SetWhole(n int64) {
-	const exact = 1 << 53
 	d.Type = LongType
 	d.Int = n
-	if n > exact || n < -exact {
+	if isWide(n) {
 		d.Type = wideType
 	}
 }
+
+// isWide reports whether a double could round a number.
+func isWide(n int64) bool { return n > 1<<53 || n < -1<<53 }
 
 // Add appends an item, keeping the space that an earlier row left in its place.
 func (d *Datum) Add(key []byte) *Datum {

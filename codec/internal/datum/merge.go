@@ -2,6 +2,7 @@ package datum
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/streamenc/streamenc/codec/internal/avrotype"
@@ -15,6 +16,8 @@ var (
 	wideType   = &avrotype.Type{Kind: avrotype.Long, Wide: true}
 	DoubleType = &avrotype.Type{Kind: avrotype.Double}
 	StringType = &avrotype.Type{Kind: avrotype.String}
+	// digitsType is the text of numbers that no one type of number holds. A whole one has no point.
+	digitsType = &avrotype.Type{Kind: avrotype.String, Wide: true}
 	// ObjectType and ListType are the types of JSON values, which only their items describe.
 	ObjectType = &avrotype.Type{Kind: avrotype.Record}
 	ListType   = &avrotype.Type{Kind: avrotype.Array, Items: NullType}
@@ -81,6 +84,8 @@ func (m merger) mergeBare(a, b *avrotype.Type) *avrotype.Type {
 		return b
 	case plain && a.Kind >= avrotype.Int && b.Kind <= avrotype.Double && !a.Wide:
 		return DoubleType
+	case a.Wide || b.Wide || (a.Kind == avrotype.Float || a.Kind == avrotype.Double) && b.Logical == avrotype.Decimal:
+		return digitsType
 	case a.Kind != b.Kind:
 	case a.Kind == avrotype.Array || a.Kind == avrotype.Map:
 		return &avrotype.Type{Kind: a.Kind, Items: m.merge(a.Items, b.Items)}
@@ -96,19 +101,35 @@ func (m merger) mergeRecords(a, b *avrotype.Type) *avrotype.Type {
 	}
 	t := &avrotype.Type{Kind: avrotype.Record, Name: a.Name}
 	m[[2]*avrotype.Type{a, b}] = t
-	rest := slices.Clone(b.Fields)
+	rest := typesByName(b)
 	for _, f := range a.Fields {
-		other := NullType
-		if i := slices.IndexFunc(rest, func(g avrotype.Field) bool { return g.Name == f.Name }); i >= 0 {
-			other = rest[i].Type
-			rest = slices.Delete(rest, i, i+1)
-		}
-		f.Type = m.merge(f.Type, other)
+		f.Type = m.merge(f.Type, cmp.Or(rest[f.Name], NullType))
+		delete(rest, f.Name)
 		t.Fields = append(t.Fields, f)
 	}
-	for _, f := range rest {
-		f.Type = f.Type.OrNull()
-		t.Fields = append(t.Fields, f)
+	for _, f := range b.Fields {
+		if rest[f.Name] != nil {
+			f.Type = f.Type.OrNull()
+			t.Fields = append(t.Fields, f)
+		}
 	}
 	return t
+}
+
+// typesByName indexes a record's fields. Of two with one name, it has the first.
+func typesByName(record *avrotype.Type) map[string]*avrotype.Type {
+	types := make(map[string]*avrotype.Type, len(record.Fields))
+	for _, f := range slices.Backward(record.Fields) {
+		types[f.Name] = f.Type
+	}
+	return types
+}
+
+// mergeUnlike is [Merge] for the types of two values of JSON or CSV, which differ
+// and are not null. It is called for row after row, and seldom has work to do.
+func mergeUnlike(held, other *avrotype.Type) *avrotype.Type {
+	if held.Kind == avrotype.String && (held.Wide || !other.Wide) || other == LongType && (held == DoubleType || held == wideType) {
+		return held
+	}
+	return Merge(held, other)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/streamenc/streamenc/codec/internal/avrotype"
 	"github.com/streamenc/streamenc/codec/internal/avrowire"
+	"github.com/streamenc/streamenc/internal/cell"
 )
 
 // AppendText appends the datum as a CSV cell shows it: nothing for null, and
@@ -89,11 +90,15 @@ func AppendFloat(dst []byte, f float64, bits int) []byte {
 
 // StringOf returns the bytes to store for d in a column of strings, which may
 // hold the text of other types. It uses scratch if it needs space.
-func (d *Datum) StringOf(scratch *[]byte) ([]byte, error) {
+func (d *Datum) StringOf(column *avrotype.Type, scratch *[]byte) ([]byte, error) {
 	text := d.Bytes
 	if d.Type.Kind != avrotype.String {
 		start := len(*scratch)
-		*scratch = d.AppendText(*scratch)
+		if column.Wide && (d.Type.Kind == avrotype.Float || d.Type.Kind == avrotype.Double) {
+			*scratch = cell.AppendFloat(*scratch, d.Float, 64) // the id 5 must not become 5.0
+		} else {
+			*scratch = d.AppendText(*scratch)
+		}
 		text = (*scratch)[start:]
 	}
 	if !utf8.Valid(text) {

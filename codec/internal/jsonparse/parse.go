@@ -173,15 +173,37 @@ func (p *parser) key() ([]byte, error) {
 }
 
 // keyFilter has a bit set for each key of an object so far, so that few keys need a search.
-type keyFilter [4]uint64
+type keyFilter struct {
+	bits [4]uint64
+	// places takes over in an object of so many keys that most bits are set.
+	places map[string]int
+}
+
+func (seen *keyFilter) itemAmongMany(d *datum.Datum, key []byte) *datum.Datum {
+	if seen.places == nil {
+		seen.places = map[string]int{}
+		for i := range d.Items {
+			seen.places[string(d.Items[i].Key)] = i
+		}
+	}
+	if i, ok := seen.places[string(key)]; ok {
+		return &d.Items[i]
+	}
+	seen.places[string(key)] = len(d.Items)
+	return d.Add(key)
+}
 
 // itemFor returns the object's item for a key. As in other JSON readers, a repeated key replaces the earlier one.
 func (seen *keyFilter) itemFor(d *datum.Datum, key []byte) *datum.Datum {
+	const many = 256
+	if len(d.Items) >= many {
+		return seen.itemAmongMany(d, key)
+	}
 	var hash uint8
 	for _, c := range key {
 		hash = hash*31 + c
 	}
-	word := &seen[hash>>6]
+	word := &seen.bits[hash>>6]
 	bit := uint64(1) << (hash & 63)
 	for i := 0; *word&bit != 0 && i < len(d.Items); i++ {
 		if bytes.Equal(d.Items[i].Key, key) {

@@ -4,6 +4,8 @@ package avrofile
 
 import (
 	"errors"
+	"fmt"
+	"io"
 
 	"github.com/streamenc/streamenc/codec/internal/avrotype"
 	"github.com/streamenc/streamenc/codec/internal/datum"
@@ -11,13 +13,15 @@ import (
 )
 
 // Format is Avro's object container file.
-var Format = &driver.Format{Name: "avro", Open: open, NewDirectSink: newDirectSink, NewSink: newSinkForType}
+var Format = &driver.Format{Name: "avro", Start: magic, Open: open, NewDirectSink: newDirectSink, NewSink: newSinkForType}
 
 func open(f *driver.File, _ driver.Wanted) error {
-	c, err := openContainer(f.Path)
+	c, err := openContainer(f)
 	if err != nil {
 		return err
 	}
+	_, err = c.r.Peek(1)
+	f.IsEmpty = errors.Is(err, io.EOF)
 	schema, err := ParseSchema(c.schema)
 	if err := errors.Join(err, c.Close()); err != nil {
 		return err
@@ -37,12 +41,15 @@ func (s *Schema) NewDecoder(*driver.File, driver.CellMode) (driver.Decoder, erro
 
 // NewScanner is part of [driver.Header].
 func (s *Schema) NewScanner(f *driver.File, wanted driver.Wanted) (driver.Scanner, error) {
-	c, err := openContainer(f.Path)
+	c, err := openContainer(f)
 	if err != nil {
 		return nil, err
 	}
-	return &scanner{container: c, file: f, rowSchema: s, wanted: wanted.Fields}, nil
+	return &scanner{container: c, file: f, rowSchema: s, wanted: wanted.Fields, reader: recordReader{most: f.MostValues()}}, nil
 }
+
+// bytesPerFreeValue is how much of a file's allowance goes to each value that takes no bytes.
+const bytesPerFreeValue = 32
 
 // scanner decodes each row whole, since only that finds where the next begins.
 type scanner struct {
@@ -54,6 +61,7 @@ type scanner struct {
 	rest     []byte
 	rowsLeft int64
 	row      datum.Datum
+	reader   recordReader
 }
 
 func (s *scanner) Scan(b *driver.Batch) (err error) {
@@ -69,9 +77,13 @@ func (s *scanner) Scan(b *driver.Batch) (err error) {
 			continue
 		}
 		// Nothing marks where a row ends, so a bad one takes the rest of the file with it.
-		rest, err := s.rowSchema.Decode(s.rest, &s.row)
+		rest, err := s.reader.decode(s.rowSchema, s.rest, &s.row)
 		if err != nil {
 			return err
+		}
+		// A count of a few bytes can claim any number of them.
+		if most := s.file.Allowance() / bytesPerFreeValue; s.reader.free > most {
+			return driver.PastAllowance(fmt.Sprintf("the rows so far hold more than %d values that take no bytes", most))
 		}
 		i := b.Add(s.rest[:len(s.rest)-len(rest)], 0)
 		s.rest = rest
@@ -81,7 +93,9 @@ func (s *scanner) Scan(b *driver.Batch) (err error) {
 			continue
 		}
 		for j, path := range s.file.Paths {
-			b.Pick(i, j, s.wanted[j], s.row.Follow(path))
+			if path != nil {
+				b.Pick(i, j, s.wanted[j], s.row.Follow(path))
+			}
 		}
 	}
 	return nil

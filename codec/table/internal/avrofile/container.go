@@ -38,14 +38,15 @@ type container struct {
 	sync          string
 	packed, block bytes.Buffer
 	zstd          *zstd.Decoder
+	mostUnpacked  int64
 }
 
-func openContainer(path string) (*container, error) {
-	file, err := os.Open(path)
+func openContainer(f *driver.File) (*container, error) {
+	file, err := os.Open(f.Path)
 	if err != nil {
 		return nil, err
 	}
-	c := &container{CountedFile: driver.CountedFile{File: file}}
+	c := &container{CountedFile: driver.CountedFile{File: file}, mostUnpacked: min(driver.MaxBlock, f.Allowance())}
 	c.r = bufio.NewReaderSize(&c.CountedFile, driver.BufferSize)
 	if err := c.readHeader(); err != nil {
 		return nil, errors.Join(err, file.Close())
@@ -137,7 +138,7 @@ func (c *container) unpack(packed []byte) (_ []byte, err error) {
 	case "", "null":
 		return packed, nil
 	case "snappy":
-		return unpackSnappy(packed)
+		return c.unpackSnappy(packed)
 	case "deflate":
 		r = flate.NewReader(r)
 	case "bzip2":
@@ -157,24 +158,31 @@ func (c *container) unpack(packed []byte) (_ []byte, err error) {
 	}
 	c.block.Reset()
 	if err == nil {
-		_, err = c.block.ReadFrom(io.LimitReader(r, driver.MaxBlock+1))
+		_, err = c.block.ReadFrom(io.LimitReader(r, c.mostUnpacked+1))
 	}
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%w: %s", errCutShort, err.Error()) // not wrapped: it may be io.EOF
-	case c.block.Len() > driver.MaxBlock:
-		return nil, errBigBlock
+	case int64(c.block.Len()) > c.mostUnpacked:
+		return nil, c.unpacksTooFar()
 	}
 	return c.block.Bytes(), nil
 }
 
-func unpackSnappy(packed []byte) ([]byte, error) {
+func (c *container) unpacksTooFar() error {
+	if c.mostUnpacked == driver.MaxBlock {
+		return errBigBlock
+	}
+	return driver.PastAllowance(fmt.Sprintf("an Avro block unpacks to more than %d MiB", c.mostUnpacked>>20))
+}
+
+func (c *container) unpackSnappy(packed []byte) ([]byte, error) {
 	end := len(packed) - crc32.Size
 	if end < 0 {
 		return nil, errCutShort
 	}
-	if size, _ := snappy.DecodedLen(packed[:end]); size > driver.MaxBlock { // Decode reports a bad length
-		return nil, errBigBlock
+	if size, _ := snappy.DecodedLen(packed[:end]); int64(size) > c.mostUnpacked { // Decode reports a bad length
+		return nil, c.unpacksTooFar()
 	}
 	block, err := snappy.Decode(nil, packed[:end])
 	if err != nil || crc32.ChecksumIEEE(block) != binary.BigEndian.Uint32(packed[end:]) {

@@ -9,6 +9,7 @@ import (
 	"github.com/streamenc/streamenc/codec/internal/avrotype"
 	"github.com/streamenc/streamenc/codec/internal/avrowire"
 	"github.com/streamenc/streamenc/codec/internal/datum"
+	"github.com/streamenc/streamenc/codec/table/internal/driver"
 )
 
 var (
@@ -21,11 +22,22 @@ var (
 
 // Decode fills row from the start of data, and returns what follows it.
 func (s *Schema) Decode(data []byte, row *datum.Datum) ([]byte, error) {
-	r := recordReader{Scanner: avrowire.NewScanner(data)}
+	r := recordReader{most: datum.MaxValues}
+	return r.decode(s, data, row)
+}
+
+func (r *recordReader) decode(s *Schema, data []byte, row *datum.Datum) ([]byte, error) {
+	r.Scanner = avrowire.NewScanner(data)
+	r.values = 0
 	r.read(s.root, row, 0)
+	if s.root.Empty {
+		r.free += int64(r.values)
+	}
 	switch problem := r.Problem(); {
 	case problem == nil:
 		return r.Rest(), nil
+	case problem == tooManyValues:
+		return nil, driver.TooManyValues(r.most)
 	case problem.PastLimit:
 		return nil, errors.New(problem.Text)
 	default:
@@ -36,12 +48,15 @@ func (s *Schema) Decode(data []byte, row *datum.Datum) ([]byte, error) {
 // recordReader builds a datum as it scans. After a problem, the datum means nothing.
 type recordReader struct {
 	avrowire.Scanner
-	values int
+	// values counts those of this record, which may have no more than most.
+	values, most int
+	// free counts, over all records, the values in rows and items that took no bytes.
+	free int64
 }
 
 func (r *recordReader) read(t *avrotype.Type, d *datum.Datum, depth int) {
 	r.values++
-	if r.values > datum.MaxValues {
+	if r.values > r.most {
 		r.Fail(tooManyValues)
 	}
 	if t.Kind == avrotype.Union {
@@ -77,7 +92,11 @@ func (r *recordReader) read(t *avrotype.Type, d *datum.Datum, depth int) {
 		}
 	case avrotype.Array, avrotype.Map:
 		if r.Enter(depth) {
+			before := r.values
 			r.EachItem(t, func(key []byte) { r.read(t.Items, d.Add(key), depth+1) })
+			if t.Kind == avrotype.Array && t.Items.Empty {
+				r.free += int64(r.values - before)
+			}
 		}
 	case avrotype.Null, avrotype.Union:
 	}
@@ -104,15 +123,16 @@ func appendDatum(dst []byte, t *avrotype.Type, d *datum.Datum) (_ []byte, err er
 		return binary.LittleEndian.AppendUint64(dst, math.Float64bits(d.Number())), nil
 	case avrotype.String:
 		var scratch []byte
-		text, err := d.StringOf(&scratch)
+		text, err := d.StringOf(t, &scratch)
 		return avrowire.AppendBytes(dst, text), err
 	case avrotype.Bytes:
 		return avrowire.AppendBytes(dst, d.Bytes), nil
 	case avrotype.Fixed:
 		return append(dst, d.Bytes...), nil
 	case avrotype.Record:
+		fields := datum.Finder{Record: d}
 		for i, f := range t.Fields {
-			dst, err = appendDatum(dst, f.Type, d.Field(f.Name, i))
+			dst, err = appendDatum(dst, f.Type, fields.Field(f.Name, i))
 			if err != nil {
 				return nil, fmt.Errorf("field %s: %w", f.Name, err)
 			}

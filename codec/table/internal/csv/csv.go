@@ -3,7 +3,10 @@
 package csv
 
 import (
+	"fmt"
+
 	"github.com/streamenc/streamenc/codec/internal/avrotype"
+	"github.com/streamenc/streamenc/codec/internal/datum"
 	"github.com/streamenc/streamenc/codec/table/internal/driver"
 )
 
@@ -22,7 +25,11 @@ func newFormat(separator byte, name string, aliases ...string) *driver.Format {
 			if !ok {
 				return nil, nil
 			}
-			return newSink(out, separator, columnsOfFiles(dialects))
+			columns := columnsOfFiles(dialects)
+			if len(columns) > datum.MaxColumns {
+				return nil, fmt.Errorf("%s and the other files together: %w", files[0].Name, datum.ErrTooWide)
+			}
+			return newSink(out, separator, columns)
 		},
 		NewSink: func(out driver.Output, row *avrotype.Type) (driver.Sink, error) {
 			return newSink(out, separator, columnsOfType(row))

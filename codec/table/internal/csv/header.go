@@ -10,6 +10,7 @@ import (
 
 	"github.com/streamenc/streamenc/codec/internal/datum"
 	"github.com/streamenc/streamenc/codec/table/internal/driver"
+	"github.com/streamenc/streamenc/internal/finding"
 )
 
 const (
@@ -170,7 +171,10 @@ func (h *head) doubtHeader(f *driver.File, d *dialect, wanted driver.Wanted) {
 	f.Hint = noHeaderCure
 	if len(found) == len(wanted.Fields) && h.looksLikeData(d) {
 		row := strings.Join(f.Declared.FieldNames(), string(d.separator))
-		f.Doubt(fmt.Sprintf("the row %.60q is taken as the header, but has numbers where the rows below have them; %s", row, noHeaderCure))
+		f.Note(finding.Finding{
+			Kind: finding.NoHeader, Example: fmt.Sprintf("%.60q in %s", row, f.Name), Cure: noHeaderCure,
+			Problem: "a row is taken as the header, but has numbers where the row below has them",
+		})
 	}
 }
 

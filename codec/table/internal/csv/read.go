@@ -12,6 +12,7 @@ import (
 	"github.com/streamenc/streamenc/codec/internal/datum"
 	"github.com/streamenc/streamenc/codec/table/internal/driver"
 	"github.com/streamenc/streamenc/codec/table/internal/textfile"
+	"github.com/streamenc/streamenc/internal/finding"
 )
 
 // scanner reads the rows below the header.
@@ -63,12 +64,17 @@ func (s *scanner) Scan(b *driver.Batch) error {
 		}
 		if s.Spans() > 1 && !s.doubted && d.holdsWholeRows(text) {
 			s.doubted = true
-			s.file.Doubt(fmt.Sprintf("lines %d to %d are read as one row, because of a quoted cell, but each would be a whole row; "+
-				"if the quote on the first is a stray one, remove it", s.Line(), s.Line()+s.Spans()-1))
+			s.file.Note(finding.Finding{
+				Kind: finding.StrayQuote, Example: fmt.Sprintf("lines %d to %d of %s", s.Line(), s.Line()+s.Spans()-1, s.file.Name),
+				Problem: "a quoted cell takes in lines that would each be a whole row, and they are read as one",
+				Cure:    "if the quote on the first of them is a stray one, remove it",
+			})
 		}
 		values := b.ValuesOf(i)
 		for j, path := range s.file.Paths {
-			values[j] = codec.Value{Kind: codec.Text, Text: s.cells.cells[path[0].Index]}
+			if path != nil {
+				values[j] = codec.Value{Kind: codec.Text, Text: s.cells.cells[path[0].Index]}
+			}
 		}
 	}
 	return nil

@@ -66,8 +66,9 @@ func (s *sink) Copy(row []byte) error {
 }
 
 func (s *sink) Write(row *datum.Datum) error {
+	fields := datum.Finder{Record: row}
 	for i, c := range s.columns {
-		s.addDatum(row.Field(c.key, i))
+		s.addDatum(fields.Field(c.key, i))
 	}
 	return s.endRow()
 }

@@ -16,6 +16,9 @@ type Column struct {
 	Classes []string
 	// Nullable lets NaN stand for null.
 	Nullable bool
+	// IsImplied means that the values are not given, but are those of each file's
+	// [Implied] column of this name, or null. Such columns come first.
+	IsImplied bool
 }
 
 // Added is the columns that an output adds, and their values for one row.
@@ -23,6 +26,8 @@ type Added struct {
 	Columns []Column
 	// Row is a record with a field for each column.
 	Row datum.Datum
+
+	implied int
 }
 
 // NewAdded returns columns whose values are not yet set.
@@ -37,15 +42,26 @@ func NewAdded(columns []Column) *Added {
 		}
 		record.Fields = append(record.Fields, avrotype.Field{Name: c.Name, Type: t})
 		a.Row.Add([]byte(c.Name))
+		if c.IsImplied {
+			a.implied++
+		}
 	}
 	return a
 }
 
 // Set takes row i of a batch's added values.
-func (a *Added) Set(values []float64, i int) {
-	for j, v := range values[i*len(a.Columns) : (i+1)*len(a.Columns)] {
-		c := &a.Columns[j]
+func (a *Added) Set(b *Batch, values []float64, i int) {
+	for j := range a.implied {
 		d := &a.Row.Items[j]
+		d.Type = datum.NullType
+		if c := b.File.ImpliedNamed(a.Columns[j].Name); c != nil {
+			c.Set(d, b, i)
+		}
+	}
+	given := len(a.Columns) - a.implied
+	for j, v := range values[i*given : (i+1)*given] {
+		c := &a.Columns[a.implied+j]
+		d := &a.Row.Items[a.implied+j]
 		d.Type = c.Type
 		switch {
 		case c.Nullable && math.IsNaN(v):

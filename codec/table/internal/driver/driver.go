@@ -7,9 +7,12 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
+	"sync"
 
 	"github.com/streamenc/streamenc/codec/internal/avrotype"
 	"github.com/streamenc/streamenc/codec/internal/datum"
+	"github.com/streamenc/streamenc/internal/finding"
 )
 
 // Input past these limits is refused.
@@ -28,6 +31,8 @@ type Format struct {
 	// Name is its usual extension, with no dot, and Aliases are its others.
 	Name    string
 	Aliases []string
+	// Start and End are the marks that such a file has, if any, and by which it is known under any name.
+	Start, End string
 	// Text is true if rows are lines of text. Such a file can be compressed as
 	// a whole, and must be read through to find the types of its columns.
 	Text bool
@@ -70,15 +75,38 @@ type File struct {
 	TypeIfEmpty *avrotype.Type
 	// Inferred is the row type of a text file, once it has been read through.
 	Inferred *avrotype.Type
-	// Paths leads to each wanted field in Declared.
+	// Implied are the columns that the file has but does not store.
+	Implied []Implied
+	// Each wanted field has either a path in Declared, or one of those. If the file
+	// declares nothing, Paths is empty, and a field with no pick is a key.
 	Paths []avrotype.Path
+	Picks []*Implied
 
 	// IsEmpty is true if the file is known to have no rows, even if it could not be opened.
 	IsEmpty bool
 	// Hint, if set, tells why the file may lack a column that is wanted.
 	Hint string
-	// Doubt is told of what can be read, but is likely to be a mistake.
-	Doubt func(problem string)
+
+	mutex sync.Mutex
+	found finding.List
+}
+
+// Note keeps a mistake that the file shows. Each kind counts once, however often the file is read.
+func (f *File) Note(mistake finding.Finding) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	mistake.Count = 1
+	mistake.Noun = "file"
+	if f.found.Find(mistake) == nil {
+		f.found.Add(mistake)
+	}
+}
+
+// Findings returns the mistakes noted.
+func (f *File) Findings() finding.List {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	return slices.Clone(f.found)
 }
 
 // Header is what a format has learned from the start of a file. Any number of

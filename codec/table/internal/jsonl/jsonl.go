@@ -35,8 +35,8 @@ var Format = &driver.Format{
 // noHeader stands for the header of a file in which each row names its own fields.
 type noHeader struct{}
 
-func (noHeader) NewDecoder(*driver.File, driver.CellMode) (driver.Decoder, error) {
-	return driver.DecodeFunc(parseLine), nil
+func (noHeader) NewDecoder(f *driver.File, _ driver.CellMode) (driver.Decoder, error) {
+	return lineParser(f), nil
 }
 
 func (noHeader) NewScanner(f *driver.File, wanted driver.Wanted) (driver.Scanner, error) {
@@ -44,17 +44,21 @@ func (noHeader) NewScanner(f *driver.File, wanted driver.Wanted) (driver.Scanner
 	if err != nil {
 		return nil, err
 	}
-	return &scanner{Lines: lines, wanted: wanted}, nil
+	return &scanner{Lines: lines, wanted: wanted, parse: lineParser(f)}, nil
 }
 
-func parseLine(text []byte, d *datum.Datum) error {
-	return jsonparse.Parse(text, d, datum.MaxValues, "write one object on each line")
+func lineParser(f *driver.File) driver.DecodeFunc {
+	most := f.MostValues()
+	return func(text []byte, d *datum.Datum) error {
+		return jsonparse.Parse(text, d, most, "write one object on each line")
+	}
 }
 
 // scanner parses each line whole, so that a row it accepts can be copied as JSON.
 type scanner struct {
 	*textfile.Lines
 	wanted driver.Wanted
+	parse  driver.DecodeFunc
 	row    datum.Datum
 }
 
@@ -73,7 +77,7 @@ func (s *scanner) Scan(b *driver.Batch) error {
 			return errors.New("it starts a JSON array, not one object on each line; convert it with jq -c '.[]'")
 		}
 		i := b.Add(text, s.Line())
-		err = parseLine(text, &s.row)
+		err = s.parse(text, &s.row)
 		if err == nil && s.row.Type == datum.NullType {
 			b.RejectNull(i, "it is not a JSON object, but null")
 			continue

@@ -7,7 +7,7 @@ import (
 
 	flatbuffers "github.com/google/flatbuffers/go"
 
-	"github.com/streamenc/streamenc/codec/internal/datum"
+	"github.com/streamenc/streamenc/codec/internal/avrotype"
 	"github.com/streamenc/streamenc/codec/table/internal/driver"
 )
 
@@ -100,17 +100,17 @@ func buildArrowField(b *flatbuffers.Builder, c driver.Column) flatbuffers.UOffse
 	children := b.EndVector(0)
 	b.StartObject(2)
 	var tag byte
-	switch c.Type {
-	case datum.DoubleType:
+	switch c.Type.Kind {
+	case avrotype.Double:
 		tag = tagFloatingPoint
 		b.PrependInt16Slot(0, doubleWidth, 0)
-	case datum.LongType:
+	case avrotype.Long:
 		tag = tagInt
 		b.PrependInt32Slot(0, 64, 0)      // bits
 		b.PrependBoolSlot(1, true, false) // signed
-	case datum.BoolType:
+	case avrotype.Boolean:
 		tag = tagBool
-	case datum.StringType:
+	default:
 		tag = tagUtf8
 	}
 	t := b.EndObject()

@@ -27,12 +27,10 @@ type nestedScanner struct {
 
 // NewScanner is part of [driver.Header].
 func (h *header) NewScanner(f *driver.File, wanted driver.Wanted) (driver.Scanner, error) {
-	if !slices.ContainsFunc(f.Paths, func(path avrotype.Path) bool { return !isLeaf(path) }) {
-		return h.newLeafScanner(f, wanted)
+	if !slices.ContainsFunc(f.Paths, func(path avrotype.Path) bool { return path != nil && !isLeaf(path) }) {
+		return h.newLeafScanner(f, f.Paths)
 	}
-	counted := *f
-	counted.Paths = nil
-	counter, err := h.newLeafScanner(&counted, wanted)
+	counter, err := h.newLeafScanner(f, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +50,9 @@ func (s *nestedScanner) Scan(b *driver.Batch) error {
 			return err
 		}
 		for j, path := range s.paths {
-			b.Pick(i, j, s.names[j], s.row.Follow(path))
+			if path != nil {
+				b.Pick(i, j, s.names[j], s.row.Follow(path))
+			}
 		}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
@@ -14,12 +15,17 @@ import (
 )
 
 // Format is Parquet.
-var Format = &driver.Format{Name: "parquet", Aliases: []string{"pq"}, Open: readHeader, NewSplicer: newSplicer, NewSink: newSink}
+var Format = &driver.Format{
+	Name: "parquet", Aliases: []string{"pq"}, Start: magic, End: magic,
+	Open: readHeader, NewSplicer: newSplicer, NewSink: newSink,
+}
 
 // header is a file's columns, and how to put its rows together from them.
 type header struct {
 	elements []format.SchemaElement
 	root     *shape
+	// batchRows is how many rows may be held at once.
+	batchRows int
 }
 
 const magic = "PAR1"
@@ -52,11 +58,21 @@ func openFile(f *driver.File) (p openedFile, err error) {
 		}
 	}()
 	defer recoverDamage(&err)
-	p.File, err = parquet.OpenFile(p.handle, f.Info.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(64<<10))
+	p.File, err = parquet.OpenFile(p.handle, f.Info.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true),
+		parquet.ReadBufferSize(readBuffer(f)), codecs)
 	if err != nil {
 		return p, damaged(err)
 	}
 	return p, nil
+}
+
+// readBuffer is the size of each column's buffer. The columns of a small file are many times smaller than the usual one.
+func readBuffer(f *driver.File) int {
+	const least, usual, share = 4 << 10, 64 << 10, 1 << 10
+	if f.Info.Size()/share < least {
+		return least
+	}
+	return usual
 }
 
 func readHeader(f *driver.File, _ driver.Wanted) (err error) {
@@ -66,13 +82,22 @@ func readHeader(f *driver.File, _ driver.Wanted) (err error) {
 	}
 	defer func() { err = errors.Join(err, p.handle.Close()) }()
 	defer recoverDamage(&err)
+	f.IsEmpty = !slices.ContainsFunc(p.RowGroups(), func(g parquet.RowGroup) bool { return g.NumRows() != 0 })
 	for _, path := range p.Schema().Columns() {
 		if len(path) > datum.MaxDepth {
 			return fmt.Errorf("column %s: %w", path[0], datum.ErrTooDeep)
 		}
 	}
+	if len(p.Schema().Columns()) > datum.MaxColumns {
+		return datum.ErrTooWide
+	}
+	batchRows, err := checkClaims(f, p)
+	if err != nil {
+		return err
+	}
 	root := contentOf(p.Root())
-	f.Header = &header{elements: p.Metadata().Schema, root: root}
+	f.Header = &header{elements: p.Metadata().Schema, root: root, batchRows: batchRows}
 	f.Declared = root.typ
+	implyRangeIndex(f, p)
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/streamenc/streamenc/codec/internal/avrotype"
 	"github.com/streamenc/streamenc/codec/internal/datum"
 	"github.com/streamenc/streamenc/codec/table/internal/driver"
 )
@@ -57,6 +58,8 @@ func (r *leafReader) close() {
 // scanner reads only the wanted columns. A batch never spans row groups.
 type scanner struct {
 	openedFile
+	// shapes and readers have an entry for each of the wanted fields at places.
+	places  []int
 	shapes  []*shape
 	readers []leafReader
 	buffer  []parquet.Value
@@ -65,9 +68,13 @@ type scanner struct {
 	left, done int64
 }
 
-func (h *header) newLeafScanner(f *driver.File, _ driver.Wanted) (driver.Scanner, error) {
-	s := &scanner{group: -1, readers: make([]leafReader, len(f.Paths)), buffer: make([]parquet.Value, driver.BatchRows)}
-	for _, path := range f.Paths {
+func (h *header) newLeafScanner(f *driver.File, paths []avrotype.Path) (driver.Scanner, error) {
+	s := &scanner{group: -1, readers: make([]leafReader, len(paths)), buffer: make([]parquet.Value, h.batchRows)}
+	for j, path := range paths {
+		if path == nil {
+			continue
+		}
+		s.places = append(s.places, j)
 		leaf := h.root
 		for _, at := range path {
 			leaf = leaf.inner[at.Index]
@@ -93,7 +100,7 @@ func (s *scanner) Scan(b *driver.Batch) (err error) {
 			s.readers[j].pages = group.ColumnChunks()[leaf.first].Pages()
 		}
 	}
-	n := int(min(s.left, driver.BatchRows))
+	n := int(min(s.left, int64(len(s.buffer))))
 	b.Values = slices.Grow(b.Values, n*b.Width)[:n*b.Width]
 	var d datum.Datum
 	for j, leaf := range s.shapes {
@@ -107,7 +114,7 @@ func (s *scanner) Scan(b *driver.Batch) (err error) {
 			}
 			for at := range values {
 				leaf.setLeaf(&d, &values[at])
-				b.Data = d.Value(&b.Values[i*b.Width+j], b.Data)
+				b.Data = d.Value(&b.Values[i*b.Width+s.places[j]], b.Data)
 				i++
 			}
 		}
@@ -134,7 +141,8 @@ func (s *scanner) Close() error {
 // runs behind the scanner and perhaps on another goroutine.
 type decoder struct {
 	openedFile
-	root *shape
+	root       *shape
+	mostValues int
 	// group is the next to open, and groupEnd the number of the row after the open one.
 	group    int
 	groupEnd int64
@@ -151,8 +159,8 @@ func (h *header) NewDecoder(f *driver.File, _ driver.CellMode) (driver.Decoder, 
 		return nil, err
 	}
 	return &decoder{
-		openedFile: opened, root: h.root,
-		buffer: make([]parquet.Row, 64), leaves: make([][]parquet.Value, len(opened.Schema().Columns())),
+		openedFile: opened, root: h.root, mostValues: f.MostValues(),
+		buffer: make([]parquet.Row, min(64, h.batchRows)), leaves: make([][]parquet.Value, len(opened.Schema().Columns())),
 	}, nil
 }
 
@@ -175,8 +183,8 @@ func (c *decoder) Decode(b *driver.Batch, i int, d *datum.Datum) (err error) {
 		c.next += int64(n)
 	}
 	row := c.buffer[len(c.buffer)-int(c.next-number)]
-	if len(row) > datum.MaxValues {
-		return datum.ErrTooMany
+	if len(row) > c.mostValues {
+		return driver.TooManyValues(c.mostValues)
 	}
 	row.Range(func(column int, values []parquet.Value) bool {
 		c.leaves[column] = values

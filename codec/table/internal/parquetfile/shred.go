@@ -37,10 +37,9 @@ type columnSet struct {
 	// text owns the values' bytes until the next flush.
 	text []byte
 	rows int
+	// values counts those gathered since then.
+	values int
 }
-
-// maxLeaves is the most leaf columns that the library can number.
-const maxLeaves = parquet.MaxColumnIndex + 1
 
 // plan returns the Parquet node for a type, and its shredder. Within lists the
 // records being planned. Parquet cannot nest one inside itself or store an
@@ -48,10 +47,6 @@ const maxLeaves = parquet.MaxColumnIndex + 1
 func (c *columnSet) plan(t *avrotype.Type, within []*avrotype.Type) (parquet.Node, *shredder) {
 	s := &shredder{typ: t.WithoutNull(), optional: t.IsNullable(), first: len(c.leaves)}
 	if s.typ.Kind == avrotype.Record && within != nil && (len(s.typ.Fields) == 0 || slices.Contains(within, s.typ)) {
-		s.typ = datum.StringType
-	}
-	// A small schema can describe 2^60 columns. Past the limit the plan is refused, so it need not be whole.
-	if len(c.leaves) > maxLeaves {
 		s.typ = datum.StringType
 	}
 	child := func(t *avrotype.Type) parquet.Node {
@@ -136,12 +131,14 @@ func (c *columnSet) shred(s *shredder, d *datum.Datum, at levels) error {
 	}
 	switch kind := s.typ.Kind; {
 	case d.Type.Kind == avrotype.Null, (kind == avrotype.Array || kind == avrotype.Map) && len(d.Items) == 0:
+		c.values += s.end - s.first
 		for i := s.first; i < s.end; i++ {
 			c.leaves[i] = append(c.leaves[i], parquet.NullValue().Level(at.repetition, at.definition, i))
 		}
 	case kind == avrotype.Record:
+		fields := datum.Finder{Record: d}
 		for i, f := range s.typ.Fields {
-			if err := c.shred(s.inner[i], d.Field(f.Name, i), at); err != nil {
+			if err := c.shred(s.inner[i], fields.Field(f.Name, i), at); err != nil {
 				return fmt.Errorf("field %s: %w", f.Name, err)
 			}
 		}
@@ -158,6 +155,7 @@ func (c *columnSet) shred(s *shredder, d *datum.Datum, at levels) error {
 	case kind == avrotype.Array || kind == avrotype.Map:
 		return c.shredItems(s, d, levels{at.repetition, at.definition + 1, at.depth + 1})
 	default:
+		c.values++
 		v, err := c.leafValue(s.typ, d)
 		c.leaves[s.first] = append(c.leaves[s.first], v.Level(at.repetition, at.definition, s.first))
 		return err
@@ -194,7 +192,7 @@ func (c *columnSet) leafValue(t *avrotype.Type, d *datum.Datum) (_ parquet.Value
 	case avrotype.Double:
 		return parquet.DoubleValue(d.Number()), nil
 	case avrotype.String, avrotype.Enum:
-		bytes, err = d.StringOf(&c.text)
+		bytes, err = d.StringOf(t, &c.text)
 	default:
 		if t.Logical == avrotype.Decimal {
 			bytes, err = resizeDecimal(bytes, decimalSize(t))
@@ -233,5 +231,6 @@ func (c *columnSet) flush(w *fileWriter) error {
 	}
 	c.text = c.text[:0]
 	c.rows = 0
+	c.values = 0
 	return nil
 }

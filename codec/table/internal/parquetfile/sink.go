@@ -18,6 +18,9 @@ const (
 	groupBytes = 64 << 20
 )
 
+// heldValues bounds the values that wait to be handed to the library, but for those of one row.
+const heldValues = 1 << 18
+
 // fileWriter is given leaf values only, never Go structs.
 type fileWriter = parquet.GenericWriter[any]
 
@@ -39,21 +42,25 @@ type sink struct {
 }
 
 func newSink(out driver.Output, t *avrotype.Type) (driver.Sink, error) {
+	if err := datum.CheckColumns(t); err != nil {
+		return nil, err
+	}
 	s := &sink{added: out.Added, own: len(t.Fields)}
 	var node parquet.Node
 	node, s.root = s.plan(&avrotype.Type{Kind: avrotype.Record, Fields: slices.Concat(t.Fields, out.Added.Row.Type.Fields)}, nil)
-	if len(s.leaves) > maxLeaves {
-		return nil, fmt.Errorf("with those of nested records, the rows have more than %d columns, which is the limit for Parquet; write .avro or .jsonl", maxLeaves)
+	if len(s.leaves) >= parquet.MaxColumnIndex {
+		return nil, fmt.Errorf("with the features, the rows have %d columns, which is too many for Parquet; write .avro or .jsonl", len(s.leaves))
 	}
 	s.writer = newFileWriter(out, node)
 	return s, nil
 }
 
 func (s *sink) Write(row *datum.Datum) error {
+	fields := datum.Finder{Record: row}
 	for i, f := range s.root.typ.Fields {
 		var d *datum.Datum
 		if i < s.own {
-			d = row.Field(f.Name, i)
+			d = fields.Field(f.Name, i)
 		} else {
 			d = &s.added.Row.Items[i-s.own]
 		}
@@ -63,7 +70,7 @@ func (s *sink) Write(row *datum.Datum) error {
 	}
 	s.grouped++
 	s.rows++
-	if s.rows < driver.BatchRows/4 && len(s.text) < driver.BatchBytes {
+	if s.rows < driver.BatchRows/4 && len(s.text) < driver.BatchBytes && s.values < heldValues {
 		return nil
 	}
 	if err := s.flush(s.writer); err != nil {

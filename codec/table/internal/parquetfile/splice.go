@@ -91,7 +91,9 @@ func (s *splicer) start(first *driver.File) (err error) {
 	for _, entry := range from.Metadata {
 		// Other entries, such as Spark's schema, would hide the added columns.
 		switch entry.Key {
-		case "pandas", "geo":
+		case pandasKey:
+			s.footer.Metadata = append(s.footer.Metadata, format.KeyValue{Key: entry.Key, Value: withStoredIndex(entry.Value, first)})
+		case "geo":
 			s.footer.Metadata = append(s.footer.Metadata, entry)
 		case "ARROW:schema":
 			if extended, ok := extendArrowSchema(entry.Value, s.added.Columns); ok {
@@ -135,7 +137,7 @@ func (s *splicer) Write(b *driver.Batch, values []float64) error {
 	for i := range b.Rows {
 		s.dropped = append(s.dropped, b.Rows[i].Dropped)
 		if !b.Rows[i].Dropped {
-			if err := s.gather(values, i); err != nil {
+			if err := s.gather(b, values, i); err != nil {
 				return err
 			}
 		}
@@ -155,14 +157,15 @@ func (s *splicer) Write(b *driver.Batch, values []float64) error {
 }
 
 // gather takes the added columns of row i. Features are plain doubles, and need no shredding.
-func (s *splicer) gather(values []float64, i int) error {
-	for j, v := range values[i*len(s.added.Columns):][:len(s.added.Columns)] {
+func (s *splicer) gather(b *driver.Batch, values []float64, i int) error {
+	s.added.Set(b, values, i)
+	for j := range s.added.Columns {
+		d := &s.added.Row.Items[j]
 		if c := &s.added.Columns[j]; c.Type == datum.DoubleType && !c.Nullable {
-			s.columns.leaves[j] = append(s.columns.leaves[j], parquet.DoubleValue(v))
+			s.columns.leaves[j] = append(s.columns.leaves[j], parquet.DoubleValue(d.Number()))
 			continue
 		}
-		s.added.Set(values, i)
-		if err := s.columns.shred(s.root.inner[j], &s.added.Row.Items[j], levels{}); err != nil {
+		if err := s.columns.shred(s.root.inner[j], d, levels{}); err != nil {
 			return err
 		}
 	}
