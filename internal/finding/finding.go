@@ -19,6 +19,7 @@ type Kind string
 // The kinds.
 const (
 	AllFiltered Kind = "all_filtered"
+	NeverMet    Kind = "never_met"
 	OnlyOnes    Kind = "only_ones"
 )
 
@@ -33,6 +34,7 @@ const (
 // Kinds lists those that a live run can show, so that each has its metric from the start.
 var Kinds = []Kind{
 	AllFiltered,
+	NeverMet,
 	OnlyOnes,
 }
 
