@@ -24,7 +24,7 @@ func TestTextBecomesTheDeclaredType(t *testing.T) {
 		`"long"`:          {"9007199254740993": "9007199254740993", "": refused + "does not fit"},
 		`["null","long"]`: {"": "null", "NA": "null", "x": refused + "does not fit"},
 		`["null","double"]`: {
-			"12.50": "12.5", "NaN": `"NaN"`, "-Infinity": `"-Infinity"`, "NULL": "null", "1,5": refused + "does not fit",
+			"12.50": "12.5", "NaN": `"NaN"`, "-Infinity": `"-Infinity"`, "NULL": "null", "1,560.50": "1560.5", "1,500": refused + "does not fit",
 		},
 		`"float"`:           {"0.1": "0.1", "1e39": refused + "does not fit"},
 		`["null","string"]`: {"NA": `"NA"`},
