@@ -45,6 +45,7 @@ func (in *Input) EachAvro(ctx context.Context, do func(b *Batch, i int, body []b
 			if err != nil {
 				return err
 			}
+			setImplied(row, &b.batch, i, nil)
 			body, err = schema.Append(body[:0], row)
 			if err != nil {
 				return b.Fault(i, "", err.Error())
@@ -74,6 +75,7 @@ func (in *Input) avroSchema(ctx context.Context) (*avrofile.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
+	row = withFields(row, in.trailing)
 	aliased := row
 	for _, name := range in.options.Fields {
 		found := row.Matches(name)
@@ -101,8 +103,8 @@ type RecordWriter struct {
 	// texts has each schema as it was given, and schemas the same, parsed.
 	texts   []string
 	schemas []*avrofile.Schema
-	// objects is the type that holds all of the JSON objects, or nil.
-	objects *avrotype.Type
+	// objects finds the type that holds all of the JSON objects.
+	objects datum.Inference
 	row     datum.Datum
 	frame   []byte
 }
@@ -176,11 +178,10 @@ func (w *RecordWriter) noteObject(body []byte) error {
 	if w.format == jsonl.Format {
 		return nil // it needs none
 	}
-	if err := w.parseObject(body); err != nil || w.objects != nil && datum.Holds(w.objects, &w.row) {
+	if err := w.parseObject(body); err != nil {
 		return err
 	}
-	w.objects = datum.Merge(w.objects, datum.TypeOf(&w.row))
-	if datum.IsTooWide(w.objects) {
+	if w.objects.Add(&w.row) != nil {
 		return fmt.Errorf("the records so far have more than %d different keys, which is the limit; write .jsonl, which needs no columns", MaxColumns)
 	}
 	return nil
@@ -196,7 +197,7 @@ func (w *RecordWriter) Commit(ctx context.Context) error {
 	if err := w.buffer.Flush(); err != nil {
 		return err
 	}
-	sink, err := w.newSink()
+	sink, err := w.newSink(ctx)
 	if err != nil {
 		return err
 	}
@@ -239,20 +240,44 @@ func (w *RecordWriter) writeFrame(sink driver.Sink, schema *avrofile.Schema) (er
 	return sink.Write(&w.row)
 }
 
-func (w *RecordWriter) newSink() (driver.Sink, error) {
+func (w *RecordWriter) newSink(ctx context.Context) (driver.Sink, error) {
 	out := w.file.forDriver(nil)
-	if w.format == avrofile.Format && len(w.schemas) == 1 && w.objects == nil {
+	objects := w.objects.Type()
+	if w.format == avrofile.Format && len(w.schemas) == 1 && objects == nil {
 		return avrofile.NewSink(out, w.schemas[0])
 	}
 	// Later versions usually only add fields, so their order is the one to keep.
-	all := w.objects
+	types := []*avrotype.Type{objects}
 	for _, schema := range slices.Backward(w.schemas) {
-		all = datum.Merge(all, schema.Row)
+		types = append(types, schema.Row)
 	}
-	if all == nil {
-		all = datum.ObjectType
+	all, err := datum.MergeExactly(types, func(i int, show func(*datum.Datum)) error { return w.showRows(ctx, types[i], show) })
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", w.file.out.Path, err)
 	}
 	return w.format.NewSink(out, all)
+}
+
+// showRows decodes the records of one schema. One that cannot be decoded fails later, when it is written.
+func (w *RecordWriter) showRows(ctx context.Context, of *avrotype.Type, show func(*datum.Datum)) error {
+	r := bufio.NewReaderSize(io.NewSectionReader(w.spool, 0, 1<<62), driver.BufferSize)
+	var row datum.Datum
+	for ctx.Err() == nil {
+		schema, err := w.readBack(r)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if schema == nil || schema.Row != of {
+			continue
+		}
+		if _, err := schema.Decode(w.frame, &row); err == nil {
+			show(&row)
+		}
+	}
+	return ctx.Err()
 }
 
 // readBack reads a record's body into w.frame, and returns its schema.
