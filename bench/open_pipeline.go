@@ -69,7 +69,7 @@ func (h *harness) newOpen(v version, set openSet, where place) (*openPipeline, e
 	if err := errors.Join(os.MkdirAll(p.store(), 0o700), h.createTopic(p.labelTopic, partitions)); err != nil {
 		return nil, err
 	}
-	if p.labelFrame, err = register(h.ctx, h.servers.registry, p.labelTopic, chargebackSchema); err != nil {
+	if p.labelFrame, err = register(h.ctx, h.servers.registry, p.labelTopic, sr.Schema{Schema: chargebackSchema}); err != nil {
 		return nil, err
 	}
 	workload := set.workload(p.labelTopic)

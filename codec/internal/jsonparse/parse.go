@@ -4,8 +4,11 @@ package jsonparse
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"math/bits"
 	"strconv"
 
 	"github.com/streamenc/streamenc/codec/internal/datum"
@@ -28,7 +31,7 @@ func Parse(text []byte, d *datum.Datum, mostValues int, cure string) error {
 	if err := p.value(d, 0); err != nil {
 		return err
 	}
-	p.skipSpace()
+	p.peek()
 	if p.at < len(p.text) {
 		return p.expected("nothing more")
 	}
@@ -39,19 +42,14 @@ func (p *parser) expected(what string) error {
 	return fmt.Errorf("it is not JSON: expected %s at byte %d; %s", what, p.at+1, p.cure)
 }
 
-func (p *parser) skipSpace() {
-	for p.at < len(p.text) && isSpace(p.text[p.at]) {
-		p.at++
-	}
-}
-
 func isSpace(c byte) bool { return c == ' ' || c == '\t' || c == '\r' || c == '\n' }
 
 // peek moves to the next byte that is not white space and returns it, or 0 at the end.
 func (p *parser) peek() byte {
-	p.skipSpace()
-	if p.at < len(p.text) {
-		return p.text[p.at]
+	for ; p.at < len(p.text); p.at++ {
+		if c := p.text[p.at]; c > ' ' || !isSpace(c) {
+			return c
+		}
 	}
 	return 0
 }
@@ -108,21 +106,39 @@ func (p *parser) value(d *datum.Datum, depth int) (err error) {
 
 // setNumber makes d the number that a word spells, and reports whether that is valid JSON.
 func setNumber(d *datum.Datum, word []byte) bool {
-	digits := bytes.TrimPrefix(word, []byte("-"))
-	if len(digits) == 0 || digits[0] < '0' || digits[0] > '9' {
+	unsigned := bytes.TrimPrefix(word, []byte("-"))
+	rest, ok := cutDigits(unsigned)
+	if !ok || unsigned[0] == '0' && len(unsigned)-len(rest) > 1 {
 		return false
 	}
-	if !bytes.ContainsFunc(digits, func(c rune) bool { return c < '0' || c > '9' }) {
+	if len(rest) == 0 {
 		if n, err := strconv.ParseInt(string(word), 10, 64); err == nil {
 			d.SetWhole(n)
 		} else {
 			d.Type = datum.StringType
 			d.Bytes = word // an id too long for any number
 		}
-		return digits[0] != '0' || len(digits) == 1
+		return true
 	}
-	d.Float, _ = strconv.ParseFloat(string(word), 64) // out of range is infinite
-	return json.Valid(word)
+	if rest[0] == '.' {
+		rest, ok = cutDigits(rest[1:])
+	}
+	if !ok || len(rest) > 0 && rest[0] != 'e' && rest[0] != 'E' {
+		return false
+	}
+	// That leaves only the exponent to check, in which Go also allows an underscore.
+	var err error
+	d.Float, err = strconv.ParseFloat(string(word), 64)
+	return (err == nil || errors.Is(err, strconv.ErrRange)) && bytes.IndexByte(rest, '_') < 0 // out of range is infinite
+}
+
+// cutDigits returns what follows the digits that text begins with, and whether there are any.
+func cutDigits(text []byte) (rest []byte, ok bool) {
+	n := 0
+	for n < len(text) && '0' <= text[n] && text[n] <= '9' {
+		n++
+	}
+	return text[n:], n > 0
 }
 
 func (p *parser) items(d *datum.Datum, closer byte, depth int) error {
@@ -217,7 +233,7 @@ func (seen *keyFilter) itemFor(d *datum.Datum, key []byte) *datum.Datum {
 func (p *parser) string() ([]byte, error) {
 	start := p.at
 	escaped := false
-	for p.at++; p.at < len(p.text) && p.text[p.at] >= ' '; p.at++ {
+	for p.at = skipPlain(p.text, start+1); p.at < len(p.text) && p.text[p.at] >= ' '; p.at = skipPlain(p.text, p.at+1) {
 		switch p.text[p.at] {
 		case '\\':
 			escaped = true
@@ -236,4 +252,21 @@ func (p *parser) string() ([]byte, error) {
 		}
 	}
 	return nil, p.expected("a closing quote")
+}
+
+// skipPlain moves on through a string eight bytes at a time, up to a quote, a
+// backslash or a control character. It stops short in the text's last seven bytes.
+func skipPlain(text []byte, at int) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; at+8 <= len(text); at += 8 {
+		word := binary.LittleEndian.Uint64(text[at:])
+		// A subtraction sets the high bit of the first byte that is less than what it takes away.
+		quotes := (word ^ ones*'"') - ones
+		backslashes := (word ^ ones*'\\') - ones
+		controls := word - ones*' '
+		if found := (quotes | backslashes | controls) &^ word & highs; found != 0 {
+			return at + bits.TrailingZeros64(found)/8
+		}
+	}
+	return at
 }
