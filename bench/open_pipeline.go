@@ -12,6 +12,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/sr"
+
 	"github.com/streamenc/streamenc/encoder"
 )
 
