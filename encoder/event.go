@@ -83,11 +83,16 @@ type Result struct {
 }
 
 // Hooks report what becomes of streamed labels. They run inside the encoder's
-// methods and must not call it. Either may be nil.
+// methods and must not call it. Any may be nil.
 type Hooks struct {
 	// Unmatched gets the Ref of a label that no event claimed in time. The
 	// slice is valid only during the call.
 	Unmatched func(target int, ref []byte)
+	// Missed gets such a label itself, just before Unmatched does. With it, the encoder
+	// remembers about the last 30,000 events to close, for [Miss.EventTime].
+	Missed func(Miss)
+	// CameAfter gets a label once more if its event then opens, as far as the encoder remembers it.
+	CameAfter func(Miss)
 	// Closed gets each opened event's last standing label (NaN if none), in the
 	// order in which the events were opened. Mature is false only for events
 	// that [Encoder.Finish] closes before their horizon has passed.

@@ -35,9 +35,11 @@ type join struct {
 	horizon, early, defaultAfter int64
 	joinStore
 	// strays is nil unless [Encoder.GiveUpLabels] has found many labels.
-	strays  *strays
-	arrival paged.Row
-	scratch []byte
+	strays *strays
+	// closed and missed have the events and the labels that have lately been let go.
+	closed, missed lately
+	arrival        paged.Row
+	scratch        []byte
 }
 
 // joinStore is the part of a join that outlives a change of spec.
@@ -102,6 +104,7 @@ func (j *join) admit(ev *Event, id *paged.Token, now int64) bool {
 		return false
 	}
 	j.open.Add(id, now)
+	j.noteOpened(id, now)
 	_, standing := j.standing.Push()
 	standing.SetFloat(valueAt, math.NaN())
 	j.source.describe(observation(standing), ev)
@@ -206,6 +209,7 @@ func (j *join) closeEvents(cutoff int64, reason closeReason) {
 		if j.hooks.Closed != nil {
 			j.hooks.Closed(j.source.index, observation(j.standing.AtCursor(number)).value(), reason == horizonPassed)
 		}
+		j.noteClosed(r)
 		j.open.Remove(number)
 		j.standing.Delete(number)
 	}
@@ -213,13 +217,18 @@ func (j *join) closeEvents(cutoff int64, reason closeReason) {
 
 func (j *join) abandonLabels(cutoff int64) {
 	for number, r := j.waiting.Before(cutoff); r != nil; number, r = j.waiting.Before(cutoff) {
-		j.abandon(paged.Blob(r.Int(waitingRefAt)))
-		j.waiting.Remove(number)
+		j.abandonWaiting(number, r)
 	}
 }
 
+func (j *join) abandonWaiting(number int64, r paged.Row) {
+	j.abandon((*paged.Token)(r[paged.TokenAt:]), r.Int(paged.TimeAt), paged.Blob(r.Int(waitingRefAt)))
+	j.waiting.Remove(number)
+}
+
 // abandon reports a label as unmatched, and frees its Ref.
-func (j *join) abandon(ref paged.Blob) {
+func (j *join) abandon(id *paged.Token, time int64, ref paged.Blob) {
+	j.noteMissed(id, time)
 	if j.hooks.Unmatched != nil {
 		j.hooks.Unmatched(j.source.index, j.refs.Get(ref, &j.scratch))
 	}

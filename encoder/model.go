@@ -145,7 +145,10 @@ func (m *Model) Transform(dst []float64, fields [][]byte) []float64 {
 }
 
 // TransformEvent is [Model.Transform] for an event, of which only Fields and Inputs matter.
-func (m *Model) TransformEvent(dst []float64, ev *Event) []float64 {
+func (m *Model) TransformEvent(dst []float64, ev *Event) []float64 { return m.transform(dst, ev, nil) }
+
+// transform counts in unseen, if that is set, each column whose category the model lacks.
+func (m *Model) transform(dst []float64, ev *Event, unseen []int64) []float64 {
 	start := len(dst)
 	scratch := transformScratches.Get().(*transformScratch)
 	for i := range m.empty.columns {
@@ -155,7 +158,11 @@ func (m *Model) TransformEvent(dst []float64, ev *Event) []float64 {
 			continue
 		}
 		t := m.frozen[m.tableOf[i]]
-		t.read(t.entries[string(scratch.keys.keyAt(c.reading.fields, ev.Fields))], &scratch.own)
+		entry := t.entries[string(scratch.keys.keyAt(c.reading.fields, ev.Fields))]
+		if entry == 0 && unseen != nil {
+			unseen[i]++
+		}
+		t.read(entry, &scratch.own)
 		dst = append(dst, c.fromTotals(&scratch.own, &t.all, dst[start:]))
 	}
 	transformScratches.Put(scratch)

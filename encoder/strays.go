@@ -41,14 +41,13 @@ func (j *join) giveUp(keep, most int) (givenUp int) {
 	// No waiting label has an open event, and all are older than those in the inbox.
 	for ; givenUp < most && j.waiting.Count()+j.strays.Len() > keep; givenUp++ {
 		if number, r := j.waiting.Front(); r != nil {
-			j.abandon(paged.Blob(r.Int(waitingRefAt)))
-			j.waiting.Remove(number)
+			j.abandonWaiting(number, r)
 			continue
 		}
 		oldest := j.strays.byAge[0]
 		j.strays.remove(oldest)
 		j.inbox.Remove(j.arrival, oldest.order)
-		j.abandon(paged.Blob(j.arrival.Int(inboxRefAt)))
+		j.abandon(&oldest.id, oldest.time, paged.Blob(j.arrival.Int(inboxRefAt)))
 	}
 	return givenUp
 }

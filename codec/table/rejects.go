@@ -73,6 +73,9 @@ func (w *RejectWriter) Write(b *Batch, i int) error {
 	return w.sink.Write(&w.row)
 }
 
+// Rewind lets a file's rows come again from its start.
+func (w *RejectWriter) Rewind() { w.decoder.close() }
+
 // Commit finishes the output and puts it in place.
 func (w *RejectWriter) Commit() error {
 	defer w.Abort()

@@ -3,6 +3,9 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
+	"strings"
 )
 
 // NameError says that a name does not fit the input's fields. Those are known
@@ -20,6 +23,17 @@ type NameError struct {
 func (e *NameError) Error() string { return e.Err.Error() }
 
 func (e *NameError) Unwrap() error { return e.Err }
+
+var bareName = regexp.MustCompile(`^[A-Za-z_]\w*(\.[A-Za-z_]\w*)*$`)
+
+// FieldSource returns how an expression names a field, for a message that shows one.
+func FieldSource(name string) string {
+	isWord := func(part string) bool { return reserved[part] || foreignConstants[part] != "" }
+	if bareName.MatchString(name) && !slices.ContainsFunc(strings.Split(name, "."), isWord) {
+		return name
+	}
+	return fmt.Sprintf("field(%q)", name)
+}
 
 // Missing marks err as saying that the input lacks a field.
 func Missing(name string, err error) error { return &NameError{Name: name, Err: err} }

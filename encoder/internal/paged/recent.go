@@ -18,6 +18,14 @@ func TokenOf(id []byte) (t Token) {
 	return t
 }
 
+// Text returns the id, unless it was too long to keep.
+func (t *Token) Text() (id []byte, whole bool) {
+	if int(t[0]) >= len(t) {
+		return nil, false
+	}
+	return t[1 : 1+t[0]], true
+}
+
 // A row of a [Recent] is a time, a token, and whatever its owner adds.
 const (
 	TokenAt     = 8
