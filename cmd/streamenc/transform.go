@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -37,8 +38,31 @@ func newTransformCommand() *cobra.Command {
 			return fmt.Errorf("%s: %w", *path, err)
 		}
 		files.Keep = []string{*path}
+		var unseen []unseenRows
+		files.Unseen = func(feature string, rows int64) { unseen = append(unseen, unseenRows{feature, rows}) }
 		finish := startFileJob(cmd, &files, "Encoded")
-		return finish(batch.Transform(cmd.Context(), files, model))
+		summary, err := batch.Transform(cmd.Context(), files, model)
+		if err := finish(summary, err); err != nil {
+			return err
+		}
+		printUnseen(cmd, unseen, summary.Rows)
+		return nil
 	}
 	return cmd
+}
+
+type unseenRows struct {
+	feature string
+	rows    int64
+}
+
+func printUnseen(cmd *cobra.Command, unseen []unseenRows, rows int64) {
+	if rows == 0 || len(unseen) == 0 {
+		return
+	}
+	var shares []string
+	for _, u := range unseen {
+		shares = append(shares, fmt.Sprintf("%s %.1f%% (%s)", u.feature, 100*float64(u.rows)/float64(rows), countOf(u.rows, "row")))
+	}
+	cmd.PrintErrln("Unseen categories:", strings.Join(shares, ", "))
 }

@@ -18,12 +18,39 @@ type Kind string
 
 // The kinds.
 const (
-	AllFiltered Kind = "all_filtered"
-	OnlyOnes    Kind = "only_ones"
+	SplitCategory    Kind = "split_category"
+	SplitID          Kind = "split_id"
+	EarlyKnownAt     Kind = "early_known_at"
+	Time1970         Kind = "time_1970"
+	LabelTimeUnit    Kind = "label_time_unit"
+	RepeatedHour     Kind = "repeated_hour"
+	TimeAhead        Kind = "time_ahead"
+	FarFuture        Kind = "far_future"
+	LabelNoID        Kind = "label_no_id"
+	LabelUnknownID   Kind = "label_unknown_id"
+	LabelTooEarly    Kind = "label_too_early"
+	LabelPastHorizon Kind = "label_past_horizon"
+	Rejected         Kind = "rejected"
+	Unsorted         Kind = "unsorted"
+	AllFiltered      Kind = "all_filtered"
+	OnlyOnes         Kind = "only_ones"
 )
 
-// Kinds lists them all, so that each has its metric from the start.
+// Kinds lists those that a live run can find, so that each has its metric from the start.
+// One that can cause another comes before it.
 var Kinds = []Kind{
+	SplitCategory,
+	SplitID,
+	EarlyKnownAt,
+	Time1970,
+	LabelTimeUnit,
+	RepeatedHour,
+	TimeAhead,
+	FarFuture,
+	LabelNoID,
+	LabelUnknownID,
+	LabelTooEarly,
+	LabelPastHorizon,
 	AllFiltered,
 	OnlyOnes,
 }

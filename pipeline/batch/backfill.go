@@ -89,7 +89,7 @@ func (b Backfill) Run(ctx context.Context) (Summary, error) {
 	// Most inputs are sorted, and the only way to know is to read them. So the
 	// one-pass way is tried first, and given up at the first row out of order.
 	// It cannot wait for final labels, nor take back a visit.
-	if !b.WithLabels && b.Visit == nil {
+	if !b.wantsFinalLabels() {
 		if err := b.attempt(ctx, j, sources, (*backfillRun).stream); !errors.Is(err, errUnsorted) {
 			return j.summary, err
 		}
@@ -97,6 +97,8 @@ func (b Backfill) Run(ctx context.Context) (Summary, error) {
 	err = b.attempt(ctx, j, sources, (*backfillRun).sortAndJoin)
 	return j.summary, err
 }
+
+func (b *Backfill) wantsFinalLabels() bool { return b.WithLabels || b.Visit != nil }
 
 func (b *Backfill) check() error {
 	switch err := encoder.CheckNoise(b.Noise); {
@@ -161,15 +163,19 @@ type backfillRun struct {
 	// snapshot is where the snapshot waits until the other outputs are whole.
 	snapshot *outfile.File
 
-	suspects advice.Suspects
-	evidence advice.Evidence
+	repeats     *codec.Repeats
+	stragglers  advice.Stragglers
+	labelPlaces places
+	// unmatched is nil if no target has a label stream.
+	unmatched *unmatchedLabels
 }
 
 // attempt does the backfill from the start. What it has not committed, the next attempt or the job's close discards.
 func (b *Backfill) attempt(ctx context.Context, j *job, sources []labelSource, encodeAll func(*backfillRun, context.Context) error) (err error) {
 	r := &backfillRun{
 		job: j, options: b, sources: sources, noise: encoder.NewNoise(b.Spec, b.Noise, b.RandomSeed),
-		labels: spill.NewSorter(b.SortMemory), until: noLimit, latest: encoder.MinTime, suspects: advice.SuspectsOf(b.Spec),
+		labels: spill.NewSorter(b.SortMemory), until: noLimit, latest: encoder.MinTime,
+		repeats: j.binder.(*codec.Binder).NewRepeats(),
 	}
 	defer r.labels.Close()
 	if b.Until != nil {
@@ -194,16 +200,27 @@ func (b *Backfill) attempt(ctx context.Context, j *job, sources []labelSource, e
 		return err
 	}
 	r.enc.Hooks.Unmatched = func(int, []byte) { j.summary.Unmatched++ }
-	if err := j.begin(ctx); err != nil {
+	if len(sources) > 0 {
+		r.unmatched = newUnmatchedLabels(len(b.Spec.Targets), b.SortMemory)
+		defer r.unmatched.close()
+		r.enc.Hooks.Missed = r.unmatched.noteMiss
+	}
+	if err := j.begin(ctx, b.Spec, b.Times); err != nil {
 		return err
 	}
+	j.watch.Compare(r.enc.Vocabularies(), advice.InEarlierRows)
 	if err := r.sortLabels(ctx); err != nil {
 		return err
 	}
 	if err := encodeAll(r, ctx); err != nil {
 		return err
 	}
-	j.found.Add(r.evidence.Findings(b.Spec, 1)...)
+	if err := r.explainUnmatched(ctx); err != nil {
+		return err
+	}
+	if b.Until == nil && b.wantsFinalLabels() {
+		j.found.Add(r.stragglers.Findings(b.Spec)...)
+	}
 	if err := j.commit(); err != nil {
 		return err
 	}
@@ -262,13 +279,21 @@ func (r *backfillRun) prefetch(c *chunk, first int) {
 	r.enc.Prefetch(coming)
 }
 
-// admit drops a row that is at or after --until, and reports whether the row is to be encoded.
+// admit drops a row that is at or after --until, looks at the times of any other, and reports whether the row is to be encoded.
 func (r *backfillRun) admit(c *chunk, i int) bool {
 	if !c.Dropped(i) && c.events[i].Time >= r.until {
 		c.Drop(i)
 		r.summary.AfterUntil++
 	}
-	return !c.Dropped(i)
+	if c.Dropped(i) {
+		return false
+	}
+	ev := &c.events[i]
+	w := r.watching(c.first + int64(i))
+	w.Times(ev)
+	w.RepeatedHour(r.repeats.InEvent(c.Values(i), ev))
+	advice.ForgetImpossible(&r.spec, ev, 0)
+	return true
 }
 
 // encode takes the next event in order of time. It reports false for a duplicate.
@@ -277,6 +302,8 @@ func (r *backfillRun) encode(row int64, ev *encoder.Event) (encoder.Result, bool
 		return encoder.Result{}, false, err
 	}
 	r.latest = ev.Time
+	w := r.watching(row)
+	r.stragglers.Note(ev.Time, r.at.String)
 	result, err := r.enc.Encode(ev)
 	if err != nil {
 		if errors.Is(err, encoder.ErrDuplicate) {
@@ -285,11 +312,14 @@ func (r *backfillRun) encode(row int64, ev *encoder.Event) (encoder.Result, bool
 		}
 		return result, false, err
 	}
-	r.evidence.Known.Note(r.suspects, ev)
+	w.Encoded(ev)
+	if r.unmatched != nil {
+		err = r.unmatched.noteEvent(ev)
+	}
 	if r.options.Noise > 0 {
 		r.noise.Add(row, result.Values, result.Support)
 	}
-	return result, true, nil
+	return result, err == nil, err
 }
 
 // finish applies the labels after the last event, saves the snapshot and closes

@@ -7,6 +7,7 @@ import (
 	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/pipeline/internal/advice"
 )
 
 // Fit learns from a table whose rows have no order in time. It encodes that
@@ -51,9 +52,10 @@ func (f *Fit) run(ctx context.Context, j *job, fitter *encoder.Fitter) (err erro
 		}
 		defer model.Abort()
 	}
-	if err := j.begin(ctx); err != nil {
+	if err := j.begin(ctx, f.Spec, timesOf(f.Spec)); err != nil {
 		return err
 	}
+	j.watch.Compare(fitter.Vocabularies(), advice.InEarlierRows)
 	var valid []bool // by row
 	err = j.pass(ctx, "fitting", j.bind, func(c *chunk) error {
 		for i := range c.events {
@@ -64,6 +66,7 @@ func (f *Fit) run(ctx context.Context, j *job, fitter *encoder.Fitter) (err erro
 			if err := fitter.Add(&c.events[i]); err != nil {
 				return err
 			}
+			j.watching(c.first + int64(i)).Encoded(&c.events[i])
 			if j.writer == nil {
 				j.summary.Rows++
 			}
@@ -126,19 +129,27 @@ func Transform(ctx context.Context, files Files, model *encoder.Model) (Summary,
 	if err := j.checkOutputs(nil); err != nil {
 		return Summary{}, err
 	}
-	if err := j.begin(ctx); err != nil {
+	if err := j.begin(ctx, spec, timesOf(spec)); err != nil {
 		return Summary{}, err
 	}
+	j.watch.Compare(model.Vocabularies(), advice.InModel)
+	unseen := model.NewUnseenCounter()
 	err = j.pass(ctx, "encoding", j.bind, func(c *chunk) error {
 		for i := range c.events {
 			if !c.Dropped(i) {
-				model.TransformEvent(c.addedTo(i)[:0], &c.events[i])
+				unseen.TransformEvent(c.addedTo(i)[:0], &c.events[i])
+				j.watching(c.first + int64(i)).Encoded(&c.events[i])
 			}
 		}
 		return nil
 	}, j.write)
 	if err == nil {
 		err = j.commit()
+	}
+	if err == nil && j.Unseen != nil {
+		for feature, rows := range unseen.All {
+			j.Unseen(feature, rows)
+		}
 	}
 	return j.summary, err
 }

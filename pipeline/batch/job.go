@@ -38,6 +38,8 @@ type Files struct {
 	Warn func(Finding)
 	// Strict makes such a mistake fail the job.
 	Strict bool
+	// Unseen, if set, is told by [Transform] how many rows had a category that the model lacks, for each feature.
+	Unseen func(feature string, rows int64)
 }
 
 // Finding is a mistake that the data shows, with a count, an example and the cure.
@@ -68,6 +70,7 @@ func usagef(format string, args ...any) error {
 type job struct {
 	Files
 	in      *table.Input
+	spec    encoder.Spec
 	binder  rowBinder
 	columns []table.Column
 	// skipTombstones leaves out the rows that are null, of events and of labels.
@@ -78,6 +81,10 @@ type job struct {
 	summary Summary
 	// found has the mistakes that this attempt has seen. No stage of a pass but the first may add to it.
 	found finding.List
+	// watch looks for most of them, in one stage at a time. It is looking at the row at.
+	watch  *advice.Watch
+	at     cursor
+	places places
 }
 
 // rowBinder is a [codec.Binder] or a [codec.ReadBinder].
@@ -138,11 +145,14 @@ func (j *job) checkOutputs(inputs []outfile.Input, others ...string) error {
 // Deprecated: jobs check their own outputs. List other files in [Files.Keep].
 func SameFile(a, b string) bool { return outfile.Same(a, b) }
 
-// begin starts the outputs, and the counts, afresh.
-func (j *job) begin(ctx context.Context) (err error) {
+// begin starts the outputs, the counts and the watch afresh.
+func (j *job) begin(ctx context.Context, spec encoder.Spec, times codec.TimeOptions) (err error) {
 	j.abort()
 	j.summary = Summary{}
 	j.found = nil
+	j.watch = advice.NewWatch(spec, times, j.at.String)
+	j.spec = spec
+	j.places = places{}
 	if j.Output.Path != "" {
 		j.writer, err = j.in.NewWriter(ctx, j.Output, j.columns)
 		if err != nil {
@@ -155,8 +165,16 @@ func (j *job) begin(ctx context.Context) (err error) {
 	return err
 }
 
+// watching returns the watch, aimed at a row of the input.
+func (j *job) watching(row int64) *advice.Watch {
+	j.at = cursor{&j.places, row}
+	return j.watch
+}
+
 // warn tells of the mistakes found, and fails if there are any and the job is strict.
 func (j *job) warn() error {
+	evidence := j.watch.Take()
+	j.found.Add(evidence.Findings(j.spec, 1)...)
 	if s := j.summary; s.FilteredRows > 0 && s.Rows+s.Rejected+s.AfterUntil == 0 {
 		j.found.Add(advice.AllFiltered("event.where", s.FilteredRows))
 	}
@@ -220,6 +238,7 @@ func (j *job) reject(b *table.Batch, i int, bindErr error) error {
 // bind is the stage that makes an event of each row that is valid.
 func (j *job) bind(c *chunk) error {
 	j.summary.Empty += int64(c.Empty)
+	j.places.note(&c.Batch, c.first)
 	return j.bindRows(c, func(b *table.Batch, i int, err error) error {
 		if j.skipTombstones && b.IsNull(i) {
 			j.summary.Empty++

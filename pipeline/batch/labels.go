@@ -109,54 +109,65 @@ func (s *labelSource) open(ctx context.Context, j *job) (err error) {
 
 // sortLabels reads every label before r.until into r.labels.
 func (r *backfillRun) sortLabels(ctx context.Context) error {
-	var (
-		arrival encoder.Arrival
-		scratch []byte
-		record  spill.Record
-	)
+	var first int64
 	for _, s := range r.sources {
-		var records, filtered int64
-		err := s.in.NewReader().Each(ctx, func(b *table.Batch) (err error) {
-			records += int64(b.Len())
-			for i := range b.Len() {
-				if b.Dropped(i) && r.passesOver(s, b, i) {
-					records--
-					continue
-				}
-				var bindErr error
-				if !b.Dropped(i) {
-					scratch, bindErr = s.binder.Bind(b.Values(i), &arrival, scratch[:0])
-				}
-				if errors.Is(bindErr, codec.ErrFiltered) {
-					filtered++
-				} else if b.Dropped(i) || bindErr != nil {
-					err = r.reject(b, i, bindErr)
-				} else if arrival.Time < r.until {
-					record = record[:0]
-					record.PutInt(int64(s.target))
-					record.PutFloat(arrival.Value)
-					record.PutBytes(arrival.ID)
-					err = r.labels.Add(arrival.Time, record)
-				}
-				if err != nil {
-					return err
-				}
-			}
-			r.Progress("reading labels", b.Progress, s.in.Size())
-			return nil
-		})
+		records, err := r.readLabels(ctx, s, first)
 		if err != nil {
 			return expr.InLabels(err)
 		}
-		if !s.amongEvents {
-			r.summary.FilteredLabels += filtered
-		}
-		if filtered > 0 && filtered == records {
-			r.found.Add(advice.AllFiltered(fmt.Sprintf("in %s, targets.%s.labels.where", s.path, r.options.Spec.Targets[s.target].Name), records))
-		}
+		first += records
 	}
 	r.summary.Labels = r.labels.Count()
 	return r.labels.Finish()
+}
+
+// readLabels numbers a source's records from first on, and returns how many it has.
+func (r *backfillRun) readLabels(ctx context.Context, s labelSource, first int64) (records int64, err error) {
+	var (
+		arrival    encoder.Arrival
+		scratch    []byte
+		record     spill.Record
+		filtered   int64
+		passedOver int64
+	)
+	repeats := s.binder.NewRepeats()
+	err = s.in.NewReader().Each(ctx, func(b *table.Batch) (err error) {
+		r.labelPlaces.note(b, first+records)
+		for i := range b.Len() {
+			var bindErr error
+			if !b.Dropped(i) {
+				scratch, bindErr = s.binder.Bind(b.Values(i), &arrival, scratch[:0])
+			}
+			if b.Dropped(i) && r.passesOver(s, b, i) {
+				passedOver++
+			} else if errors.Is(bindErr, codec.ErrFiltered) {
+				filtered++
+			} else if b.Dropped(i) || bindErr != nil {
+				err = r.reject(b, i, bindErr)
+			} else if arrival.Time < r.until {
+				r.at = cursor{&r.labelPlaces, first + records}
+				r.watch.Label(s.target, &arrival)
+				r.watch.RepeatedHour(repeats.InLabel(b.Values(i), &arrival))
+				r.unmatched.expect(arrival.ID)
+				record = numberedLabel{first + records, arrival.Time, s.target, arrival.ID}.appendTo(record[:0])
+				record.PutFloat(arrival.Value)
+				err = r.labels.Add(arrival.Time, record)
+			}
+			if err != nil {
+				return err
+			}
+			records++
+		}
+		r.Progress("reading labels", b.Progress, s.in.Size())
+		return nil
+	})
+	if !s.amongEvents {
+		r.summary.FilteredLabels += filtered
+	}
+	if filtered > 0 && filtered == records-passedOver {
+		r.found.Add(advice.AllFiltered(fmt.Sprintf("in %s, targets.%s.labels.where", s.path, r.spec.Targets[s.target].Name), filtered))
+	}
+	return records, err
 }
 
 // passesOver reports whether a row that cannot be read is no fault of the labels.
@@ -170,13 +181,18 @@ func (r *backfillRun) passesOver(s labelSource, b *table.Batch, i int) bool {
 func (r *backfillRun) feedLabels(upTo int64) error {
 	for r.labels.Key() <= upTo {
 		record := r.labels.Record()
-		target := int(record.Int())
-		arrival := encoder.Arrival{Time: r.labels.Key(), Value: record.Float(), ID: record.Bytes()}
+		label := readNumberedLabel(&record)
+		arrival := encoder.Arrival{Time: label.time, Value: record.Float(), ID: label.id}
+		r.at = cursor{&r.labelPlaces, label.number}
+		r.stragglers.Note(label.time, r.at.String)
+		if err := r.unmatched.noteLabel(label); err != nil {
+			return err
+		}
 		// No event comes before this label. Moving the clock keeps a long run of
 		// labels with no event among them from piling up in memory.
 		r.enc.Advance(arrival.Time)
 		r.latest = max(r.latest, arrival.Time)
-		if err := r.enc.Arrive(target, arrival); err != nil {
+		if err := r.enc.Arrive(label.target, arrival); err != nil {
 			return err
 		}
 		if err := r.labels.Advance(); err != nil {

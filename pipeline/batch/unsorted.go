@@ -8,6 +8,7 @@ import (
 	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/internal/spill"
+	"github.com/streamenc/streamenc/pipeline/internal/advice"
 )
 
 // sortAndJoin sorts the events by time, encodes them, sorts the results by row,
@@ -131,7 +132,7 @@ func (r *backfillRun) newResults() *results {
 	s := &results{options: b, values: spill.NewSorter(b.SortMemory), streams: make([]*finalLabels, targets), row: Row{
 		Values: make([]float64, columns), Support: make([]float64, columns), Labels: make([]float64, targets), Mature: make([]bool, targets),
 	}}
-	if !b.WithLabels && b.Visit == nil {
+	if !b.wantsFinalLabels() {
 		return s
 	}
 	for _, i := range streamsOf(b.Spec) {
@@ -203,6 +204,7 @@ func (s *results) join(c *chunk) error {
 			continue
 		}
 		s.row.Event = &c.events[i]
+		advice.ForgetImpossible(&s.options.Spec, s.row.Event, 0)
 		for target, label := range s.row.Event.Labels {
 			if s.streams[target] == nil {
 				s.row.Labels[target] = finalLabel(&s.options.Spec.Targets[target], label)

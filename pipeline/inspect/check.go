@@ -54,6 +54,8 @@ type checker struct {
 	findings []Finding
 	// servers is nil unless Kafka and the registry have answered.
 	servers *servers.Servers
+	// samples is nil until the topics have been read.
+	samples *samples
 	// rate is that of the newest events, and state the size of the recovered shards.
 	rate  float64
 	state encoder.Stats
@@ -180,6 +182,7 @@ func (k *checker) checkTakeover(ctx context.Context, shard int) {
 	for _, warning := range taken.Warnings {
 		k.add(Warning, subject, "%s", warning)
 	}
+	k.compareSpellings(ctx, subject, taken.Replica.Machine())
 	stats := taken.Replica.Machine().Encoder().Stats()
 	k.state.Bytes += stats.Bytes
 	k.state.Files.Count += stats.Files.Count

@@ -59,6 +59,7 @@ func (k *checker) checkSchemas(ctx context.Context) {
 			}
 		}
 	}
+	k.samples = samples
 	k.checkRemovedFeatures(samples.running)
 	k.tryRecords(ctx, samples)
 	k.tryFirstRecords(ctx, samples)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/streamenc/streamenc/internal/finding"
 	"github.com/streamenc/streamenc/internal/kafkarecord"
 	"github.com/streamenc/streamenc/pipeline/internal/layout"
 	"github.com/streamenc/streamenc/pipeline/journal"
@@ -128,15 +129,30 @@ func (k *checker) tryRecords(ctx context.Context, s *samples) {
 		k.add(OK, "records", "the newest %d can be read", count)
 	}
 	for _, f := range t.tally.Findings(k.config.Spec(), 1) {
-		k.add(Warning, "records", "among the newest %d, %v", count, f)
-	}
-	if t.tally.Ahead > 0 {
-		k.add(Warning, "records", "%d of the newest %d are stamped after they reached Kafka, and would take that time instead; "+
-			"check event.time_unit and event.time_zone, or raise order.max_ahead", t.tally.Ahead, count)
+		// The event of such a label may be outside the sample.
+		if f.Kind != finding.LabelUnknownID {
+			k.add(Warning, "records", "among the newest %d, %v", count, f)
+		}
 	}
 	for _, times := range t.times {
 		if span := times[len(times)-1] - times[0]; span > 0 {
 			k.rate += float64(len(times)-1) * 1e6 / float64(span)
 		}
+	}
+}
+
+// compareSpellings finds the values that a shard's state, which may be a seed's, spells otherwise than the newest records.
+func (k *checker) compareSpellings(ctx context.Context, subject string, m *step.Machine) {
+	if k.samples == nil {
+		return
+	}
+	var found finding.List
+	for i, source := range k.samples.setup.Setup.Sources {
+		// Records that cannot be read are for tryRecords to report.
+		more, _ := m.CompareSpellings(ctx, source, k.samples.newest[i])
+		found.Add(more...)
+	}
+	for _, f := range found {
+		k.add(Warning, subject, "%v", f)
 	}
 }

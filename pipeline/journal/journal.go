@@ -65,6 +65,9 @@ type Entry struct {
 	// StatedTimes means that a record read or released has a time that was read as its
 	// schema or its text states, and not as the setup says. Where it is not set, the setup holds.
 	StatedTimes bool `json:"stated_times,omitempty"`
+	// ImpossibleKnownAt means that an event released has a known_at over a year before its own
+	// time, and that its label is never known. Where it is not set, such a label was known with its event.
+	ImpossibleKnownAt bool `json:"impossible_known_at,omitempty"`
 
 	// Late counts the outputs that were late, and DeadLetters the rejections by
 	// reason. They are for people: no step is taken again from them.
@@ -219,7 +222,7 @@ func (e *Entry) lowestFormat() int {
 	switch {
 	case e.Setup != nil:
 		return e.Setup.LowestFormat()
-	case len(e.Outliers) > 0, e.GaveUp > 0, e.FarTimestamps, e.FoundInAnyCase, e.StatedTimes:
+	case len(e.Outliers) > 0, e.GaveUp > 0, e.FarTimestamps, e.FoundInAnyCase, e.StatedTimes, e.ImpossibleKnownAt:
 		return 2
 	}
 	return Format

@@ -174,6 +174,9 @@ func (m *Machine) hold(source int, it *item, now int64, outlier *journal.Outlier
 	it.time, doubtful = m.timeOf(it, now)
 	if it.time != it.stamp {
 		m.tally.Ahead++
+		if m.firstAhead == nil && outlier == nil {
+			m.firstAhead = it.record
+		}
 	}
 	if r.events != nil && it.isLabel {
 		m.tally.countAmongEvents(it)

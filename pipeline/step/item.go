@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/internal/kafkarecord"
 	"github.com/streamenc/streamenc/pipeline/merge"
@@ -27,6 +28,8 @@ type item struct {
 	body    []byte
 	// statesTime and ignoresStated are the result and the argument of [codec.StatedTimes.In].
 	statesTime, ignoresStated bool
+	// repeat is set if one of its times is a local one that the clocks showed twice.
+	repeat codec.Repeat
 
 	// On a topic that has both, a record may be an event, a label, or the two at once.
 	// One that is only a label is aside: it moves no frontier.
@@ -66,6 +69,7 @@ func (m *Machine) recycle(it *item) {
 	it.plan = nil
 	it.keyPlan = nil
 	it.statesTime = false
+	it.repeat = codec.Repeat{}
 	it.ignoresStated = false
 	it.isEvent = false
 	it.isLabel = false

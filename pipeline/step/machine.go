@@ -95,6 +95,7 @@ type Machine struct {
 	// departed means that the state may differ from the live run's, because a
 	// step since the last origin had other rules or other input.
 	departed bool
+	watcher
 
 	// What the current step is writing to.
 	sink      Sink
@@ -106,6 +107,9 @@ type Machine struct {
 	unmatchedBytes int
 	// givingUp means that they are unmatched for want of room.
 	givingUp bool
+	// spared is as in advice.ForgetImpossible, and forgotKnownAt says whether that has changed an event.
+	spared        uint64
+	forgotKnownAt bool
 }
 
 // NewMachine returns one that has seen nothing. It needs [Machine.Configure]
@@ -212,6 +216,7 @@ func (m *Machine) install(number int64, setup journal.Setup, read []int64, front
 	if err := m.installEncoder(); err != nil {
 		return err
 	}
+	m.installWatch()
 	return m.installReaders()
 }
 
@@ -228,7 +233,9 @@ func (m *Machine) installEncoder() (err error) {
 	if m.encoder != old {
 		m.extendsCheckpoint = false
 	}
+	m.encoder.Hooks.Missed = func(miss encoder.Miss) { m.miss = miss }
 	m.encoder.Hooks.Unmatched = m.unmatched
+	m.encoder.Hooks.CameAfter = m.cameAfter
 	if old == nil {
 		return m.placeRows()
 	}

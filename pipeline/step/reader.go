@@ -9,7 +9,6 @@ import (
 
 	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/internal/kafkarecord"
-	"github.com/streamenc/streamenc/pipeline/internal/advice"
 	"github.com/streamenc/streamenc/pipeline/journal"
 )
 
@@ -43,17 +42,18 @@ type reader struct {
 	key            *codec.KeyReader
 	features       codec.Features
 	maxOutputBytes int
-	suspects       advice.Suspects
+	repeats        *codec.Repeats
 
 	// labels has one for each target that reads the topic.
 	labels []labelReader
 }
 
 type labelReader struct {
-	target int
-	timed  bool
-	binder *codec.LabelBinder
-	stated codec.StatedTimes
+	target  int
+	timed   bool
+	binder  *codec.LabelBinder
+	stated  codec.StatedTimes
+	repeats *codec.Repeats
 	// places says where each of the binder's fields is in the reader's.
 	places []int
 	values []codec.Value
@@ -103,7 +103,7 @@ func (r *reader) prepareEvents(rules journal.Rules, setup *journal.Setup) (err e
 		}
 	}
 	r.features = codec.Features{Columns: rules.Spec.Columns(), Nullable: rules.Spec.Nullable(), Prefix: rules.FieldPrefix}
-	r.suspects = advice.SuspectsOf(rules.Spec)
+	r.repeats = r.events.NewRepeats()
 	r.maxOutputBytes = setup.Output.MaxBytes
 	return nil
 }
@@ -117,7 +117,7 @@ func (r *reader) prepareLabels(rules journal.Rules, setup *journal.Setup, topic 
 		if err != nil {
 			return err
 		}
-		l := labelReader{target: i, timed: target.Stream.Time != "", binder: binder, stated: binder.StatedTimes()}
+		l := labelReader{target: i, timed: target.Stream.Time != "", binder: binder, stated: binder.StatedTimes(), repeats: binder.NewRepeats()}
 		for _, field := range binder.Fields() {
 			l.places = append(l.places, r.need(field))
 		}
@@ -233,6 +233,9 @@ func (r *reader) bindEvent(it *item) error {
 	case err != nil:
 		it.event.Time, timeErr = r.events.Time(values)
 	}
+	if err == nil {
+		it.repeat = r.repeats.InEvent(values, &it.event)
+	}
 	it.isEvent = true
 	it.stamp = it.event.Time
 	it.timed = timeErr == nil
@@ -266,6 +269,9 @@ func (r *reader) bindLabels(it *item) error {
 			a.Time, timeErr = timestampOf(it.record)
 		case err != nil:
 			a.Time, timeErr = l.binder.Time(l.values)
+		}
+		if err == nil && it.repeat.Zone == nil {
+			it.repeat = l.repeats.InLabel(l.values, a)
 		}
 		if !it.isLabel {
 			it.isLabel = true

@@ -43,6 +43,7 @@ type RedoOptions struct {
 // should be the journalled one and is not.
 func (m *Machine) RedoWith(ctx context.Context, e *journal.Entry, inputs []Input, o RedoOptions) (Tally, error) {
 	m.begin(o.Sink)
+	m.spared = m.sparedBy(e)
 	var sum uint64
 	for source, input := range inputs {
 		records := input.Records

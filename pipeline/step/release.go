@@ -14,6 +14,11 @@ func (m *Machine) begin(sink Sink) {
 	m.sink = sink
 	m.tally = new(Tally)
 	m.unmatchedBytes = 0
+	m.spared = 0
+	m.forgotKnownAt = false
+	m.firstAhead = nil
+	m.compared = m.compared && m.watches
+	m.watches = false
 }
 
 // Turn is the most records that a step releases without letting go of [Machine.Guard].
@@ -127,6 +132,7 @@ func (m *Machine) encode(r *reader, it *item) error {
 		return nil
 	}
 	it.event.Time = it.time
+	m.screenTimes(it)
 	result, err := m.encoder.Encode(&it.event)
 	// That is no fault of the record's.
 	if errors.Is(err, encoder.ErrFiles) {
@@ -141,7 +147,9 @@ func (m *Machine) encode(r *reader, it *item) error {
 		return nil
 	}
 	m.tally.Encoded++
-	m.tally.evidence.Known.Note(r.suspects, &it.event)
+	if m.watches {
+		m.watching(it.record).Encoded(&it.event)
+	}
 	if result.Late {
 		m.tally.Late++
 	}
@@ -166,6 +174,7 @@ func (m *Machine) arrive(r *reader, it *item) error {
 		if it.unwanted&(1<<i) != 0 {
 			continue
 		}
+		m.watchLabel(it, l.target, &it.arrivals[i])
 		a := it.arrivals[i]
 		a.Ref = m.packed
 		if a.Time == it.stamp {

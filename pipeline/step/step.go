@@ -43,6 +43,7 @@ func (b *budget) used(of Limits) float64 {
 func (m *Machine) Step(ctx context.Context, in *merge.Inbox, now int64, limits Limits, sink Sink) (*journal.Entry, Tally, error) {
 	e := &journal.Entry{Number: m.number + 1, Now: now}
 	m.begin(sink)
+	m.watches = true
 	a := &admission{machine: m, inbox: in, entry: e, limits: limits, toRead: budget{limits.Records, limits.Bytes}}
 	toRelease := a.toRead
 	var last merge.Mark
@@ -99,6 +100,8 @@ func (m *Machine) Step(ctx context.Context, in *merge.Inbox, now int64, limits L
 	m.tally.Fill = max(a.toRead.used(limits), toRelease.used(limits))
 	e.Clock = m.Clock()
 	e.Outputs = m.tally.Encoded
+	e.ImpossibleKnownAt = m.forgotKnownAt
+	m.takeEvidence()
 	m.advanceTo(e)
 	return e, *m.tally, nil
 }

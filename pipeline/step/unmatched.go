@@ -2,8 +2,11 @@ package step
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 
+	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/pipeline/internal/advice"
 	"github.com/streamenc/streamenc/pipeline/merge"
 )
 
@@ -12,8 +15,16 @@ import (
 const mostUnmatched = 64 << 20
 
 // unmatched is the encoder's hook. A label that came from a seed has no record.
-func (m *Machine) unmatched(target int, ref []byte) {
+func (m *Machine) unmatched(_ int, ref []byte) {
 	record, err := parseRecord(bytes.Clone(ref))
+	label := unmatchedOf(&m.miss)
+	// With shards, a label whose event is not known here is most likely another shard's.
+	if m.watches && (m.setup.Shards == 1 || label.EventTime != encoder.Never) {
+		event := m.watched
+		m.watched = record
+		m.watch.Unmatched(&label)
+		m.watched = event
+	}
 	if err != nil || m.setup.Shards != 1 {
 		return
 	}
@@ -22,12 +33,23 @@ func (m *Machine) unmatched(target int, ref []byte) {
 		m.tally.Unsent++
 		return
 	}
-	t := m.rules.Spec.Targets[target]
-	err = fmt.Errorf("no event with this %s was open to labels of %s", t.Stream.ID, t.Name)
+	err = errors.New(m.watch.Why(&label))
 	if m.givingUp {
 		err = fmt.Errorf("%w, and more than limits.waiting_labels were waiting for one", err)
 	}
 	m.report(&Rejection{record, Unmatched, err})
+}
+
+// cameAfter is the encoder's hook for the event of a label that has had its dead letter.
+func (m *Machine) cameAfter(miss encoder.Miss) {
+	if m.watches {
+		m.watch.Unmatched(new(unmatchedOf(&miss)))
+	}
+}
+
+func unmatchedOf(miss *encoder.Miss) advice.Unmatched {
+	id, whole := miss.ID()
+	return advice.Unmatched{Target: miss.Target, ID: id, LongID: !whole, Time: miss.Time, EventTime: miss.EventTime}
 }
 
 // giveUpLabels brings the labels that wait for an event down to the setup's

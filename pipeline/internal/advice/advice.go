@@ -14,8 +14,9 @@ import (
 // Evidence is what some records have shown. It adds up over steps and shards,
 // and a copy is independent of its original. The zero value has seen none.
 type Evidence struct {
-	// Known shows a mistake only as a whole: one more record can disprove it.
-	Known KnownLabels
+	// These show a mistake only as a whole: one more record can disprove it.
+	known knownLabels
+	times timeSpan
 	// found has the mistakes that a single record proves. Copies share it, so it is never changed.
 	found *finding.List
 }
@@ -39,13 +40,37 @@ func (e *Evidence) proven() finding.List {
 
 // Add takes in what other records have shown.
 func (e *Evidence) Add(other Evidence) {
-	e.Known.add(other.Known)
+	e.known.add(other.known)
+	e.times.add(other.times)
 	e.Note(other.proven()...)
 }
 
 // Findings lists the mistakes. Those that rest on all records being alike need at least so many.
 func (e *Evidence) Findings(spec encoder.Spec, least int) finding.List {
-	return append(e.proven(), e.Known.findings(spec, least)...)
+	proven := slices.DeleteFunc(e.proven(), func(f finding.Finding) bool { return f.Kind == finding.LabelTimeUnit && !e.times.isRecent() })
+	found := slices.Concat(e.times.findings(least), proven, e.known.findings(spec, least))
+	slices.SortStableFunc(found, func(a, b finding.Finding) int {
+		return slices.Index(finding.Kinds, a.Kind) - slices.Index(finding.Kinds, b.Kind)
+	})
+	return found
+}
+
+// Ahead is the finding for records whose time is later than they reached Kafka.
+func Ahead(records int64, example string) finding.Finding {
+	return finding.Finding{
+		Kind: finding.TimeAhead, Count: records, Noun: "record", Example: example,
+		Problem: "records are stamped after they reached Kafka, and take that time instead",
+		Cure:    "correct them, check event.time_unit and event.time_zone, or raise order.max_ahead",
+	}
+}
+
+// Outliers is the finding for such records amid history.
+func Outliers(records int64, example string) finding.Finding {
+	return finding.Finding{
+		Kind: finding.FarFuture, Count: records, Noun: "record", Example: example,
+		Problem: "a record is dated far ahead of the history around it, and does not move the clock; if it is an event, it is late",
+		Cure:    "correct its producer",
+	}
 }
 
 // AllFiltered is the finding for an input of which a where, named by its key, has kept nothing.

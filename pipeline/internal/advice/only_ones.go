@@ -9,31 +9,31 @@ import (
 	"github.com/streamenc/streamenc/internal/finding"
 )
 
-// Suspects is a set of targets, with a bit for each, that learn only from the
+// suspects is a set of targets, with a bit for each, that learn only from the
 // events which have a known time. If that time is set only when something has
 // happened, as for a click, they never see a 0.
-type Suspects uint64
+type suspects uint64
 
-// SuspectsOf returns the targets that have known_at and no default.
-func SuspectsOf(spec encoder.Spec) (suspects Suspects) {
+// suspectsOf returns the targets that have known_at and no default.
+func suspectsOf(spec encoder.Spec) (found suspects) {
 	for i, t := range spec.Targets {
 		if t.KnownAt != "" && t.Default == nil && t.Type != encoder.Multiclass {
-			suspects |= 1 << i
+			found |= 1 << i
 		}
 	}
-	return suspects
+	return found
 }
 
-// KnownLabels notes which labels the [Suspects] have learned. The zero value has seen none.
-type KnownLabels struct {
-	withOne, withOther Suspects
+// knownLabels notes which labels the [suspects] have learned. The zero value has seen none.
+type knownLabels struct {
+	withOne, withOther suspects
 	count              int
 }
 
-// Note looks at an event that has been encoded.
-func (k *KnownLabels) Note(suspects Suspects, ev *encoder.Event) {
-	for ; suspects != 0; suspects &= suspects - 1 {
-		target := bits.TrailingZeros64(uint64(suspects))
+// note looks at an event that has been encoded.
+func (k *knownLabels) note(left suspects, ev *encoder.Event) {
+	for ; left != 0; left &= left - 1 {
+		target := bits.TrailingZeros64(uint64(left))
 		label := &ev.Labels[target]
 		if label.KnownAt == encoder.Never || math.IsNaN(label.Value) {
 			continue
@@ -47,14 +47,14 @@ func (k *KnownLabels) Note(suspects Suspects, ev *encoder.Event) {
 	}
 }
 
-func (k *KnownLabels) add(other KnownLabels) {
+func (k *knownLabels) add(other knownLabels) {
 	k.withOne |= other.withOne
 	k.withOther |= other.withOther
 	k.count += other.count
 }
 
 // findings names each target whose known labels have all been 1, if at least so many have been seen.
-func (k *KnownLabels) findings(spec encoder.Spec, least int) (found finding.List) {
+func (k *knownLabels) findings(spec encoder.Spec, least int) (found finding.List) {
 	for i, t := range spec.Targets {
 		if k.count >= least && (k.withOne&^k.withOther)&(1<<i) != 0 {
 			found.Add(finding.Finding{

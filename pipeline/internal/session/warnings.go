@@ -30,6 +30,4 @@ func (w *warnings) about(log *slog.Logger, now time.Time, t *step.Tally) {
 	warn(t.Forced, "releasing events before order.wait has passed, which may make others late; raise limits.held and limits.memory, or lower order.wait")
 	warn(t.Unsent, "too many labels proved unmatched at once; some are only counted, and get no dead letter", "labels", t.Unsent)
 	warn(t.GaveUp, "giving up on the oldest labels that have no event, as unmatched; check their ids, or raise limits.waiting_labels", "labels", t.GaveUp)
-	warn(t.Outliers, "a record is dated far ahead of the history around it, and does not move the clock; if it is an event, it is late. Correct its producer",
-		"record", t.LastOutlier, "records", t.Outliers)
 }

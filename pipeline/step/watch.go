@@ -1,0 +1,131 @@
+package step
+
+import (
+	"context"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/streamenc/streamenc/codec"
+	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/finding"
+	"github.com/streamenc/streamenc/internal/kafkarecord"
+	"github.com/streamenc/streamenc/pipeline/internal/advice"
+	"github.com/streamenc/streamenc/pipeline/journal"
+)
+
+// A machine watches the records of new steps for mistakes. That changes no outcome,
+// and nothing of it is saved. A step that is taken again has been told of already.
+
+// watcher is a machine's part in that.
+type watcher struct {
+	watch *advice.Watch
+	// watches is set during a new step. Compared is unset once the state has changed unwatched.
+	watches, compared bool
+	// watched is the record being looked at, and firstAhead the step's first whose time was replaced.
+	watched, firstAhead *kgo.Record
+	// miss is the label that the encoder is giving up.
+	miss encoder.Miss
+}
+
+// installWatch starts afresh, for new rules or a new encoder.
+func (m *Machine) installWatch() {
+	m.watcher = watcher{watch: advice.NewWatch(m.rules.Spec, codec.TimeOptions(m.setup.Times), m.watchedPlace)}
+}
+
+// watching returns the watch, aimed at a record. The caller holds the guard.
+func (m *Machine) watching(record *kgo.Record) *advice.Watch {
+	if !m.compared {
+		m.compared = true
+		m.watch.Compare(m.encoder.Vocabularies(), advice.InState)
+		m.watch.OpenEvents(m.encoder.OpenIDs)
+	}
+	m.watched = record
+	return m.watch
+}
+
+func (m *Machine) watchedPlace() string {
+	if m.watched == nil {
+		return "a label whose record is not kept"
+	}
+	return kafkarecord.Place(m.watched)
+}
+
+// takeEvidence ends a new step's watching.
+func (m *Machine) takeEvidence() {
+	t := m.tally
+	t.evidence = m.watch.Take()
+	if t.Outliers > 0 {
+		t.evidence.Note(advice.Outliers(int64(t.Outliers), t.LastOutlier))
+	}
+	if m.firstAhead != nil {
+		t.evidence.Note(advice.Ahead(int64(t.Ahead-t.Outliers), kafkarecord.Place(m.firstAhead)))
+	}
+	m.watched = nil
+}
+
+// screenTimes looks at the times of an event that is about to be encoded, and keeps an impossible
+// one from leaking its label. A journalled step does that only if its entry says that it did.
+func (m *Machine) screenTimes(it *item) {
+	if m.watches {
+		w := m.watching(it.record)
+		w.Times(&it.event)
+		w.RepeatedHour(it.repeat)
+	}
+	if advice.ForgetImpossible(&m.rules.Spec, &it.event, m.spared) {
+		m.forgotKnownAt = true
+	}
+}
+
+// watchLabel looks at one of a record's labels. Every shard reads them all, so only the first looks.
+func (m *Machine) watchLabel(it *item, target int, a *encoder.Arrival) {
+	if !m.watches || m.setup.Shard != 0 {
+		return
+	}
+	w := m.watching(it.record)
+	w.Label(target, a)
+	w.RepeatedHour(it.repeat)
+	it.repeat = codec.Repeat{} // the record counts once
+}
+
+// sparedBy returns the targets whose known times a journalled step took as they
+// were. A known_at that only an override has was never taken so.
+func (m *Machine) sparedBy(e *journal.Entry) (spared uint64) {
+	for i, t := range m.rules.Spec.Targets {
+		journalled := slices.ContainsFunc(m.setup.Spec.Targets, func(o encoder.Target) bool { return o.KnownAt == t.KnownAt })
+		if journalled && !e.ImpossibleKnownAt {
+			spared |= 1 << i
+		}
+	}
+	return spared
+}
+
+// CompareSpellings returns what records of a source would show if they came now:
+// the values that the state has under another spelling. It changes no state.
+func (m *Machine) CompareSpellings(ctx context.Context, source journal.Source, records []*kgo.Record) (finding.List, error) {
+	r, err := m.openReader(source)
+	if err != nil || r == nil {
+		return nil, err
+	}
+	for _, record := range records {
+		it := item{record: record}
+		if err := r.parse(ctx, &it); err != nil {
+			return nil, err
+		}
+		if it.rejection != nil {
+			continue
+		}
+		if it.isEvent {
+			m.watching(record).Encoded(&it.event)
+		}
+		for i, l := range r.labels {
+			if it.unwanted&(1<<i) == 0 {
+				m.watching(record).Label(l.target, &it.arrivals[i])
+			}
+		}
+	}
+	evidence := m.watching(nil).Take()
+	return slices.DeleteFunc(evidence.Findings(m.rules.Spec, 1), func(f finding.Finding) bool {
+		return f.Kind != finding.SplitCategory && f.Kind != finding.SplitID
+	}), nil
+}
