@@ -217,6 +217,7 @@ linters:
             - github.com/streamenc/streamenc/pipeline/step
             - github.com/streamenc/streamenc/pipeline/connect
             - github.com/streamenc/streamenc/pipeline/history
+            - github.com/streamenc/streamenc/pipeline/internal/advice
             - github.com/streamenc/streamenc/pipeline/internal/copymark
             - github.com/streamenc/streamenc/pipeline/internal/stored
             - github.com/streamenc/streamenc/pipeline/internal/layout

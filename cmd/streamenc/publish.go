@@ -33,6 +33,8 @@ func newPublishCommand() *cobra.Command {
 	flags.IntVar(&options.Partitions, "partitions", 1, "the `number` of partitions, if the topic is created")
 	flags.StringVar(&options.Key, "key", "", "key and partition the records by this `field` (default for the input: partitioned_by)")
 	flags.BoolVar(&options.NewSchema, "new-schema", false, "register the file's own schema, even if the subject has one")
+	flags.BoolVar(&options.Sort, "sort", false, "send the rows in order of time")
+	strictFlag(cmd, &options.Strict)
 	cobra.CheckErr(cmd.MarkFlagRequired("input"))
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -45,6 +47,7 @@ func newPublishCommand() *cobra.Command {
 		}
 		start := time.Now()
 		options.Stdin = cmd.InOrStdin()
+		options.Warner = warningPrinter{cmd}
 		done, err := feed.Publish(cmd.Context(), cfg, options)
 		if errors.As(err, new(*table.UsageError)) {
 			return usage(err)
@@ -54,11 +57,11 @@ func newPublishCommand() *cobra.Command {
 		}
 		_, _ = fmt.Fprintf(cmd.ErrOrStderr(), "Published %s in %.1f s, to %s with %s\n",
 			countOf(done.Records, "record"), time.Since(start).Seconds(), done.Topic, done.Schema)
-		if done.Unsorted > 0 {
-			cmd.PrintErrf("Warning: the file is not in order of %s, so a live run may take up to %s as late, and give other values than backfill. Sort it, oldest first.\n",
-				cfg.Event.Time, countOf(done.Unsorted, "event"))
-		}
 		return nil
 	}
 	return cmd
 }
+
+type warningPrinter struct{ cmd *cobra.Command }
+
+func (w warningPrinter) Warn(f feed.Finding) { printWarnings(w.cmd, []string{f.String()}) }

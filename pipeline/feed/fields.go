@@ -36,8 +36,9 @@ func (f *topicFields) add(b binder, times, classes []string) {
 	}
 }
 
-func fieldsRead(c *config.Config, topic string) (fields topicFields, err error) {
-	if c.Kafka.OnMissingField == "missing" || c.Kafka.OnMissingField == "reject" {
+// fieldsRead lists none if the config lets records lack them, unless the caller insists.
+func fieldsRead(c *config.Config, topic string, insist bool) (fields topicFields, err error) {
+	if !insist && (c.Kafka.OnMissingField == "missing" || c.Kafka.OnMissingField == "reject") {
 		return fields, nil
 	}
 	spec := c.Spec()
@@ -71,34 +72,4 @@ func fieldsRead(c *config.Config, topic string) (fields topicFields, err error) 
 		fields.add(events, times, classes)
 	}
 	return fields, nil
-}
-
-// eventTimes returns a function that gives a row's time, if the row is an event
-// and has one that can be read.
-func (r *rows) eventTimes(c *config.Config, topic string) (func(row []codec.Value) (int64, bool), error) {
-	spec := c.Spec()
-	b, err := codec.NewBinder(encoder.Spec{Time: spec.Time, Where: spec.Where, Derived: spec.Derived, TimeFields: spec.TimeFields}, codec.TimeOptions(c.Times()))
-	if err != nil {
-		return nil, err
-	}
-	var places []int
-	for _, name := range b.Fields() {
-		places = append(places, slices.Index(r.fields, name))
-	}
-	if topic != c.Kafka.Input || spec.Time == "" || slices.Contains(places, -1) {
-		return func([]codec.Value) (int64, bool) { return 0, false }, nil
-	}
-	var (
-		values  = make([]codec.Value, len(places))
-		ev      encoder.Event
-		scratch []byte
-	)
-	return func(row []codec.Value) (int64, bool) {
-		for i, place := range places {
-			values[i] = row[place]
-		}
-		var err error
-		scratch, err = b.Bind(values, &ev, scratch[:0])
-		return ev.Time, err == nil
-	}, nil
 }

@@ -15,7 +15,6 @@ import (
 
 	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/config"
-	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/pipeline/connect"
 	"github.com/streamenc/streamenc/pipeline/internal/retry"
 	"github.com/streamenc/streamenc/pipeline/kafka"
@@ -35,12 +34,17 @@ type PublishOptions struct {
 	Key string
 	// NewSchema registers the file's own schema even if the subject has one.
 	NewSchema bool
+	// Sort sends the rows in order of time.
+	Sort bool
+	// Warner, if set, is told of each mistake that the rows show, before any is sent. With Strict, none is then sent.
+	Warner Warner
+	Strict bool
 }
 
 // Published is what [Publish] did.
 type Published struct {
 	Topic string
-	// Unsorted counts the events that came more than order.wait after a later one.
+	// Unsorted counts the records that were sent more than order.wait after a later one.
 	Unsorted int64
 	Records  int64
 	// Schema names the schema that was used, and where it came from.
@@ -54,7 +58,7 @@ const (
 	recordOverhead = 100
 )
 
-// Publish writes each row of a file to a topic, in order. Every row is checked
+// Publish writes each row of a file to a topic. Every row is checked
 // before the first is sent, so a bad file leaves nothing half published.
 //
 // Records are stamped with the present time, not the event's: a broker deletes
@@ -83,28 +87,37 @@ func Publish(ctx context.Context, c *config.Config, o PublishOptions) (Published
 	defer rows.input.Close()
 	done.Schema = rows.schema.String()
 
-	timeOf, err := rows.eventTimes(c, o.Topic)
+	review, err := newReview(c, o.Topic, rows.fields)
 	if err != nil {
 		return done, err
 	}
+	if o.Sort && !review.isTimed() {
+		return done, &table.UsageError{Problem: fmt.Sprintf("--sort needs the time of topic %s's records; set event.time, or labels.time for a label topic", o.Topic)}
+	}
+	sorted := newSortedRecords()
+	defer sorted.Close()
 	largest := 0
-	latest := encoder.MinTime
 	var tooLarge *table.RowError
 	if err := rows.each(ctx, func(b *table.Batch, i int, key, body []byte) error {
 		if size := len(key) + len(body) + recordOverhead; size > largest {
 			largest = size
 			tooLarge = b.Fault(i, "", "")
 		}
-		// A time that cannot be read is for the pipeline to reject.
-		if at, ok := timeOf(b.Values(i)); ok {
-			latest = max(latest, at)
-			if latest-at > time.Duration(c.Order.Wait).Microseconds() {
-				done.Unsorted++
-			}
+		at, timed := review.look(b, i, rows.values)
+		if o.Sort {
+			return sorted.add(at, timed, key, body)
 		}
 		return nil
 	}); err != nil {
 		return done, err
+	}
+	if err := review.tell(&o); err != nil {
+		return done, err
+	}
+	records := sorted.each
+	if !o.Sort {
+		done.Unsorted = review.unsorted
+		records = rows.inFileOrder
 	}
 	if _, err := cluster.Ensure(ctx, o.Topic, max(o.Partitions, 1), nil, nil); err != nil {
 		return done, err
@@ -127,7 +140,7 @@ func Publish(ctx context.Context, c *config.Config, o PublishOptions) (Published
 		return done, err
 	}
 	defer client.Close()
-	done.Records, err = send(ctx, client, rows, frame)
+	done.Records, err = send(ctx, client, records, frame)
 	if err != nil {
 		return done, fmt.Errorf("publish to %s stopped with %d records confirmed, which running it again would repeat: %w", o.Topic, done.Records, err)
 	}
@@ -135,7 +148,7 @@ func Publish(ctx context.Context, c *config.Config, o PublishOptions) (Published
 }
 
 // send returns the number of records that the brokers confirmed.
-func send(ctx context.Context, client *kgo.Client, rows *rows, frame []byte) (int64, error) {
+func send(ctx context.Context, client *kgo.Client, each func(context.Context, func(key, body []byte)) error, frame []byte) (int64, error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	var confirmed atomic.Int64
@@ -156,11 +169,10 @@ func send(ctx context.Context, client *kgo.Client, rows *rows, frame []byte) (in
 			}
 		}
 	}()
-	err := rows.each(ctx, func(_ *table.Batch, _ int, key, body []byte) error {
+	err := each(ctx, func(key, body []byte) {
 		// The value is never nil, which would make it a tombstone.
 		value := append(append(make([]byte, 0, len(frame)+len(body)), frame...), body...)
 		client.Produce(ctx, &kgo.Record{Key: slices.Clone(key), Value: value}, check)
-		return nil
 	})
 	flushed := client.Flush(ctx)
 	return confirmed.Load(), cmp.Or(context.Cause(ctx), err, flushed)

@@ -22,6 +22,8 @@ type rows struct {
 	// first exact of them are categories and ids, whose spelling matters.
 	fields []string
 	exact  int
+	// values has those of the row that [rows.each] is giving, as its record has them.
+	values []codec.Value
 	// key is nil if the records have none.
 	key *codec.KeyReader
 
@@ -33,7 +35,7 @@ type rows struct {
 }
 
 func openRows(ctx context.Context, c *config.Config, o PublishOptions) (*rows, error) {
-	read, err := fieldsRead(c, o.Topic)
+	read, err := fieldsRead(c, o.Topic, o.Sort || o.Strict)
 	if err != nil {
 		return nil, err
 	}
@@ -139,6 +141,7 @@ func (r *rows) chooseSchema(ctx context.Context, c *config.Config, o PublishOpti
 func (r *rows) each(ctx context.Context, do func(b *table.Batch, i int, key, body []byte) error) error {
 	var converted, scratch, before, after, key []byte
 	values := make([]codec.Value, len(r.fields))
+	r.values = values
 	return r.input.EachAvro(ctx, func(b *table.Batch, i int, body []byte) (err error) {
 		if r.converter != nil {
 			converted, err = r.converter.Append(converted[:0], body)
