@@ -33,6 +33,7 @@ const (
 	Rejected         Kind = "rejected"
 	Unsorted         Kind = "unsorted"
 	AllFiltered      Kind = "all_filtered"
+	NeverMet         Kind = "never_met"
 	OnlyOnes         Kind = "only_ones"
 )
 
@@ -52,6 +53,7 @@ var Kinds = []Kind{
 	LabelTooEarly,
 	LabelPastHorizon,
 	AllFiltered,
+	NeverMet,
 	OnlyOnes,
 }
 

@@ -163,6 +163,7 @@ type backfillRun struct {
 	// snapshot is where the snapshot waits until the other outputs are whole.
 	snapshot *outfile.File
 
+	met         advice.MetConditions
 	repeats     *codec.Repeats
 	stragglers  advice.Stragglers
 	labelPlaces places
@@ -221,6 +222,7 @@ func (b *Backfill) attempt(ctx context.Context, j *job, sources []labelSource, e
 	if b.Until == nil && b.wantsFinalLabels() {
 		j.found.Add(r.stragglers.Findings(b.Spec)...)
 	}
+	j.found.Add(r.met.Findings(b.Spec)...)
 	if err := j.commit(); err != nil {
 		return err
 	}
@@ -319,6 +321,7 @@ func (r *backfillRun) encode(row int64, ev *encoder.Event) (encoder.Result, bool
 	if r.options.Noise > 0 {
 		r.noise.Add(row, result.Values, result.Support)
 	}
+	r.met.Note(ev)
 	return result, err == nil, err
 }
 
