@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -114,6 +115,7 @@ func (c comparison) WantSameTopics(features string) (outputs, deadLetters int) {
 		// A dead letter is stamped when it is written, and has no set partition.
 		letters := c.Read(name + "-rejected")
 		for i, letter := range letters {
+			withoutCause(letter)
 			letters[i] = &kgo.Record{Key: letter.Key, Value: letter.Value, Headers: letter.Headers}
 		}
 		rejected = append(rejected, slices.Sorted(slices.Values(describeRecords(letters))))
@@ -124,6 +126,15 @@ func (c comparison) WantSameTopics(features string) (outputs, deadLetters int) {
 		c.t.Fatal("neither build gave any output")
 	}
 	return len(output[0]), len(rejected[0])
+}
+
+// withoutCause cuts from an unmatched label's dead letter the cause, which the release does not give.
+func withoutCause(letter *kgo.Record) {
+	for i, h := range letter.Headers {
+		if h.Key == "streamenc-error" && header(letter, "streamenc-reason") == "unmatched" {
+			letter.Headers[i].Value, _, _ = bytes.Cut(h.Value, []byte("; "))
+		}
+	}
 }
 
 // samePartitions is how many partitions the compared pipelines' input and output have.

@@ -107,6 +107,7 @@ type Machine struct {
 	unmatchedBytes int
 	// givingUp means that they are unmatched for want of room.
 	givingUp bool
+	misses   misses
 	// spared is as in advice.ForgetImpossible, and forgotKnownAt says whether that has changed an event.
 	spared        uint64
 	forgotKnownAt bool
@@ -233,7 +234,7 @@ func (m *Machine) installEncoder() (err error) {
 	if m.encoder != old {
 		m.extendsCheckpoint = false
 	}
-	m.encoder.Hooks.Missed = func(miss encoder.Miss) { m.miss = miss }
+	m.encoder.Hooks.Missed = func(miss encoder.Miss) { m.misses.last = miss }
 	m.encoder.Hooks.Unmatched = m.unmatched
 	m.encoder.Hooks.CameAfter = m.cameAfter
 	if old == nil {

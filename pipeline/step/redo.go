@@ -79,6 +79,7 @@ func (m *Machine) RedoWith(ctx context.Context, e *journal.Entry, inputs []Input
 		m.giveUpSome(e.GaveUp)
 		err = m.Err()
 	}
+	m.reportMisses()
 	m.advanceTo(e)
 	if err == nil && !m.departed {
 		err = m.checkOutcome(e)

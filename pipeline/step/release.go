@@ -14,6 +14,7 @@ func (m *Machine) begin(sink Sink) {
 	m.sink = sink
 	m.tally = new(Tally)
 	m.unmatchedBytes = 0
+	m.misses = misses{}
 	m.spared = 0
 	m.forgotKnownAt = false
 	m.firstAhead = nil

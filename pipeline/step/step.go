@@ -89,6 +89,7 @@ func (m *Machine) Step(ctx context.Context, in *merge.Inbox, now int64, limits L
 	if err := m.Err(); err != nil {
 		return nil, Tally{}, err
 	}
+	m.reportMisses()
 
 	e.Read = a.positions()
 	if e.Released == nil && e.GaveUp == 0 && slices.Equal(e.Read, m.read) {

@@ -24,8 +24,6 @@ type watcher struct {
 	watches, compared bool
 	// watched is the record being looked at, and firstAhead the step's first whose time was replaced.
 	watched, firstAhead *kgo.Record
-	// miss is the label that the encoder is giving up.
-	miss encoder.Miss
 }
 
 // installWatch starts afresh, for new rules or a new encoder.
@@ -86,6 +84,17 @@ func (m *Machine) watchLabel(it *item, target int, a *encoder.Arrival) {
 	w.Label(target, a)
 	w.RepeatedHour(it.repeat)
 	it.repeat = codec.Repeat{} // the record counts once
+}
+
+// watchMiss counts an unmatched label by its cause. It may come amid the look at an event.
+func (m *Machine) watchMiss(miss encoder.Miss, record *kgo.Record) {
+	if !m.watches {
+		return
+	}
+	event := m.watched
+	m.watched = record
+	m.watch.Unmatched(unmatchedOf(&miss))
+	m.watched = event
 }
 
 // sparedBy returns the targets whose known times a journalled step took as they

@@ -100,23 +100,40 @@ func TestADeadLetterSaysWhyItsLabelIsUnmatched(t *testing.T) {
 	setup.Spec.Targets[0].Stream = &encoder.Stream{ID: "id", Time: "time", Value: new(1.0), Horizon: 2 * time.Hour, Early: time.Hour}
 	setup.LabelTopics = map[string]string{"fraud": "labels"}
 	setup.Sources = append(setup.Sources, journal.Source{Topic: "labels", Labels: true})
-	r := wordsRig(t, setup,
-		[]string{"time=2024-03-01T09:00 id=old shop=a", "time=2024-03-02T09:00 id=other shop=a", "time=2024-03-02T10:00 id=new shop=a"},
-		[]string{"time=2024-03-01T14:00 id=old", "time=2024-03-01T15:00 id=", "time=2024-03-01T16:00 id=nobody", "time=2024-03-02 id=new"})
-	var got causes
-	_, tally, err := r.Step(t.Context(), r.inbox, r.now*1e6, roomy, &got)
-	must(t, err)
-	want := causes{
-		"past the horizon: this label of fraud is 5h after its event, and labels.horizon is 2h",
-		"no id: this label of fraud has no id",
-		"no event with this id was open to labels of fraud",
-		"no event with this id was open to labels of fraud; its time is a date with no hour, so it may be too early for an event of that day",
+	for _, c := range []struct {
+		name       string
+		perStep    int
+		early      string
+		unknownIDs int
+	}{
+		{"the early label's event is in its step", 1000, "too early: this label of fraud is 10h before its event, and labels.early is 60m", 1},
+		{"it is in a later one", 1, "its time is a date with no hour, so it may be too early for an event of that day", 2},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			r := wordsRig(t, setup,
+				[]string{"time=2024-03-01T09:00 id=old shop=a", "time=2024-03-02T09:00 id=other shop=a", "time=2024-03-02T10:00 id=new shop=a"},
+				[]string{"time=2024-03-01T14:00 id=old", "time=2024-03-01T15:00 id=", "time=2024-03-01T16:00 id=nobody", "time=2024-03-02 id=new"})
+			var got causes
+			for more := true; more; {
+				entry, tally, err := r.Step(t.Context(), r.inbox, r.now*1e6, step.Limits{Records: c.perStep, Bytes: 1 << 20, Held: 1 << 20}, &got)
+				must(t, err)
+				r.tally.Add(tally)
+				more = entry != nil
+			}
+			const unmatched = "no event with this id was open to labels of fraud"
+			want := causes{
+				unmatched + "; past the horizon: this label of fraud is 5h after its event, and labels.horizon is 2h",
+				unmatched + "; no id: this label of fraud has no id",
+				unmatched,
+				unmatched + "; " + c.early,
+			}
+			if letters := slices.DeleteFunc(got, func(said string) bool { return said == "0" }); !slices.Equal(letters, want) {
+				t.Errorf("got %q", letters)
+			}
+			r.wantFindings(map[string]string{
+				"label_past_horizon 1": `"old" at labels/0@0`, "label_no_id 1": "labels/0@1", "label_too_early 1": "by 10h",
+				fmt.Sprint("label_unknown_id ", c.unknownIDs): `"nobody" at labels/0@2`,
+			})
+		})
 	}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %q", got)
-	}
-	r.tally = tally
-	r.wantFindings(map[string]string{
-		"label_past_horizon 1": `"old" at labels/0@0`, "label_no_id 1": "labels/0@1", "label_unknown_id 2": `"nobody" at labels/0@2`, "label_too_early 1": "by 10h",
-	})
 }

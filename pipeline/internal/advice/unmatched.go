@@ -48,7 +48,7 @@ func (u *Unmatched) cause() cause {
 	return pastHorizon
 }
 
-// Why gives the cause in words, for a dead letter or a file of rejects.
+// Why gives the cause in words, for a dead letter or a file of rejects. It is empty if nothing is known.
 func (w *Watch) Why(u *Unmatched) string {
 	t := &w.spec.Targets[u.Target]
 	switch u.cause() {
@@ -63,11 +63,10 @@ func (w *Watch) Why(u *Unmatched) string {
 		return fmt.Sprintf("past the horizon: this label of %s is %s after its event, and labels.horizon is %s",
 			t.Name, spanText(u.Time-u.EventTime), spanText(t.Stream.Horizon.Microseconds()))
 	default:
-		why := fmt.Sprintf("no event with this %s was open to labels of %s", t.Stream.ID, t.Name)
 		if w.isDate(t, u.Time) {
-			why += "; its time is a date with no hour, so it may be too early for an event of that day"
+			return "its time is a date with no hour, so it may be too early for an event of that day"
 		}
-		return why
+		return ""
 	}
 }
 
@@ -124,9 +123,9 @@ func (w *Watch) describeUnmatched(u *Unmatched) finding.Finding {
 		f.Example += ", " + spanText(u.Time-u.EventTime) + " after its event"
 		f.Cure = fmt.Sprintf("if they should count, raise labels.horizon from %s; if not, nothing is lost", spanText(t.Stream.Horizon.Microseconds()))
 	default:
-		problem = "no open event has their id"
+		problem = "unknown id, which no open event has"
 		if u.Searched {
-			problem = "no event has their id"
+			problem = "unknown id, which no event has"
 		}
 		if w.ids.any != "" {
 			f.Example += ", where events have ids like " + w.ids.any
