@@ -107,5 +107,5 @@ func TestPublishWarnsOfDisorderAndExportOfAnEmptyCheckpoint(t *testing.T) {
 	s.Run(1, "export", "-c", config, "--model", "model.json").WantLog("has no event yet")
 	s.MustRun("explain", "-c", config, "card=a").WantLog("has no event yet")
 	newestFirst := s.PaymentsFile([]payment{{at: dawn + 3000}, {at: dawn + 2000}, {at: dawn + 1000}, {at: dawn}})
-	s.MustRun("publish", "-c", config, "-i", newestFirst).WantLog("may take up to 2 events as late")
+	s.MustRun("publish", "-c", config, "-i", newestFirst).WantLog("may take rows as late, and give other values than backfill (2 rows")
 }

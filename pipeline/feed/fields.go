@@ -36,11 +36,7 @@ func (f *topicFields) add(b binder, times, classes []string) {
 	}
 }
 
-// fieldsRead lists none if the config lets records lack them, unless the caller insists.
-func fieldsRead(c *config.Config, topic string, insist bool) (fields topicFields, err error) {
-	if !insist && (c.Kafka.OnMissingField == "missing" || c.Kafka.OnMissingField == "reject") {
-		return fields, nil
-	}
+func fieldsRead(c *config.Config, topic string) (fields topicFields, err error) {
 	spec := c.Spec()
 	options := codec.TimeOptions(c.Times())
 	times := []string{spec.Time}

@@ -87,7 +87,7 @@ func Publish(ctx context.Context, c *config.Config, o PublishOptions) (Published
 	defer rows.input.Close()
 	done.Schema = rows.schema.String()
 
-	review, err := newReview(c, o.Topic, rows.fields)
+	review, err := newReview(c, o.Topic, rows)
 	if err != nil {
 		return done, err
 	}

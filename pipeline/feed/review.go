@@ -25,7 +25,9 @@ type review struct {
 	config *config.Config
 	spec   encoder.Spec
 	watch  *advice.Watch
-	// events is nil unless the topic has events whose fields are all at hand.
+	// unusable says why every row would be rejected, if the schema shows that.
+	unusable error
+	// events is nil unless the topic has events.
 	events *eventReview
 	labels []*labelReview
 	// now is when the records will reach Kafka, near enough.
@@ -64,13 +66,12 @@ type projection struct {
 	values []codec.Value
 }
 
-// project reports false if a field is not among those read.
-func project(wanted, read []string) (projection, bool) {
+func project(wanted, read []string) projection {
 	p := projection{values: make([]codec.Value, len(wanted))}
 	for _, name := range wanted {
 		p.places = append(p.places, slices.Index(read, name))
 	}
-	return p, !slices.Contains(p.places, -1)
+	return p
 }
 
 func (p *projection) of(row []codec.Value) []codec.Value {
@@ -80,19 +81,19 @@ func (p *projection) of(row []codec.Value) []codec.Value {
 	return p.values
 }
 
-// newReview is for the rows of a topic, of which these fields are read.
-func newReview(c *config.Config, topic string, fields []string) (*review, error) {
+func newReview(c *config.Config, topic string, rows *rows) (*review, error) {
 	r := &review{config: c, spec: c.Spec(), now: time.Now().UnixMicro(), latest: encoder.MinTime}
 	times := codec.TimeOptions(c.Times())
 	r.watch = advice.NewWatch(r.spec, times, r.place)
+	if len(rows.lacking) > 0 && c.Kafka.OnMissingField == "reject" {
+		r.unusable = fmt.Errorf("which has no field %q", rows.lacking[0])
+	}
 	if topic == c.Kafka.Input {
 		binder, err := codec.NewBinder(r.spec, times)
 		if err != nil {
 			return nil, err
 		}
-		if p, whole := project(binder.Fields(), fields); whole {
-			r.events = &eventReview{projection: p, binder: binder, repeats: binder.NewRepeats()}
-		}
+		r.events = &eventReview{projection: project(binder.Fields(), rows.fields), binder: binder, repeats: binder.NewRepeats()}
 	}
 	for i, t := range r.spec.Targets {
 		if t.Stream == nil || c.LabelTopic(t.Name) != topic {
@@ -102,9 +103,7 @@ func newReview(c *config.Config, topic string, fields []string) (*review, error)
 		if err != nil {
 			return nil, err
 		}
-		if p, whole := project(binder.Fields(), fields); whole {
-			r.labels = append(r.labels, &labelReview{projection: p, target: i, binder: binder, repeats: binder.NewRepeats()})
-		}
+		r.labels = append(r.labels, &labelReview{projection: project(binder.Fields(), rows.fields), target: i, binder: binder, repeats: binder.NewRepeats()})
 	}
 	return r, nil
 }
@@ -133,7 +132,10 @@ func (r *review) look(b *table.Batch, i int, row []codec.Value) (at int64, timed
 	r.rows++
 	r.scratch = r.scratch[:0]
 	var read reading
-	err := r.readEvent(row, &read)
+	err := r.unusable
+	if err == nil {
+		err = r.readEvent(row, &read)
+	}
 	// Among events, a label is in nobody's way.
 	ordered := read.timed || r.events == nil
 	for _, l := range r.labels {

@@ -69,3 +69,21 @@ func TestPublishSorts(t *testing.T) {
 	b.wantLines(feed.TailOptions{Topic: "labels"},
 		`{"id":3,"on":"2024-03-06","fraud":0}`, `{"id":1,"on":"2024-03-07","fraud":1}`, `{"id":2,"on":"2024-03-06","fraud":5}`)
 }
+
+func TestPublishReviewsAFileThatMayLackFields(t *testing.T) {
+	b := start(t, true)
+	b.client("in")
+	w := &warnings{bench: b}
+	const shopless = "id,at\n1,2024-03-05\n2,2024-03-04\n"
+	onMissing := func(what string) {
+		b.config = must(config.Parse("test.yaml", fmt.Appendf(nil, settings, b.Kafka, "schema_registry: "+b.Registry+"\n  on_missing_field: "+what)))
+	}
+	onMissing("reject")
+	_, err := b.publish(shopless, feed.PublishOptions{Warner: w, Strict: true})
+	b.wantError(err, "--strict")
+	w.want(`rejected...2 rows, such as row 1 of standard input, which has no field "shop.id"`)
+
+	onMissing("missing")
+	must(b.publish(shopless, feed.PublishOptions{Warner: w, Strict: true, Sort: true}))
+	b.wantLines(input, `{"id":2,"at":"2024-03-04"}`, `{"id":1,"at":"2024-03-05"}`)
+}

@@ -22,6 +22,9 @@ type rows struct {
 	// first exact of them are categories and ids, whose spelling matters.
 	fields []string
 	exact  int
+	// The first required of them must be in the file. The config lets records lack the others, and lacking names those that do.
+	required int
+	lacking  []string
 	// values has those of the row that [rows.each] is giving, as its record has them.
 	values []codec.Value
 	// key is nil if the records have none.
@@ -35,9 +38,14 @@ type rows struct {
 }
 
 func openRows(ctx context.Context, c *config.Config, o PublishOptions) (*rows, error) {
-	read, err := fieldsRead(c, o.Topic, o.Sort || o.Strict)
+	read, err := fieldsRead(c, o.Topic)
 	if err != nil {
 		return nil, err
+	}
+	var optional []string
+	if c.Kafka.OnMissingField == "missing" || c.Kafka.OnMissingField == "reject" {
+		optional = slices.Concat(read.exact, read.times, read.others)
+		read = topicFields{}
 	}
 	r := &rows{}
 	r.need(read.exact)
@@ -59,6 +67,8 @@ func openRows(ctx context.Context, c *config.Config, o PublishOptions) (*rows, e
 	if err != nil {
 		return nil, err
 	}
+	r.required = len(r.fields)
+	r.need(optional)
 	if err := r.chooseSchema(ctx, c, o); err != nil {
 		return nil, errors.Join(err, r.input.Close())
 	}
@@ -131,10 +141,16 @@ func (r *rows) chooseSchema(ctx context.Context, c *config.Config, o PublishOpti
 		}
 	}
 	r.plan, err = r.schema.PlanLoosely(r.fields)
-	if err == nil && len(r.plan.Missing) > 0 {
-		err = fmt.Errorf("%v has no field %q; %s", r.schema, r.plan.Missing[0], r.cure)
+	if err != nil {
+		return err
 	}
-	return err
+	r.lacking = r.plan.Missing
+	for _, name := range r.lacking {
+		if slices.Contains(r.fields[:r.required], name) {
+			return fmt.Errorf("%v has no field %q; %s", r.schema, name, r.cure)
+		}
+	}
+	return nil
 }
 
 // each gives every row's key and Avro body to do. They last only for the call.
