@@ -110,7 +110,7 @@ func TestAFileThatTheStoreHasLostOrDamagedGivesNoWrongValue(t *testing.T) {
 		r.Feed(600)
 		return r.Drain(status, flags...)
 	}
-	if log := drain(0).Stderr(); strings.Contains(log, "WARN") {
+	if log := drain(0).Stderr(); warnsOfAFault(log) {
 		t.Errorf("the files that were put back did not serve:\n%s", log)
 	}
 

@@ -181,7 +181,7 @@ func TestASeedWithTheSameFeaturesReplacesTheCheckpointWhole(t *testing.T) {
 	s.MustRun("run", "-c", config, "--until-end")
 	adopting := s.MustRun("run", "-c", config, "--seed", "backup.snap", "--until-end")
 	s.Publish(all.between(20, 99))
-	if said := adopting.Stderr() + s.MustRun("run", "-c", config, "--until-end").Stderr(); strings.Contains(said, "WARN") {
+	if said := adopting.Stderr() + s.MustRun("run", "-c", config, "--until-end").Stderr(); warnsOfAFault(said) {
 		t.Errorf("the checkpoint did not survive the seed:\n%s", said)
 	}
 	s.WantValues(s.Read(s.Output), s.Backfill(config, all.payments, all.chargebacks), tolerance)

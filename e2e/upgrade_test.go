@@ -76,7 +76,7 @@ func (r *trial) RunUntilKilled(flags ...string) (takeover string) {
 // values too, but it warns.
 func (r *trial) WantResumed(takeover string) {
 	r.t.Helper()
-	if strings.Contains(takeover, "WARN") || !strings.Contains(takeover, " redone=") || strings.Contains(takeover, " redone=0 ") {
+	if warnsOfAFault(takeover) || !strings.Contains(takeover, " redone=") || strings.Contains(takeover, " redone=0 ") {
 		r.t.Fatalf("the takeover did not go on from the checkpoint and the journal's tail:\n%s", takeover)
 	}
 }

@@ -68,7 +68,7 @@ func fileFlags(cmd *cobra.Command, files *batch.Files) {
 	flags := cmd.Flags()
 	flags.StringVarP(&files.Output.Path, "output", "o", "", "the `file` to write, or - for standard output")
 	flags.Var(&files.Output.Format, "output-format", "the same for the output; add .gz or .zst to compress text")
-	flags.StringVar(&files.Rejects, "rejects", "", "put invalid rows in this `file` and go on")
+	flags.StringVar(&files.Rejects, "rejects", "", "put invalid rows and unmatched labels in this `file`, and go on")
 	strictFlag(cmd, &files.Strict)
 	flags.BoolVar(&files.Output.ForSpreadsheet, "for-spreadsheet", false, "keep CSV cells that would run as formulas as text")
 }
@@ -111,12 +111,16 @@ func describeFileJob(verb string, s batch.Summary, files *batch.Files, took time
 	if s.Unsorted {
 		parts = append(parts, "the input was not in order of time")
 	}
+	unmatched := " unmatched"
+	if files.Rejects != "" {
+		unmatched += ", in " + files.Rejects
+	}
 	for _, part := range []struct {
 		count      int64
 		noun, rest string
 	}{
 		{s.Labels, "label", " read"},
-		{s.Unmatched, "label", " unmatched"},
+		{s.Unmatched, "label", unmatched},
 		{s.FilteredRows, "row", " left out by event.where"},
 		{s.FilteredLabels, "record", " left out by labels.where"},
 		{s.Duplicates, "duplicate", " left out"},

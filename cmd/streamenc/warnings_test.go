@@ -204,6 +204,7 @@ func TestWhatOnlyLooksLikeAMistakeIsNotSaid(t *testing.T) {
 		"codes":                       {config: countByC, in: "c\n7\n007\n100\n1e2\n1E2\nt\nT\n"},
 		"a tuple that is not split":   {config: "features: [{name: f, kind: count, by: [a, b]}]\n", in: "a,b\n1,x\n1.0,y\n"},
 		"times that count from zero":  {config: "event: {time: t, time_unit: s}\n" + countByC, in: "t,c\n0,a\n19800,a\n"},
+		"or from their second day":    {config: "event: {time: t, time_unit: s}\n" + countByC, in: "t,c\n86400,a\n15811131,a\n"},
 		"a long history":              {config: "event: {time: t}\n" + countByC, in: "t,c\n1960-01-01,a\n1970-01-01,a\n2020-01-01,a\n"},
 		"the hour that is skipped":    {config: "event: {time: t, time_zone: Europe/Paris}\n" + countByC, in: "t,c\n2024-03-31 01:30,a\n2024-03-31 03:30,a\n"},
 		"a known_at with only a date": {config: "event: {time: t}\n" + knownAtK, in: "t,c,y,k\n2024-03-01 10:00,a,0,2024-03-01\n"},

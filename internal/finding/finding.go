@@ -53,7 +53,6 @@ var Kinds = []Kind{
 	LabelTooEarly,
 	LabelPastHorizon,
 	AllFiltered,
-	NeverMet,
 	OnlyOnes,
 }
 

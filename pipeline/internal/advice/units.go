@@ -58,7 +58,10 @@ func (s *timeSpan) findings(least int) finding.List {
 	f := finding.Finding{
 		Kind: finding.Time1970, Subject: s.field.name, Count: s.in1970, Noun: "record", Example: TimeText(s.latest),
 		Problem: fmt.Sprintf("every time in field %s is in 1970, so windows, delays and horizons are far too long for them", s.field.name),
-		Cure:    s.field.unitCure(s.latest),
+	}
+	// Another unit must suit them all. Seconds that count from a data set's second day end where minutes would be recent.
+	if s.field.unitCure(s.earliest) != "" || s.recent > 0 {
+		f.Cure = s.field.unitCure(s.latest)
 	}
 	switch {
 	case f.Cure == "" && s.latest >= 32*day:
