@@ -30,14 +30,22 @@ const (
 	LabelUnknownID   Kind = "label_unknown_id"
 	LabelTooEarly    Kind = "label_too_early"
 	LabelPastHorizon Kind = "label_past_horizon"
-	Rejected         Kind = "rejected"
-	Unsorted         Kind = "unsorted"
 	AllFiltered      Kind = "all_filtered"
-	NeverMet         Kind = "never_met"
 	OnlyOnes         Kind = "only_ones"
 )
 
-// Kinds lists those that a live run can find, so that each has its metric from the start.
+// The kinds that only files can show, and that so have no metric.
+const (
+	FilesLeftOut Kind = "files_left_out"
+	HiddenColumn Kind = "hidden_column"
+	NoHeader     Kind = "no_header"
+	NeverMet     Kind = "never_met"
+	Rejected     Kind = "rejected"
+	Unsorted     Kind = "unsorted"
+	StrayQuote   Kind = "stray_quote"
+)
+
+// Kinds lists those that a live run can show, so that each has its metric from the start.
 // One that can cause another comes before it.
 var Kinds = []Kind{
 	SplitCategory,

@@ -216,6 +216,11 @@ func (b *Backfill) attempt(ctx context.Context, j *job, sources []labelSource, e
 	if err := encodeAll(r, ctx); err != nil {
 		return err
 	}
+	for _, s := range sources {
+		if !s.amongEvents {
+			j.found.Add(s.in.Findings()...)
+		}
+	}
 	if err := r.explainUnmatched(ctx); err != nil {
 		return err
 	}

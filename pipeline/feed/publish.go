@@ -25,6 +25,7 @@ type PublishOptions struct {
 	// Input is a file, a folder, a glob, or "-" for Stdin. Format overrides its extension.
 	Input  string
 	Format table.Format
+	CSV    table.CSV
 	Stdin  io.Reader
 	// Topic is kafka.input if empty. Partitions, 1 if zero, applies if it must be created.
 	Topic      string
@@ -36,7 +37,8 @@ type PublishOptions struct {
 	NewSchema bool
 	// Sort sends the rows in order of time.
 	Sort bool
-	// Warner, if set, is told of each mistake that the rows show, before any is sent. With Strict, none is then sent.
+	// Warner, or else the default logger, is told of each mistake that the rows show, before any is sent.
+	// With Strict, none is then sent.
 	Warner Warner
 	Strict bool
 }
@@ -111,7 +113,7 @@ func Publish(ctx context.Context, c *config.Config, o PublishOptions) (Published
 	}); err != nil {
 		return done, err
 	}
-	if err := review.tell(&o); err != nil {
+	if err := review.tell(&o, rows.input.Findings()); err != nil {
 		return done, err
 	}
 	records := sorted.each

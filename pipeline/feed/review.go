@@ -3,6 +3,7 @@ package feed
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -251,12 +252,14 @@ func (r *review) findings(sorted bool) finding.List {
 	return append(found, evidence.Findings(r.spec, 1)...)
 }
 
-// tell gives the findings to the options' Warner, and fails if there are any and it is to be strict.
-func (r *review) tell(o *PublishOptions) error {
-	found := r.findings(o.Sort)
+// tell warns of the file's mistakes and its rows', and fails if there are any and it is to be strict.
+func (r *review) tell(o *PublishOptions, inFile finding.List) error {
+	found := slices.Concat(inFile, r.findings(o.Sort))
 	for _, f := range found {
 		if o.Warner != nil {
 			o.Warner.Warn(f)
+		} else {
+			slog.Warn(f.String())
 		}
 	}
 	if o.Strict {
