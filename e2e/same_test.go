@@ -128,10 +128,10 @@ func (c comparison) WantSameTopics(features string) (outputs, deadLetters int) {
 	return len(output[0]), len(rejected[0])
 }
 
-// withoutCause cuts from an unmatched label's dead letter the cause, which the release does not give.
+// withoutCause cuts from a dead letter's error the cause or the cure that this build adds to the release's words.
 func withoutCause(letter *kgo.Record) {
 	for i, h := range letter.Headers {
-		if h.Key == "streamenc-error" && header(letter, "streamenc-reason") == "unmatched" {
+		if h.Key == "streamenc-error" {
 			letter.Headers[i].Value, _, _ = bytes.Cut(h.Value, []byte("; "))
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/internal/avroname"
 	"github.com/streamenc/streamenc/internal/embedded"
+	"github.com/streamenc/streamenc/internal/finding"
 	"github.com/streamenc/streamenc/pipeline/feed"
 	"github.com/streamenc/streamenc/pipeline/history"
 	"github.com/streamenc/streamenc/pipeline/live"
@@ -30,6 +31,15 @@ type outcome struct {
 
 // record is an output record. Numbers keep their text.
 type record map[string]any
+
+// fileWarner logs a file's mistakes. It leaves out disorder, of which the demo tells by its late events.
+type fileWarner struct{}
+
+func (fileWarner) Warn(f feed.Finding) {
+	if f.Kind != finding.Unsorted {
+		slog.Warn(f.String())
+	}
+}
 
 // perform publishes the files, runs the config to their end, verifies the
 // output, and gives each of its records to see.
@@ -51,6 +61,7 @@ func perform(ctx context.Context, c *config.Config, files []feed.PublishOptions,
 	for _, file := range files {
 		// The file's Topic names its target, since the config may not name topics.
 		file.Topic = c.LabelTopic(file.Topic)
+		file.Warner = fileWarner{}
 		if _, err := feed.Publish(ctx, c, file); err != nil {
 			return o, err
 		}

@@ -3,14 +3,19 @@ package live
 import "github.com/streamenc/streamenc/internal/finding"
 
 // enoughToAdvise is how many records must all be alike before a run that goes on calls that a mistake.
-const enoughToAdvise = 100
+// One that has ended needs only one.
+const (
+	enoughToAdvise = 100
+	atTheEnd       = 1
+)
 
-// advise counts the mistakes that the run's records show. It logs each when it is
-// first seen, and again whenever its count has grown tenfold. The caller holds in.mu.
+// advise counts the mistakes that the run's records show. It logs each when it is first seen,
+// again whenever its count has grown tenfold, and with its last count at the end. The caller holds in.mu.
 func (in *instance) advise(least int) {
 	for _, f := range in.summary.Findings(in.config.Spec(), least) {
 		in.metrics.Found(f.Kind, raise(&in.counted, f))
-		if logged := in.logged.Find(f); logged == nil || f.Count >= 10*logged.Count {
+		logged := in.logged.Find(f)
+		if logged == nil || f.Count >= 10*logged.Count || (least == atTheEnd && f.Count > logged.Count) {
 			raise(&in.logged, f)
 			in.options.Logger.Warn(f.String(), "kind", f.Kind)
 		}

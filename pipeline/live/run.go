@@ -65,7 +65,7 @@ func Run(ctx context.Context, c *config.Config, o Options) (Summary, error) {
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.advise(1)
+	in.advise(atTheEnd)
 	return in.summary, in.failure
 }
 

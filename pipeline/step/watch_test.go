@@ -106,7 +106,7 @@ func TestADeadLetterSaysWhyItsLabelIsUnmatched(t *testing.T) {
 		early      string
 		unknownIDs int
 	}{
-		{"the early label's event is in its step", 1000, "too early: this label of fraud is 10h before its event, and labels.early is 60m", 1},
+		{"the early label's event is in its step", 1000, "too early: this label of fraud is 10h before its event, and labels.early is 1h", 1},
 		{"it is in a later one", 1, "its time is a date with no hour, so it may be too early for an event of that day", 2},
 	} {
 		t.Run(c.name, func(t *testing.T) {

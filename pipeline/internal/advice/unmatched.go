@@ -58,10 +58,10 @@ func (w *Watch) Why(u *Unmatched) string {
 		return fmt.Sprintf("unknown id: no event has the %s of this label of %s", t.Stream.ID, t.Name)
 	case tooEarly:
 		return fmt.Sprintf("too early: this label of %s is %s before its event, and labels.early is %s",
-			t.Name, spanText(u.EventTime-u.Time), spanText(t.Stream.Early.Microseconds()))
+			t.Name, spanText(u.EventTime-u.Time), settingText(t.Stream.Early))
 	case pastHorizon:
 		return fmt.Sprintf("past the horizon: this label of %s is %s after its event, and labels.horizon is %s",
-			t.Name, spanText(u.Time-u.EventTime), spanText(t.Stream.Horizon.Microseconds()))
+			t.Name, spanText(u.Time-u.EventTime), settingText(t.Stream.Horizon))
 	default:
 		if w.isDate(t, u.Time) {
 			return "its time is a date with no hour, so it may be too early for an event of that day"
@@ -121,7 +121,7 @@ func (w *Watch) describeUnmatched(u *Unmatched) finding.Finding {
 		f.Kind = finding.LabelPastHorizon
 		problem = "they are past the horizon of their events"
 		f.Example += ", " + spanText(u.Time-u.EventTime) + " after its event"
-		f.Cure = fmt.Sprintf("if they should count, raise labels.horizon from %s; if not, nothing is lost", spanText(t.Stream.Horizon.Microseconds()))
+		f.Cure = fmt.Sprintf("if they should count, raise labels.horizon from %s; if not, nothing is lost", settingText(t.Stream.Horizon))
 	default:
 		problem = "unknown id, which no open event has"
 		if u.Searched {

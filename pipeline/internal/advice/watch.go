@@ -134,6 +134,16 @@ func spanText(micros int64) string {
 	return strconv.FormatInt((micros+unit-1)/unit, 10) + name
 }
 
+// settingText gives a length of time that a config sets, exactly.
+func settingText(d time.Duration) string {
+	for _, u := range units {
+		if size := time.Duration(u.micros * 1e3); d >= size && d%size == 0 {
+			return strconv.FormatInt(int64(d/size), 10) + u.name
+		}
+	}
+	return "0s"
+}
+
 // Lengths of time, in microseconds.
 const (
 	second int64 = 1e6
