@@ -123,7 +123,7 @@ func (m *Machine) noteAbsences() {
 		for _, p := range r.plans {
 			if open, ok := p.fields.(codec.OpenPlan); ok {
 				for _, absence := range open.TakeAbsences() {
-					m.tally.evidence.Absent.Note(r.topic, absence)
+					m.tally.evidence.NoteAbsence(r.topic, absence)
 				}
 			}
 		}

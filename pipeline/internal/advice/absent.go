@@ -10,9 +10,9 @@ import (
 	"github.com/streamenc/streamenc/internal/suggest"
 )
 
-// AbsentFields notes the fields that records of JSON have left out. Any record may
+// absentFields notes the fields that records of JSON have left out. Any record may
 // leave out any field, but one that none has is misspelt. The zero value has seen none.
-type AbsentFields struct {
+type absentFields struct {
 	// list is shared by copies, so it is never changed.
 	list *[]absentField
 }
@@ -22,15 +22,17 @@ type absentField struct {
 	codec.Absence
 }
 
-func (a *AbsentFields) all() []absentField {
+func (a *absentFields) all() []absentField {
 	if a.list == nil {
 		return nil
 	}
 	return *a.list
 }
 
-// Note takes in what a plan has found among some of a topic's records.
-func (a *AbsentFields) Note(topic string, absence codec.Absence) {
+// NoteAbsence takes in what a plan has found among some of a topic's records.
+func (e *Evidence) NoteAbsence(topic string, absence codec.Absence) { e.absent.note(topic, absence) }
+
+func (a *absentFields) note(topic string, absence codec.Absence) {
 	list := slices.Clone(a.all())
 	at := slices.IndexFunc(list, func(f absentField) bool { return f.topic == topic && f.Field == absence.Field })
 	if at < 0 {
@@ -42,13 +44,13 @@ func (a *AbsentFields) Note(topic string, absence codec.Absence) {
 	a.list = &list
 }
 
-func (a *AbsentFields) add(other AbsentFields) {
+func (a *absentFields) add(other absentFields) {
 	for _, f := range other.all() {
-		a.Note(f.topic, f.Absence)
+		a.note(f.topic, f.Absence)
 	}
 }
 
-func (a *AbsentFields) findings(least int) (found finding.List) {
+func (a *absentFields) findings(least int) (found finding.List) {
 	for _, f := range a.all() {
 		if f.Found || f.Records < least {
 			continue
