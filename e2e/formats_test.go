@@ -154,6 +154,16 @@ func TestAFieldThatNoJSONRecordHasIsNamed(t *testing.T) {
 	s.MustRun("run", "-c", config, "--until-end").WantLog(warning)
 }
 
+func TestPublishSpellsJSONKeysAsTheConfigDoes(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	config := s.Config(countJSONCards + liveAlone + "  format: json\n  on_missing_field: missing\n")
+	s.MustRun("publish", "-c", config, "-i", s.Write("uses.csv", "AT,Card,Note\n1,007,\n"))
+	if got := string(s.Read(s.Input)[0].Value); got != `{"at":1,"card":"007","Note":null}` {
+		t.Errorf("publish wrote %s", got)
+	}
+}
+
 func TestAProtobufFieldNumberIsNeverReused(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)

@@ -13,16 +13,16 @@ import (
 )
 
 // EachJSON is [Input.EachAvro] with each row as a JSON object. A line of JSON
-// Lines stays as it was written. In any other row, each of [Options.Fields] is
-// spelled so that a reader of JSON finds it, and finds the same category.
-func (in *Input) EachJSON(ctx context.Context, do func(b *Batch, i int, body []byte) error) error {
+// Lines stays as it was written. In any other row, each of the named fields that it has
+// is spelled so that a reader of JSON finds it, and finds the same category.
+func (in *Input) EachJSON(ctx context.Context, fields []string, do func(b *Batch, i int, body []byte) error) error {
 	var spellings []spelling
 	if slices.ContainsFunc(in.files, func(f *driver.File) bool { return f.Format != jsonl.Format }) {
 		row, err := in.rowType(ctx)
 		if err != nil {
 			return err
 		}
-		spellings = in.spellings(row)
+		spellings = in.spellings(row, fields)
 	}
 	var (
 		decoder rowDecoder
@@ -66,9 +66,9 @@ type spelling struct {
 	asText bool
 }
 
-func (in *Input) spellings(row *avrotype.Type) (all []spelling) {
-	for _, name := range in.options.Fields {
-		path, _ := row.Locate(name) // opening the input has refused an ambiguous one
+func (in *Input) spellings(row *avrotype.Type, fields []string) (all []spelling) {
+	for _, name := range fields {
+		path, _ := row.Locate(name) // one that is ambiguous stays as it is
 		s := spelling{path: path, asText: !slices.Contains(in.options.Numbers, name)}
 		for _, key := range strings.SplitN(name, ".", len(path)) {
 			s.keys = append(s.keys, []byte(key))

@@ -46,4 +46,6 @@ def registered_class(schema: str) -> Any:
 
 
 def as_dict(message: Any) -> Any:
-    return json_format.MessageToDict(message, preserving_proto_field_name=True)
+    """Has the fields that are set, in the schema's order."""
+    values = json_format.MessageToDict(message, preserving_proto_field_name=True)
+    return {field.name: values[field.name] for field in message.DESCRIPTOR.fields if field.name in values}

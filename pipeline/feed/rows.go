@@ -116,7 +116,9 @@ func (r *rows) openWriter(ctx context.Context, c *config.Config, o PublishOption
 	}
 	r.eachRow = r.input.EachAvro
 	if isJSON {
-		r.eachRow = r.input.EachJSON
+		r.eachRow = func(ctx context.Context, do func(*table.Batch, int, []byte) error) error {
+			return r.input.EachJSON(ctx, r.fields, do)
+		}
 	}
 	r.writer, err = schemas.OpenWriter(ctx, c, registry, options)
 	if err != nil {

@@ -86,7 +86,6 @@ func (m *Machine) Step(ctx context.Context, in *merge.Inbox, now int64, limits L
 		a.rejectStale()
 	}
 	e.GaveUp = m.giveUpLabels(limits)
-	m.noteAbsences()
 	if err := m.Err(); err != nil {
 		return nil, Tally{}, err
 	}

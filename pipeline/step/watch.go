@@ -53,6 +53,7 @@ func (m *Machine) watchedPlace() string {
 func (m *Machine) takeEvidence() {
 	t := m.tally
 	t.evidence = m.watch.Take()
+	m.noteAbsences()
 	if t.Outliers > 0 {
 		t.evidence.Note(advice.Outliers(int64(t.Outliers), t.LastOutlier))
 	}
