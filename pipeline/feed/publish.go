@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -26,6 +27,7 @@ type PublishOptions struct {
 	// Input is a file, a folder, a glob, or "-" for Stdin. Format overrides its extension.
 	Input  string
 	Format table.Format
+	CSV    table.CSV
 	Stdin  io.Reader
 	// Topic is kafka.input if empty. Partitions, 1 if zero, applies if it must be created.
 	Topic      string
@@ -105,6 +107,9 @@ func Publish(ctx context.Context, c *config.Config, o PublishOptions) (Published
 		return nil
 	}); err != nil {
 		return done, err
+	}
+	for _, f := range rows.input.Findings() {
+		slog.Warn(f.String())
 	}
 	if _, err := cluster.Ensure(ctx, o.Topic, max(o.Partitions, 1), nil, nil); err != nil {
 		return done, err
