@@ -44,6 +44,17 @@ func TestDecimalsAndMapEntriesAreTheSameOnTopicsAndInFiles(t *testing.T) {
 	}
 }
 
+func TestADecimalOfConnectsJSONOutlastsItsConversion(t *testing.T) {
+	lines := save(t, "in.jsonl", `{"x":{"scale":2,"value":"BOI="}}`+"\n"+`{"x":null}`+"\n"+`{"x":{"scale":0,"value":"+Q=="}}`)
+	for _, name := range []string{"out.avro", "out.parquet"} {
+		text, err := pick(t, plain.run(t, lines, name), "x")
+		must(t, err)
+		equal(t, text, "12.50//-7/")
+	}
+	schema := record(`{"name":"x","type":{"type":"record","name":"x","fields":[{"name":"scale","type":"long"},{"name":"value","type":"string"}]}}`)
+	equal(t, onTopic(t, schema, "\x04\x08BOI=", "x"), "12.50")
+}
+
 func TestADecimalOfAHugeScaleIsRefused(t *testing.T) {
 	_, err := pick(t, saveContainer(t, connectSchema, "\x02\xfe\xff\xff\xff\x0f\x02\x01\x00\x00\x00"), "amount")
 	failsWith(t, err, "field amount: a decimal's scale is beyond 1000")

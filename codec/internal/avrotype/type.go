@@ -150,13 +150,14 @@ func (t *Type) IsScalar() bool {
 }
 
 // IsVariableDecimal reports whether the type is Debezium's VariableScaleDecimal. It
-// is known by its fields, since a copy in Parquet has lost its name.
+// is known by its fields, since a copy in Parquet has lost its name. In a copy of
+// Kafka Connect's JSON, the scale is a long and the bytes are a string in base64.
 func (t *Type) IsVariableDecimal() bool {
-	is := func(f Field, name string, kind Kind) bool {
+	is := func(f Field, name string, kinds ...Kind) bool {
 		inner := f.Type.WithoutNull()
-		return f.Name == name && inner.Kind == kind && inner.Logical == Plain
+		return f.Name == name && slices.Contains(kinds, inner.Kind) && inner.Logical == Plain
 	}
-	return len(t.Fields) == 2 && is(t.Fields[0], "scale", Int) && is(t.Fields[1], "value", Bytes)
+	return len(t.Fields) == 2 && is(t.Fields[0], "scale", Int, Long) && is(t.Fields[1], "value", Bytes, String)
 }
 
 // IsSingle reports whether each value of the type can be read as one field: it is a scalar or a decimal.

@@ -1,6 +1,7 @@
 package avrowire
 
 import (
+	"encoding/base64"
 	"slices"
 
 	"github.com/streamenc/streamenc/codec"
@@ -25,11 +26,26 @@ func (s *Scanner) VariableDecimal(t *avrotype.Type, v *codec.Value, scratch []by
 	if s.problem != nil || scale.Kind == codec.Null || unscaled.Kind == codec.Null {
 		return scratch
 	}
-	scratch, problem := SetDecimal(v, unscaled.Text, scale.Int, scratch)
+	var problem *Problem
+	if t.Fields[1].Type.WithoutNull().Kind == avrotype.String {
+		scratch, problem = SetBase64Decimal(v, unscaled.Text, scale.Int, scratch)
+	} else {
+		scratch, problem = SetDecimal(v, unscaled.Text, scale.Int, scratch)
+	}
 	if problem != nil {
 		s.Fail(problem)
 	}
 	return scratch
+}
+
+// SetBase64Decimal is [SetDecimal] for bytes as Kafka Connect's JSON writes them.
+func SetBase64Decimal(v *codec.Value, text []byte, scale int64, scratch []byte) ([]byte, *Problem) {
+	var buffer [32]byte
+	unscaled, err := base64.StdEncoding.AppendDecode(buffer[:0], text)
+	if err != nil {
+		return scratch, notBase64
+	}
+	return SetDecimal(v, unscaled, scale, scratch)
 }
 
 // SetDecimal sets v to a decimal that brings its own scale, and appends its text to scratch.

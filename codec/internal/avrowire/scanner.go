@@ -38,6 +38,7 @@ var (
 	badBlockSize   = &Problem{Text: "a block of items is not the size that it claims"}
 	tooDeep        = &Problem{Text: "it is nested more than 64 levels deep, which is the limit", PastLimit: true}
 	tooManyEmpty   = &Problem{Text: "it holds more than 1,048,576 empty values, which is the limit", PastLimit: true}
+	notBase64      = &Problem{Text: "it is not a decimal in base64; have Debezium write decimal.handling.mode=string"}
 	scaleTooLarge  = &Problem{Text: "a decimal's scale is beyond 1000, which is the limit", PastLimit: true}
 	decimalTooLong = &Problem{Text: "a decimal is longer than 512 bytes, which is the limit", PastLimit: true}
 )

@@ -1,7 +1,6 @@
 package datum
 
 import (
-	"encoding/base64"
 	"errors"
 	"fmt"
 
@@ -23,10 +22,10 @@ func (d *Datum) Single(v *codec.Value, scratch []byte) ([]byte, error) {
 		}
 	}
 	switch {
-	case d.isVariableDecimal() && d.Type == ObjectType:
-		return SetBase64Decimal(v, d.Field("value", 1).Bytes, d.Field("scale", 0).Int, scratch)
 	case d.isVariableDecimal() && (d.Items[0].Type.Kind == avrotype.Null || d.Items[1].Type.Kind == avrotype.Null):
 		return Absent.Value(v, scratch), nil
+	case d.isVariableDecimal() && d.Field("value", 1).Type.Kind == avrotype.String:
+		return SetBase64Decimal(v, d.Field("value", 1).Bytes, d.Field("scale", 0).Int, scratch)
 	case d.isVariableDecimal():
 		return SetDecimal(v, d.Field("value", 1).Bytes, d.Field("scale", 0).Int, scratch)
 	case d.Type == ObjectType && len(d.Items) == 1:
@@ -53,19 +52,17 @@ func bytesOfRunes(text []byte) (data []byte, ok bool) {
 	return data, true
 }
 
-// SetBase64Decimal is [SetDecimal] for bytes as Kafka Connect's JSON writes them.
+// SetBase64Decimal is [avrowire.SetBase64Decimal] with an error.
 func SetBase64Decimal(v *codec.Value, text []byte, scale int64, scratch []byte) ([]byte, error) {
-	var buffer [32]byte
-	unscaled, err := base64.StdEncoding.AppendDecode(buffer[:0], text)
-	if err != nil {
-		return scratch, fmt.Errorf("%.40q is not a decimal in base64; have Debezium write decimal.handling.mode=string", text)
-	}
-	return SetDecimal(v, unscaled, scale, scratch)
+	return withError(avrowire.SetBase64Decimal(v, text, scale, scratch))
 }
 
 // SetDecimal is [avrowire.SetDecimal] with an error.
 func SetDecimal(v *codec.Value, unscaled []byte, scale int64, scratch []byte) ([]byte, error) {
-	scratch, problem := avrowire.SetDecimal(v, unscaled, scale, scratch)
+	return withError(avrowire.SetDecimal(v, unscaled, scale, scratch))
+}
+
+func withError(scratch []byte, problem *avrowire.Problem) ([]byte, error) {
 	if problem != nil {
 		return scratch, errors.New(problem.Text)
 	}
