@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/debezium"
 	"github.com/streamenc/streamenc/internal/expr"
 )
 
@@ -174,8 +174,8 @@ func (l *layout) readTime(r *record) (int64, error) {
 	if err == nil {
 		return t, nil
 	}
-	if errors.Is(err, errNoTime) && l.where == nil && strings.HasPrefix(l.time.name, "after.") {
-		err = fmt.Errorf(`%w; if this is a delete, leave those out with where: 'op != "d"'`, err)
+	if prefix, isInRow := debezium.Envelope(l.time.name); isInRow && l.where == nil && errors.Is(err, errNoTime) {
+		err = fmt.Errorf(`%w; if this is a delete, keep only new rows with where: '%sop in ["c", "r"]'`, err, prefix)
 	}
 	return 0, l.time.failTime(v, err)
 }

@@ -146,6 +146,12 @@ func TestWarnings(t *testing.T) {
 		target + feature("expr: 1 + y"):                  "c.yaml:2:32: features[0].expr: y tells the event's own label of target y",
 
 		target + feature("expr: z") + "fields: {z: not y}": "z reads y, which tells the event's own label",
+
+		feature("kind: count, by: [after.shop]"):                                       "after.shop is in a row of Debezium's, and event.where does not read op",
+		feature("kind: count, by: []") + "event: {time: after.at, where: after.x > 0}": "each update of a row counts as one more event",
+		feature("kind: count, by: [after.shop]") + `event: {where: op != "d"}`:         "",
+		feature("kind: count, by: [after.shop]") + "event: {where: before.id == null}": "",
+		feature("kind: count, by: [thereafter.shop]"):                                  "",
 	} {
 		warnings := parse(t, yaml).Warnings()
 		if len(warnings) != min(len(want), 1) || !strings.Contains(fmt.Sprint(warnings), want) {

@@ -59,6 +59,7 @@ func (c *Config) buildSpec() error {
 		return err
 	}
 	c.warnOfOwnLabels()
+	c.warnOfUpdates()
 	return cmp.Or(c.checkFeatureNames(), c.Locate(c.spec.Validate()), c.checkLeaks(), c.checkFrom())
 }
 
