@@ -51,7 +51,7 @@ func TestCommandsPrintWhatTheReadmeShows(t *testing.T) {
 	t.Setenv("KAFKA", servers.Kafka)
 	t.Setenv("REGISTRY", servers.Registry)
 	t.Setenv("REDIS", servers.Redis)
-	for example, writesFiles := range map[string]bool{"fraud": true, "card-fraud": true, "churn": true, "demand": true, "chained": false, "library": false} {
+	for example, writesFiles := range map[string]bool{"fraud": true, "card-fraud": true, "churn": true, "demand": true, "chained": false, "debezium": false, "library": false} {
 		t.Run(example, func(t *testing.T) {
 			dir := example
 			if writesFiles {
