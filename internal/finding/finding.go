@@ -18,9 +18,20 @@ type Kind string
 
 // The kinds.
 const (
-	AllFiltered Kind = "all_filtered"
-	NeverMet    Kind = "never_met"
-	OnlyOnes    Kind = "only_ones"
+	SplitCategory    Kind = "split_category"
+	SplitID          Kind = "split_id"
+	EarlyKnownAt     Kind = "early_known_at"
+	Time1970         Kind = "time_1970"
+	LabelTimeUnit    Kind = "label_time_unit"
+	RepeatedHour     Kind = "repeated_hour"
+	TimeAhead        Kind = "time_ahead"
+	FarFuture        Kind = "far_future"
+	LabelNoID        Kind = "label_no_id"
+	LabelUnknownID   Kind = "label_unknown_id"
+	LabelTooEarly    Kind = "label_too_early"
+	LabelPastHorizon Kind = "label_past_horizon"
+	AllFiltered      Kind = "all_filtered"
+	OnlyOnes         Kind = "only_ones"
 )
 
 // The kinds that only files can show, and that so have no metric.
@@ -28,13 +39,28 @@ const (
 	FilesLeftOut Kind = "files_left_out"
 	HiddenColumn Kind = "hidden_column"
 	NoHeader     Kind = "no_header"
+	NeverMet     Kind = "never_met"
+	Rejected     Kind = "rejected"
+	Unsorted     Kind = "unsorted"
 	StrayQuote   Kind = "stray_quote"
 )
 
 // Kinds lists those that a live run can show, so that each has its metric from the start.
+// One that can cause another comes before it.
 var Kinds = []Kind{
+	SplitCategory,
+	SplitID,
+	EarlyKnownAt,
+	Time1970,
+	LabelTimeUnit,
+	RepeatedHour,
+	TimeAhead,
+	FarFuture,
+	LabelNoID,
+	LabelUnknownID,
+	LabelTooEarly,
+	LabelPastHorizon,
 	AllFiltered,
-	NeverMet,
 	OnlyOnes,
 }
 
