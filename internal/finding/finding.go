@@ -1,8 +1,8 @@
 // Package finding is the one form in which a mistake that the data shows is told.
 // File commands print it, check lists it, and a live run logs and counts it.
 //
-// A finding is about what is surely wrong, so that --strict can fail on any.
-// Whatever clean data can show too is not one.
+// A finding is about what is surely wrong, so that --strict can fail on it.
+// The few that clean data can show too say so; see [Finding.MayBeMeant].
 package finding
 
 import (
@@ -32,6 +32,8 @@ const (
 	LabelPastHorizon Kind = "label_past_horizon"
 	AllFiltered      Kind = "all_filtered"
 	OnlyOnes         Kind = "only_ones"
+	SnapshotRows     Kind = "snapshot_rows"
+	AlwaysMissing    Kind = "always_missing"
 )
 
 // The kinds that only files can show, and that so have no metric.
@@ -62,6 +64,8 @@ var Kinds = []Kind{
 	LabelPastHorizon,
 	AllFiltered,
 	OnlyOnes,
+	SnapshotRows,
+	AlwaysMissing,
 }
 
 // Finding is one mistake, however many records show it.
@@ -76,6 +80,8 @@ type Finding struct {
 	Noun  string
 	// Example follows "such as". It may be empty if every record is one.
 	Example string
+	// MayBeMeant marks what only the user can judge. It is told as any other, and passes --strict.
+	MayBeMeant bool
 }
 
 func (f Finding) String() string {
@@ -116,16 +122,16 @@ func (l List) Find(like Finding) *Finding {
 	return &l[at]
 }
 
-// Refusal is the error of a command that was given --strict, or nil if the list is empty.
+// Refusal is the error of a command that was given --strict, or nil if nothing is surely wrong.
 func (l List) Refusal() error {
-	if len(l) == 0 {
-		return nil
-	}
 	var kinds []string
 	for _, f := range l {
-		if !slices.Contains(kinds, string(f.Kind)) {
+		if !f.MayBeMeant && !slices.Contains(kinds, string(f.Kind)) {
 			kinds = append(kinds, string(f.Kind))
 		}
+	}
+	if kinds == nil {
+		return nil
 	}
 	return fmt.Errorf("--strict: the data shows a mistake (%s), so nothing was written; cure it as the warning says, or leave out --strict",
 		strings.Join(kinds, ", "))

@@ -163,10 +163,11 @@ type backfillRun struct {
 	// snapshot is where the snapshot waits until the other outputs are whole.
 	snapshot *outfile.File
 
-	met         advice.MetConditions
-	repeats     *codec.Repeats
-	stragglers  advice.Stragglers
-	labelPlaces places
+	met          advice.MetConditions
+	repeats      *codec.Repeats
+	snapshotRows advice.SnapshotRows
+	stragglers   advice.Stragglers
+	labelPlaces  places
 	// unmatched is nil if no target has a label stream.
 	unmatched *unmatchedLabels
 }
@@ -176,7 +177,7 @@ func (b *Backfill) attempt(ctx context.Context, j *job, sources []labelSource, e
 	r := &backfillRun{
 		job: j, options: b, sources: sources, noise: encoder.NewNoise(b.Spec, b.Noise, b.RandomSeed),
 		labels: spill.NewSorter(b.SortMemory), until: noLimit, latest: encoder.MinTime,
-		repeats: j.binder.(*codec.Binder).NewRepeats(),
+		repeats: j.binder.(*codec.Binder).NewRepeats(), snapshotRows: advice.SnapshotRowsIn(j.binder.Fields()),
 	}
 	defer r.labels.Close()
 	if b.Until != nil {
@@ -210,6 +211,7 @@ func (b *Backfill) attempt(ctx context.Context, j *job, sources []labelSource, e
 		return err
 	}
 	j.watch.Compare(r.enc.Vocabularies(), advice.InEarlierRows)
+	j.watch.ExpectFields(nil)
 	if err := r.sortLabels(ctx); err != nil {
 		return err
 	}
@@ -299,6 +301,9 @@ func (r *backfillRun) admit(c *chunk, i int) bool {
 	w := r.watching(c.first + int64(i))
 	w.Times(ev)
 	w.RepeatedHour(r.repeats.InEvent(c.Values(i), ev))
+	if r.snapshotRows.Has(c.Values(i)) {
+		w.SnapshotRow()
+	}
 	advice.ForgetImpossible(&r.spec, ev, 0)
 	return true
 }

@@ -122,6 +122,26 @@ func TestATombstoneIsRejectedUnlessTheConfigSkipsIt(t *testing.T) {
 	changeRig(t, changeSetup(t, strings.Replace(fraudsByUpdate, ", tombstones: skip", "", 1), 1), []*kgo.Record{{Topic: "in"}}).want("tombstone")
 }
 
+func TestASnapshotsRowsAndAHeaderThatNeverComesAreSaid(t *testing.T) {
+	setup := changeSetup(t, `
+event: {time: created, where: __op != "d", from: {__op: header.op, shop: header.Shop, amount: header.op-count}}
+features: [{name: spend, kind: sum, field: amount, by: [shop]}]`, 1)
+	var records []*kgo.Record
+	for i, op := range []string{"r", "r", "d", "c"} {
+		record := change(op, 1, int64(17e8+i), int64(17e8+i), 0)
+		record.Headers = []kgo.RecordHeader{{Key: "op", Value: []byte(op)}, {Key: "shop", Value: []byte("a")}}
+		records = append(records, record)
+	}
+	records[0].Headers = append(records[0].Headers, kgo.RecordHeader{Key: "op-count", Value: []byte("5")})
+	r := changeRig(t, setup, records)
+	r.now = 2e9
+	r.fetch()
+	limits := roomy
+	limits.Records = 1
+	r.finish(limits)
+	r.wantFindings(map[string]string{"snapshot_rows 2": "such as in/0@0", "always_missing 3": "field shop is missing"})
+}
+
 func TestASeedSkipsARecordsEventAndItsLabelEachByItsOwnTime(t *testing.T) {
 	setup := changeSetup(t, strings.Replace(fraudsByUpdate, `op == "u"`, `op != "d"`, 1), 1)
 	setup.SkipLabels = new(int64(10e6))

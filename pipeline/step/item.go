@@ -34,6 +34,8 @@ type item struct {
 	// On a topic that has both, a record may be an event, a label, or the two at once.
 	// One that is only a label is aside: it moves no frontier.
 	isEvent, isLabel, aside bool
+	// isSnapshotRow counts only for an event.
+	isSnapshotRow bool
 	// An event has event and outputKey. A label has its own time, and an arrival
 	// for each target that reads its topic.
 	labelStamp int64

@@ -9,6 +9,7 @@ import (
 
 	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/internal/kafkarecord"
+	"github.com/streamenc/streamenc/pipeline/internal/advice"
 	"github.com/streamenc/streamenc/pipeline/journal"
 )
 
@@ -43,6 +44,7 @@ type reader struct {
 	features       codec.Features
 	maxOutputBytes int
 	repeats        *codec.Repeats
+	snapshotRows   advice.SnapshotRows
 
 	// labels has one for each target that reads the topic.
 	labels []labelReader
@@ -104,6 +106,7 @@ func (r *reader) prepareEvents(rules journal.Rules, setup *journal.Setup) (err e
 	}
 	r.features = codec.Features{Columns: rules.Spec.Columns(), Nullable: rules.Spec.Nullable(), Prefix: rules.FieldPrefix}
 	r.repeats = r.events.NewRepeats()
+	r.snapshotRows = advice.SnapshotRowsIn(r.events.Fields())
 	r.maxOutputBytes = setup.Output.MaxBytes
 	return nil
 }
@@ -237,6 +240,7 @@ func (r *reader) bindEvent(it *item) error {
 		it.repeat = r.repeats.InEvent(values, &it.event)
 	}
 	it.isEvent = true
+	it.isSnapshotRow = r.snapshotRows.Has(values)
 	it.stamp = it.event.Time
 	it.timed = timeErr == nil
 	it.outputKey = it.record.Key

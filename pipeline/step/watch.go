@@ -29,6 +29,12 @@ type watcher struct {
 // installWatch starts afresh, for new rules or a new encoder.
 func (m *Machine) installWatch() {
 	m.watcher = watcher{watch: advice.NewWatch(m.rules.Spec, codec.TimeOptions(m.setup.Times), m.watchedPlace)}
+	for _, source := range m.setup.Sources {
+		if !source.Labels {
+			m.watch.ExpectFields(m.rules.From[source.Topic])
+			break
+		}
+	}
 }
 
 // watching returns the watch, aimed at a record. The caller holds the guard.
@@ -69,6 +75,9 @@ func (m *Machine) screenTimes(it *item) {
 		w := m.watching(it.record)
 		w.Times(&it.event)
 		w.RepeatedHour(it.repeat)
+		if it.isSnapshotRow {
+			w.SnapshotRow()
+		}
 	}
 	if advice.ForgetImpossible(&m.rules.Spec, &it.event, m.spared) {
 		m.forgotKnownAt = true

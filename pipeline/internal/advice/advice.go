@@ -15,8 +15,9 @@ import (
 // and a copy is independent of its original. The zero value has seen none.
 type Evidence struct {
 	// These show a mistake only as a whole: one more record can disprove it.
-	known knownLabels
-	times timeSpan
+	known    knownLabels
+	times    timeSpan
+	presence presence
 	// found has the mistakes that a single record proves. Copies share it, so it is never changed.
 	found *finding.List
 }
@@ -42,13 +43,14 @@ func (e *Evidence) proven() finding.List {
 func (e *Evidence) Add(other Evidence) {
 	e.known.add(other.known)
 	e.times.add(other.times)
+	e.presence.add(other.presence)
 	e.Note(other.proven()...)
 }
 
 // Findings lists the mistakes. Those that rest on all records being alike need at least so many.
 func (e *Evidence) Findings(spec encoder.Spec, least int) finding.List {
 	proven := slices.DeleteFunc(e.proven(), func(f finding.Finding) bool { return f.Kind == finding.LabelTimeUnit && !e.times.isRecent() })
-	found := slices.Concat(e.times.findings(least), proven, e.known.findings(spec, least))
+	found := slices.Concat(e.times.findings(least), proven, e.known.findings(spec, least), e.presence.findings(least))
 	slices.SortStableFunc(found, func(a, b finding.Finding) int {
 		return slices.Index(finding.Kinds, a.Kind) - slices.Index(finding.Kinds, b.Kind)
 	})

@@ -31,6 +31,7 @@ type Watch struct {
 	repeats  map[string]*sighting
 	zones    map[string]*time.Location
 	ids      idWatch
+	snapshot sighting
 	spelling *spellingWatch
 }
 
@@ -70,7 +71,7 @@ func (w *Watch) see(s *sighting, records int64, describe func() finding.Finding)
 func (w *Watch) Take() Evidence {
 	w.compareIDs()
 	taken := w.evidence
-	w.evidence = Evidence{times: timeSpan{field: taken.times.field}}
+	w.evidence = Evidence{times: timeSpan{field: taken.times.field}, presence: presence{fields: taken.presence.fields}}
 	for _, s := range w.sighted {
 		if s.Count > 0 {
 			taken.Note(s.Finding)
@@ -83,6 +84,7 @@ func (w *Watch) Take() Evidence {
 // Encoded looks at an event that has been learned from or given its features.
 func (w *Watch) Encoded(ev *encoder.Event) {
 	w.evidence.known.note(w.suspects, ev)
+	w.evidence.presence.note(ev)
 	if w.ids.matter {
 		w.eventID(ev.ID)
 	}
