@@ -31,7 +31,7 @@ func newPublishCommand() *cobra.Command {
 	formatFlags(cmd, &options.Format, &options.CSV)
 	flags.StringVar(&options.Topic, "topic", "", "the `topic` to write (default kafka.input)")
 	flags.IntVar(&options.Partitions, "partitions", 1, "the `number` of partitions, if the topic is created")
-	flags.StringVar(&options.Key, "key", "", "key and partition the records by this `field` (default for the input: partitioned_by)")
+	flags.StringVar(&options.Key, "key", "", "key and partition the records by this `field` (default: the one that the config takes from the key, or partitioned_by)")
 	flags.BoolVar(&options.NewSchema, "new-schema", false, "register the file's own schema, even if the subject has one")
 	flags.BoolVar(&options.Sort, "sort", false, "send the rows in order of time")
 	strictFlag(cmd, &options.Strict)

@@ -36,6 +36,8 @@ type Options struct {
 	Adds []string
 	// Derived names the config's derived fields, which the input must not have either.
 	Derived []string
+	// SkipNull makes no record of a row that [Batch.IsNull], where rows are given as records.
+	SkipNull bool
 }
 
 func (o Options) wanted() driver.Wanted {

@@ -35,6 +35,9 @@ func (in *Input) EachAvro(ctx context.Context, do func(b *Batch, i int, body []b
 	defer decoder.close()
 	return in.NewReader().Each(ctx, func(b *Batch) error {
 		for i := range b.Len() {
+			if in.options.SkipNull && b.IsNull(i) {
+				continue
+			}
 			if err := b.Err(i); err != nil {
 				return err
 			}

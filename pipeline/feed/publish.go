@@ -31,7 +31,7 @@ type PublishOptions struct {
 	Topic      string
 	Partitions int
 	// Key names the field whose text is each record's key. A row without it has none.
-	// For the input it is partitioned_by if empty.
+	// If empty, it is the field that the config takes from the key, or else for the input partitioned_by.
 	Key string
 	// NewSchema registers the file's own schema even if the subject has one.
 	NewSchema bool
@@ -67,6 +67,7 @@ const (
 // by timestamp, and would take a historical file at once.
 func Publish(ctx context.Context, c *config.Config, o PublishOptions) (Published, error) {
 	o.Topic = cmp.Or(o.Topic, c.Kafka.Input)
+	o.Key = cmp.Or(o.Key, fieldInKey(c.FromOn(o.Topic)))
 	if o.Topic == c.Kafka.Input {
 		o.Key = cmp.Or(o.Key, c.PartitionedBy)
 	}

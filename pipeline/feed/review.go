@@ -254,7 +254,7 @@ func (r *review) findings(sorted bool) finding.List {
 
 // tell warns of the file's mistakes and its rows', and fails if there are any and it is to be strict.
 func (r *review) tell(o *PublishOptions, inFile finding.List) error {
-	found := slices.Concat(inFile, r.findings(o.Sort))
+	found := slices.Concat(inFile, unwrittenParts(r.config.FromOn(o.Topic), o.Key, r.rows), r.findings(o.Sort))
 	for _, f := range found {
 		if o.Warner != nil {
 			o.Warner.Warn(f)

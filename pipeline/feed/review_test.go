@@ -87,3 +87,18 @@ func TestPublishReviewsAFileThatMayLackFields(t *testing.T) {
 	must(b.publish(shopless, feed.PublishOptions{Warner: w, Strict: true, Sort: true}))
 	b.wantLines(input, `{"id":2,"at":"2024-03-04"}`, `{"id":1,"at":"2024-03-05"}`)
 }
+
+func TestPublishWritesTheKeyThatTheConfigReadsAndWarnsOfAHeader(t *testing.T) {
+	b := start(t, true)
+	b.client("in")
+	w := &warnings{bench: b}
+	from := strings.Replace(settings, "id: id}", "id: id, from: {id: key, shop.id: header.shop}}", 1)
+	b.config = must(config.Parse("test.yaml", fmt.Appendf(nil, from, b.Kafka, "schema_registry: "+b.Registry)))
+	_, err := b.publish(sale, feed.PublishOptions{Warner: w, Strict: true})
+	b.wantError(err, "--strict", "always_missing")
+	w.want("always_missing with 0 sent...takes field shop.id from header.shop")
+	must(b.publish(sale, feed.PublishOptions{Warner: w}))
+	if line := b.tail(feed.TailOptions{Topic: "in", Metadata: true})[0]; !strings.Contains(line, `"key":"1"`) {
+		t.Errorf("the record is %s", line)
+	}
+}

@@ -63,7 +63,9 @@ func openRows(ctx context.Context, c *config.Config, o PublishOptions) (*rows, e
 	r.need(read.times)
 	numbers := r.need(read.others)
 
-	r.input, err = table.Open(ctx, o.Input, table.Options{Format: o.Format, CSV: o.CSV, Stdin: o.Stdin, Fields: r.fields, Numbers: numbers})
+	r.input, err = table.Open(ctx, o.Input, table.Options{
+		Format: o.Format, CSV: o.CSV, Stdin: o.Stdin, Fields: r.fields, Numbers: numbers, SkipNull: c.Spec().SkipTombstones,
+	})
 	if err != nil {
 		return nil, err
 	}
