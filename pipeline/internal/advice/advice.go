@@ -17,6 +17,7 @@ type Evidence struct {
 	// These show a mistake only as a whole: one more record can disprove it.
 	known    knownLabels
 	times    timeSpan
+	absent   absentFields
 	presence presence
 	// found has the mistakes that a single record proves. Copies share it, so it is never changed.
 	found *finding.List
@@ -43,6 +44,7 @@ func (e *Evidence) proven() finding.List {
 func (e *Evidence) Add(other Evidence) {
 	e.known.add(other.known)
 	e.times.add(other.times)
+	e.absent.add(other.absent)
 	e.presence.add(other.presence)
 	e.Note(other.proven()...)
 }
@@ -50,7 +52,7 @@ func (e *Evidence) Add(other Evidence) {
 // Findings lists the mistakes. Those that rest on all records being alike need at least so many.
 func (e *Evidence) Findings(spec encoder.Spec, least int) finding.List {
 	proven := slices.DeleteFunc(e.proven(), func(f finding.Finding) bool { return f.Kind == finding.LabelTimeUnit && !e.times.isRecent() })
-	found := slices.Concat(e.times.findings(least), proven, e.known.findings(spec, least), e.presence.findings(least))
+	found := slices.Concat(e.times.findings(least), proven, e.known.findings(spec, least), e.absent.findings(least), e.presence.findings(least, &e.absent))
 	slices.SortStableFunc(found, func(a, b finding.Finding) int {
 		return slices.Index(finding.Kinds, a.Kind) - slices.Index(finding.Kinds, b.Kind)
 	})

@@ -75,9 +75,11 @@ func (p *presence) add(other presence) {
 }
 
 // findings names each field that no event has had, if at least so many have been seen.
-func (p *presence) findings(least int) (found finding.List) {
+// One whose key no record of JSON has is left to the finding that says so.
+func (p *presence) findings(least int, absent *absentFields) (found finding.List) {
 	for i, f := range p.fields {
-		if p.events >= max(1, int64(least)) && p.had&(1<<i) == 0 {
+		isAbsent := slices.ContainsFunc(absent.all(), func(a absentField) bool { return a.Field == f.name && !a.Found })
+		if p.events >= max(1, int64(least)) && p.had&(1<<i) == 0 && !isAbsent {
 			found.Add(finding.Finding{
 				Kind: finding.AlwaysMissing, Subject: f.name, Count: p.events, Noun: "event", MayBeMeant: true,
 				Problem: fmt.Sprintf("field %s is missing in every event, so it tells features nothing", f.name),
