@@ -31,6 +31,9 @@ func (in *Input) EachJSON(ctx context.Context, fields []string, do func(b *Batch
 	defer decoder.close()
 	return in.NewReader().Each(ctx, func(b *Batch) error {
 		for i := range b.Len() {
+			if in.options.SkipNull && b.IsNull(i) {
+				continue
+			}
 			if err := b.Err(i); err != nil {
 				return err
 			}
