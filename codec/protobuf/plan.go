@@ -35,8 +35,9 @@ type plan struct {
 type wanted struct {
 	name string
 	// slot is that of its value or, if it is a single, of its first part. It is -1 if the schema lacks it.
-	slot   int
-	single *single
+	slot    int
+	single  *single
+	decimal *variableDecimal
 }
 
 // layout is how to read a message, at one place in the record.
@@ -97,12 +98,12 @@ func (s *schema) Plan(names []string) (codec.Plan, error) {
 		case path == nil:
 			p.missing = append(p.missing, name)
 			p.wanted = append(p.wanted, wanted{name: name, slot: -1})
-		case !path[len(path)-1].Type.IsScalar():
+		case !path[len(path)-1].Type.IsSingle():
 			return nil, fmt.Errorf("%v: field %q is a message, a list or a map, which is not one value; "+
 				"name a scalar field, such as one inside a message or a map: %[2]s.FIELD", s, name)
 		default:
 			slots, single := p.choose(p.root, p.root.fields[path[0].Index], path[1:])
-			p.wanted = append(p.wanted, wanted{name, slots[0], single})
+			p.wanted = append(p.wanted, wanted{name, slots[0], single, newVariableDecimal(path[len(path)-1].Type, slots)})
 		}
 	}
 	return p, nil

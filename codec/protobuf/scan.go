@@ -32,16 +32,20 @@ func (p *plan) Scan(body []byte, values []codec.Value, scratch []byte) ([]byte, 
 	}
 	scratch = p.scratch
 	for i := range p.wanted {
-		switch w := &p.wanted[i]; {
+		var err error
+		w := &p.wanted[i]
+		switch {
 		case w.slot < 0:
 			values[i] = codec.Value{}
+		case w.decimal != nil:
+			scratch, err = w.decimal.read(p.slots, &values[i], scratch)
 		case w.single == nil || p.slots[w.slot].Kind == codec.Null:
 			values[i] = p.slots[w.slot]
 		default:
-			var err error
-			if scratch, err = w.single.join(p.slots[w.slot:], &values[i], scratch); err != nil {
-				return scratch, &codec.FieldError{Field: w.name, Problem: err.Error()}
-			}
+			scratch, err = w.single.join(p.slots[w.slot:], &values[i], scratch)
+		}
+		if err != nil {
+			return scratch, &codec.FieldError{Field: w.name, Problem: err.Error()}
 		}
 	}
 	return scratch, nil

@@ -51,6 +51,19 @@ func TestFieldsHaveTheValuesThatAvroWouldGive(t *testing.T) {
 	}
 }
 
+func TestDebeziumsDecimalIsOneValue(t *testing.T) {
+	schema := bare(t, `syntax = "proto3"; message M { message V { int32 scale = 1; bytes value = 2; } V amount = 1; int32 n = 2; }`, "")
+	for body, want := range map[string]string{
+		"\x0a\x06\x08\x02\x12\x02\x04\xe2\x10\x07": "2|7|12.50",
+		"\x0a\x03\x12\x01\xf9":                     "0|0|-7",
+		"":                                         "-|0|-",
+	} {
+		if got, err := read(schema, body, "amount.scale n amount"); got != want || err != nil {
+			t.Errorf("%q gave %s, %v; want %s", body, got, err, want)
+		}
+	}
+}
+
 func TestProto2AndEditionsKnowWhatIsAbsent(t *testing.T) {
 	for text, want := range map[string]string{
 		`syntax = "proto2"; message M { optional int32 a = 1; optional int32 b = 2 [default = 5]; optional group G = 3 { optional int32 c = 1; } }`: "-|5|7",
