@@ -33,7 +33,7 @@ func (w *Watch) SnapshotRow() {
 		f := finding.Finding{
 			Kind: finding.SnapshotRows, Noun: "event", Example: w.place(), MayBeMeant: true,
 			Problem: "a snapshot's rows already show their later updates, so a feature that reads a column which changes sees its future",
-			Cure:    `read only columns that never change, and let labels.where take "r" too if updates are the labels; or leave "r" out of event.where`,
+			Cure:    `read only columns that never change, and if updates are the labels, see that labels.where takes "r" too; or leave "r" out of event.where`,
 		}
 		// A continuous label, such as an amount, may well be in the row from the start.
 		leaks := func(t encoder.Target) bool {
