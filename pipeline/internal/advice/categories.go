@@ -100,7 +100,8 @@ func (s *spellingWatch) sample(v *encoder.Vocabulary) {
 
 // look learns a value's style, and reports whether the field has shown others.
 func (f *fieldSpelling) look(text []byte) bool {
-	if !f.value.read(text) {
+	allPlain := len(*f.styles) == 1 && (*f.styles)[0] == style{}
+	if (allPlain && hasNoStyle(text)) || !f.value.read(text) {
 		return false
 	}
 	if !slices.Contains(*f.styles, f.value.style) && len(*f.styles) < mostStyles {

@@ -86,7 +86,8 @@ func (w *Watch) noteEventID(id []byte, place func() string) bool {
 }
 
 func (w *Watch) eventID(id []byte) {
-	if !w.noteEventID(id, w.place) {
+	allPlain := w.ids.first == asInteger && w.ids.spellings[asInteger].example != ""
+	if (allPlain && hasNoStyle(id)) || !w.noteEventID(id, w.place) {
 		return
 	}
 	w.see(&w.ids.mixed, 1, func() finding.Finding {

@@ -66,6 +66,12 @@ func (s *spelled) read(text []byte) bool {
 	return false
 }
 
+// hasNoStyle reports, faster than read, that a text is in the plain style or is no number at all.
+// It may miss some that are. An exponent follows a point, or else the first digit.
+func hasNoStyle(text []byte) bool {
+	return len(text) > 0 && text[0]-'0' < 10 && (len(text) == 1 || text[1]|0x20 != 'e') && bytes.IndexByte(text, '.') < 0
+}
+
 func cutDigits(text []byte) (digits, rest []byte) {
 	n := 0
 	for n < len(text) && text[n]-'0' < 10 {
