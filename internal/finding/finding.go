@@ -18,6 +18,7 @@ type Kind string
 
 // The kinds.
 const (
+	AbsentField      Kind = "absent_field"
 	SplitCategory    Kind = "split_category"
 	SplitID          Kind = "split_id"
 	EarlyKnownAt     Kind = "early_known_at"
@@ -48,6 +49,7 @@ const (
 // Kinds lists those that a live run can show, so that each has its metric from the start.
 // One that can cause another comes before it.
 var Kinds = []Kind{
+	AbsentField,
 	SplitCategory,
 	SplitID,
 	EarlyKnownAt,
