@@ -164,7 +164,11 @@ func (r *timeReader) parseFree(text []byte) (int64, error) {
 	}
 	t, ok := r.unit.microsOf(number)
 	if !ok || encoder.CheckTime(t) != nil {
-		return 0, fmt.Errorf("in %s is outside the years 1 to 9999; check %sunit", r.Unit, r.keys)
+		cure := "check " + r.keys + "unit"
+		if r.keys == sharedKeys {
+			cure += ", or if only this field is in a finer unit, give it its own: times: {FIELD: {unit: UNIT}}, under labels for a label's"
+		}
+		return 0, fmt.Errorf("in %s is outside the years 1 to 9999; %s", r.Unit, cure)
 	}
 	return r.fromCount(t), nil
 }

@@ -226,6 +226,11 @@ func TestWhatOnlyLooksLikeAMistakeIsNotSaid(t *testing.T) {
 	}
 }
 
+func TestLabelTimesInAFinerUnitAreRefusedWithTheirCure(t *testing.T) {
+	inFolder(t, "c.yaml", "event: {time: t, id: id, time_unit: s}\n"+chargebacks, "in.csv", payments, "labels.csv", "id,r\n101,1709596800000\n")
+	says(t, "backfill -c c.yaml -i in.csv --labels labels.csv -o -", 1, "labels.csv: row 1", "times: {FIELD: {unit: UNIT}}, under labels")
+}
+
 func TestASplitBetweenFilesNamesTheFile(t *testing.T) {
 	inFolder(t, "c.yaml", "targets: {y: {field: y}}\nfeatures: [{name: f, by: [c]}]\n", "in/1.csv", "c,y\n123,1\n456,0\n", "in/2.csv", "c,y\n7.0,1\n123.0,1\n")
 	const said = `"123.0" at row 2 of in/2.csv, and "123" in an earlier row`
@@ -245,6 +250,7 @@ func TestTheExamplesShowNoMistake(t *testing.T) {
 	model := filepath.Join(t.TempDir(), "model.json")
 	for _, run := range [][2]string{
 		{"fraud", "backfill -c streamenc.yaml -i payments.csv --labels chargebacks.csv --with-labels"},
+		{"card-fraud", "backfill -c streamenc.yaml -i payments.csv --labels fraud=disputes.csv --labels fraud_by_amount=disputes.csv --with-labels"},
 		{"demand", "backfill -c streamenc.yaml -i sales.csv"},
 		{"churn", "fit -c streamenc.yaml -i customers.csv --model " + model},
 		{"churn", "transform -i new-customers.csv --model " + model},
