@@ -126,10 +126,9 @@ func (u *unmatchedLabels) noteMiss(miss encoder.Miss) {
 	}
 }
 
-// byNumber returns the unmatched labels in the order of their files, each followed
-// by the time of the nearest event with its id. The caller must close it.
-func (u *unmatchedLabels) byNumber() (*spill.Sorter, error) {
-	sorted := spill.NewSorter(u.memory)
+// byNumber sorts the unmatched labels into the order of their files, each followed
+// by the time of the nearest event with its id.
+func (u *unmatchedLabels) byNumber(sorted *spill.Sorter) error {
 	events := spill.NewSorter(u.memory)
 	defer events.Close()
 	err := cmp.Or(u.err, u.missed.Finish(), u.sortEvents(events))
@@ -143,7 +142,7 @@ func (u *unmatchedLabels) byNumber() (*spill.Sorter, error) {
 		u.record.PutInt(eventTime)
 		err = cmp.Or(err, sorted.Add(l.number, u.record), u.missed.Advance())
 	}
-	return sorted, cmp.Or(err, sorted.Finish())
+	return cmp.Or(err, sorted.Finish())
 }
 
 func (u *unmatchedLabels) sortEvents(into *spill.Sorter) error {
@@ -195,8 +194,9 @@ func (r *backfillRun) explainUnmatched(ctx context.Context) error {
 	if r.summary.Unmatched == 0 {
 		return nil
 	}
-	labels, err := r.unmatched.byNumber()
+	labels := spill.NewSorter(r.options.SortMemory)
 	defer labels.Close()
+	err := r.unmatched.byNumber(labels)
 	if err != nil {
 		return err
 	}
