@@ -62,7 +62,9 @@ func openRows(ctx context.Context, c *config.Config, o PublishOptions) (*rows, e
 	r.need(read.times)
 	numbers := r.need(read.others)
 
-	r.input, err = table.Open(ctx, o.Input, table.Options{Format: o.Format, CSV: o.CSV, Stdin: o.Stdin, Fields: r.fields, Numbers: numbers})
+	r.input, err = table.Open(ctx, o.Input, table.Options{
+		Format: o.Format, CSV: o.CSV, Stdin: o.Stdin, Fields: r.fields, Numbers: numbers, SkipNull: c.Spec().SkipTombstones,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +118,9 @@ func (r *rows) openWriter(ctx context.Context, c *config.Config, o PublishOption
 	}
 	r.eachRow = r.input.EachAvro
 	if isJSON {
-		r.eachRow = r.input.EachJSON
+		r.eachRow = func(ctx context.Context, do func(*table.Batch, int, []byte) error) error {
+			return r.input.EachJSON(ctx, r.fields, do)
+		}
 	}
 	r.writer, err = schemas.OpenWriter(ctx, c, registry, options)
 	if err != nil {
