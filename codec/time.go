@@ -159,6 +159,10 @@ func (r *timeReader) parseFree(text []byte) (int64, error) {
 	if !isNumber {
 		return parseCalendar(text, r.zone)
 	}
+	if r.Unit == "" && isSerialDate(text) {
+		return 0, fmt.Errorf("%w; if a spreadsheet wrote it for a date, it counts days from 1899: derive a field under fields as x - 25569, "+
+			"and use that with %sunit: d; otherwise set only that, to %s", errNoUnit, r.keys, unitNames)
+	}
 	if r.Unit == "" {
 		return 0, fmt.Errorf(`%w; set %sunit to %s, or for digits that spell a date, %[2]sformat, such as "%%Y%%m%%d"`, errNoUnit, r.keys, unitNames)
 	}
@@ -167,6 +171,12 @@ func (r *timeReader) parseFree(text []byte) (int64, error) {
 		return 0, fmt.Errorf("in %s is outside the years 1 to 9999; check %sunit", r.Unit, r.keys)
 	}
 	return r.fromCount(t), nil
+}
+
+// isSerialDate reports whether a spreadsheet would write such a number for a day of about 1990 to 2060.
+func isSerialDate(text []byte) bool {
+	days, err := strconv.ParseFloat(string(text), 64)
+	return err == nil && 33_000 < days && days < 58_000
 }
 
 func (r *timeReader) parseFormatted(text []byte) (int64, error) {

@@ -110,6 +110,8 @@ func TestRowsInsideAQuotedCellAreSaid(t *testing.T) {
 	rows, warnings := warned(t, save(t, "in.csv", "t,c,note\n1,a,\"x\n2,a,y\n3,a,27\"\n4,a,z\n"), "t")
 	equal(t, rows, "1/4/")
 	contains(t, warnings, "lines 2 to 4 of ")
+	_, warnings = warned(t, save(t, "in.csv", "t,c,note\n1,a,\"x\n\n2,a\n3,a,y\n4,a,y\n5,a,27\"\n"), "t")
+	contains(t, warnings, "lines 2 to 7 of ")
 	_, warnings = warned(t, save(t, "in.csv", "t,c,note\n1,a,\"1 High St\nLeeds, LS1, UK\"\n2,a,\"x\ny\nz\"\n"), "t")
 	equal(t, warnings, "")
 }
@@ -121,5 +123,35 @@ func TestPointsBesideDecimalCommasAreRefused(t *testing.T) {
 	for _, rows := range []string{"1.560,00;a\n20,50;a\n", "1.560;a\n1,560.25;a\n2,000,000;a\n"} {
 		_, err = pickWith(t, save(t, "in.csv", "y;c\n"+rows), options)
 		must(t, err)
+	}
+}
+
+func TestLinesMayEndInTwoReturns(t *testing.T) {
+	got, err := pick(t, save(t, "in.csv", "a,b\r\r\n1,x\r\r\n2,\"y\"\r\r\n"), "a", "b")
+	must(t, err)
+	equal(t, got, "1|x/2|y/")
+}
+
+func TestUTF16WithNoMarkIsNamed(t *testing.T) {
+	for _, content := range []string{"a\x00,\x00b\x00\n\x00", "\x00a\x00,\x00b\x00\n"} {
+		_, err := pick(t, save(t, "in.csv", content), "a")
+		failsWith(t, err, "UTF-16 with no byte-order mark")
+	}
+}
+
+func TestRepeatedHeaderIsABadRow(t *testing.T) {
+	path := save(t, "in.csv", "a,b\n1,x\na,b\n2,b\n\ufeff\"a\",\"b\"\na,x\n")
+	good, bad := sortRows(t, path, table.Options{})
+	equal(t, fmt.Sprint(good, bad), "3 [3 5]")
+	_, err := pick(t, path, "a")
+	failsWith(t, err, "it repeats the header")
+}
+
+func TestRowOfTotalsIsSaid(t *testing.T) {
+	_, warnings := warned(t, save(t, "in.csv", "shop,town,y\na,x,2\nb,x,3\nTotal,,5\n,,\n"), "y")
+	contains(t, warnings, "looks like a spreadsheet's total, but is read as any other (1 file: line 4 of ")
+	for _, rows := range []string{"Total,,5\na,x,2\n", "a,x,2\nTotal,Paris,5\n"} {
+		_, warnings = warned(t, save(t, "in.csv", "shop,town,y\n"+rows), "y")
+		equal(t, warnings, "")
 	}
 }

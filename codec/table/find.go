@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/streamenc/streamenc/codec/internal/datum"
@@ -127,12 +128,18 @@ func (in *Input) add(ctx context.Context, part folder.Part) error {
 		}
 		return errors.Join(in.addPipe(ctx, path, pipe), pipe.Close())
 	}
-	f := &driver.File{Name: path, Path: path, Format: in.formatOfPart(part), Info: info}
+	f := &driver.File{Name: path, Path: path, Format: in.formatOfPart(part), Info: info, IsLogged: part.Columns != nil}
 	if f.Format == nil {
 		return unknownFormat(path, "--input-format")
 	}
 	for _, value := range part.Partition {
 		f.Implied = append(f.Implied, driver.Implied{First: value})
+	}
+	for _, name := range in.options.Fields {
+		// Those that the file stores, or has as partitions, are dropped again once it is open.
+		if at := slices.IndexFunc(part.Columns, func(column string) bool { return strings.EqualFold(column, name) }); at >= 0 {
+			f.Implied = append(f.Implied, driver.Implied{First: datum.Datum{Type: datum.NullType, Key: []byte(part.Columns[at])}})
+		}
 	}
 	in.files = append(in.files, f)
 	return nil

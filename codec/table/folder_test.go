@@ -218,3 +218,23 @@ func TestOnlyWhatAStreamCommittedIsRead(t *testing.T) {
 	equal(t, rows, "1/2/")
 	contains(t, warnings, "part-a.csv")
 }
+
+func TestColumnAddedToADeltaTableIsNullInOlderFiles(t *testing.T) {
+	dir := deltaTableWith(t, 1, `{"metaData":{"schemaString":"{\"fields\":[{\"name\":\"n\"},{\"name\":\"late\"}]}"}}`+"\n"+`{"add":{"path":"ab/2.parquet"}}`)
+	saveIn(t, dir, "ab/2.parquet", load(t, plain.run(t, save(t, "in.jsonl", `{"n":2,"late":7}`), "out.parquet")))
+	rows, warnings := warned(t, dir, "n", "late")
+	equal(t, rows+warnings, "1|/2|7/")
+	c := conversion{options: table.Options{Fields: []string{"n", "late"}}}
+	for _, to := range everyFormat {
+		equal(t, asJSONL(t, c.run(t, dir, "out."+to)), `{"n":1,"late":null}`+"\n"+`{"n":2,"late":7}`+"\n")
+	}
+}
+
+func TestCopiesInAFolderAreSaid(t *testing.T) {
+	dir := folderOf(t, "parquet", "a.csv", "n\n1\n", "a (1).csv", "n\n1\n", "b.csv", "n\n2\n", "day=2/a.csv", "n\n1\n")
+	_, warnings := warned(t, dir, "n")
+	contains(t, strings.ReplaceAll(warnings, dir+"/", ""), "(1 file: a.csv beside a (1).csv)")
+	dir = folderOf(t, "parquet", "a.csv", "n\n1\n", "a%", `{"n":1}`, "a.2.csv", "n\n2\n")
+	_, warnings = warned(t, dir, "n")
+	contains(t, strings.ReplaceAll(warnings, dir+"/", ""), "(1 file: a.parquet beside a.csv)")
+}

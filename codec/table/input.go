@@ -83,6 +83,9 @@ func (in *Input) open(ctx context.Context, path string) error {
 	if names := append(empty, markers...); len(names) > 0 {
 		slog.Info("passing over what has no rows", "files", listSome(names))
 	}
+	if err := in.noteCopies(); err != nil {
+		return err
+	}
 	in.findTrailing()
 	return in.checkUndeclaredFields(ctx)
 }

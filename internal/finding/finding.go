@@ -29,6 +29,11 @@ const (
 	HiddenColumn Kind = "hidden_column"
 	NoHeader     Kind = "no_header"
 	StrayQuote   Kind = "stray_quote"
+	Lookalike    Kind = "lookalike"
+	NullAsText   Kind = "null_as_text"
+	RoundedID    Kind = "rounded_id"
+	TotalRow     Kind = "total_row"
+	RepeatedFile Kind = "repeated_file"
 )
 
 // Kinds lists those that a live run can show, so that each has its metric from the start.

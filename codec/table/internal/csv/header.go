@@ -10,6 +10,7 @@ import (
 
 	"github.com/streamenc/streamenc/codec/internal/datum"
 	"github.com/streamenc/streamenc/codec/table/internal/driver"
+	"github.com/streamenc/streamenc/codec/table/internal/textfile"
 	"github.com/streamenc/streamenc/internal/finding"
 )
 
@@ -55,7 +56,7 @@ func (h *head) rows(d dialect) iter.Seq2[dialect, [][]byte] {
 			if length < 0 {
 				length = len(rest)
 			}
-			text := bytes.TrimSuffix(rest[:length], []byte("\r"))
+			text := textfile.TrimReturns(rest[:length])
 			rest = rest[min(length+1, len(rest)):]
 			d.skip++
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"strconv"
 
@@ -12,7 +13,6 @@ import (
 	"github.com/streamenc/streamenc/codec/internal/datum"
 	"github.com/streamenc/streamenc/codec/table/internal/driver"
 	"github.com/streamenc/streamenc/codec/table/internal/textfile"
-	"github.com/streamenc/streamenc/internal/finding"
 )
 
 // scanner reads the rows below the header.
@@ -23,6 +23,8 @@ type scanner struct {
 	cells   cells
 	// doubted is true once a row has been found to hold others.
 	doubted bool
+	// totalAt is the line of the last row read, if that looks like a sum of the others, or else 0.
+	totalAt int64
 }
 
 func (d *dialect) NewScanner(f *driver.File, _ driver.Wanted) (driver.Scanner, error) {
@@ -44,6 +46,9 @@ func (s *scanner) Scan(b *driver.Batch) error {
 	d := s.dialect
 	for !b.IsFull() {
 		text, err := s.Next()
+		if errors.Is(err, io.EOF) {
+			s.doubtLastRow()
+		}
 		if err != nil {
 			return err
 		}
@@ -58,18 +63,14 @@ func (s *scanner) Scan(b *driver.Batch) error {
 		if got := len(s.cells.cells); err == nil && got != len(d.names) {
 			err = fmt.Errorf("the header has %d cells, but it has %d; give it one for each column, and quote any that holds %q", len(d.names), got, d.separator)
 		}
+		if err == nil && d.isHeader(s.cells.cells) {
+			err = errHeaderAgain
+		}
 		if err != nil {
 			b.Reject(i, "", d.explain(text, err))
 			continue
 		}
-		if s.Spans() > 1 && !s.doubted && d.holdsWholeRows(text) {
-			s.doubted = true
-			s.file.Note(finding.Finding{
-				Kind: finding.StrayQuote, Example: fmt.Sprintf("lines %d to %d of %s", s.Line(), s.Line()+s.Spans()-1, s.file.Name),
-				Problem: "a quoted cell takes in lines that would each be a whole row, and they are read as one",
-				Cure:    "if the quote on the first of them is a stray one, remove it",
-			})
-		}
+		s.doubtRow(text)
 		values := b.ValuesOf(i)
 		for j, path := range s.file.Paths {
 			if path != nil {

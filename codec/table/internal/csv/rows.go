@@ -67,20 +67,3 @@ func (e *rowEnds) find(data []byte, last bool) (length, breaks int) {
 	}
 	return length, breaks
 }
-
-// holdsWholeRows reports whether a well-formed row of several lines would also
-// be a row for each line, were it not for its quotes. A stray quote that a later
-// one happens to close looks like that, and text seldom does.
-func (d *dialect) holdsWholeRows(text []byte) bool {
-	const fewestSeparators = 4 // below the first line; an address can have fewer by chance
-	separators := len(d.names) - 1
-	if bytes.Count(text, []byte{d.lineEnd})*separators < fewestSeparators {
-		return false
-	}
-	for line := range bytes.SplitSeq(text, []byte{d.lineEnd}) {
-		if bytes.Count(line, []byte{d.separator}) != separators {
-			return false
-		}
-	}
-	return true
-}

@@ -29,6 +29,8 @@ type File struct {
 	Path string
 	// Partition has the values of the partition columns, with their names as keys.
 	Partition []datum.Datum
+	// Columns are the table's. A file that is older than one lacks it, and its rows have null there.
+	Columns []string
 }
 
 // RowReader gives each row of a file of JSON Lines or Parquet to do, as JSON.
@@ -79,6 +81,7 @@ func Files(folder string, read RowReader) ([]File, error) {
 	if err != nil {
 		return nil, err
 	}
+	columns := slices.Sorted(maps.Keys(types))
 	var files []File
 	for _, path := range slices.Sorted(maps.Keys(s.files)) {
 		added := s.files[path]
@@ -88,7 +91,7 @@ func Files(folder string, read RowReader) ([]File, error) {
 		if address, err := url.Parse(added.Path); err == nil && address.IsAbs() || !filepath.IsLocal(path) {
 			return nil, errors.New("it has files outside its folder")
 		}
-		file := File{Path: filepath.Clean(path)}
+		file := File{Path: filepath.Clean(path), Columns: columns}
 		for _, name := range s.metadata.PartitionColumns {
 			file.Partition = append(file.Partition, partitionValue(name, types[name], added.PartitionValues[name]))
 		}

@@ -82,6 +82,8 @@ type File struct {
 	Paths []avrotype.Path
 	Picks []*Implied
 
+	// IsLogged is true if a table's log has named the file as one of its own.
+	IsLogged bool
 	// IsEmpty is true if the file is known to have no rows, even if it could not be opened.
 	IsEmpty bool
 	// Hint, if set, tells why the file may lack a column that is wanted.

@@ -19,6 +19,8 @@ type Part struct {
 	Path string
 	// Partition has the values of the partition columns, with their names as keys.
 	Partition []datum.Datum
+	// Columns are those that a table's log declares. Any that the file lacks is null.
+	Columns []string
 	// IsData is true if a glob or a log has named the file. Otherwise it only lies in the folder.
 	IsData bool
 }

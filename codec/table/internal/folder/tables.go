@@ -90,7 +90,7 @@ func (l *lister) addFromTable(table deltaTable, path string) error {
 		return err
 	}
 	if file, live := table[absolute]; live {
-		l.Parts = append(l.Parts, Part{Path: path, Partition: file.Partition, IsData: true})
+		l.Parts = append(l.Parts, Part{Path: path, Partition: file.Partition, Columns: file.Columns, IsData: true})
 		return nil
 	}
 	if !isFolder(path) {
@@ -105,7 +105,7 @@ func (l *lister) addFromTable(table deltaTable, path string) error {
 		if _, err := os.Stat(at); err != nil {
 			return fmt.Errorf("the Delta table lacks a file that its log lists; copy the whole table: %w", err)
 		}
-		l.Parts = append(l.Parts, Part{Path: filepath.Join(path, inside), Partition: file.Partition, IsData: true})
+		l.Parts = append(l.Parts, Part{Path: filepath.Join(path, inside), Partition: file.Partition, Columns: file.Columns, IsData: true})
 	}
 	return nil
 }

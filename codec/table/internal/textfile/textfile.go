@@ -45,6 +45,8 @@ func Open(path string) (*Reader, error) {
 		err = errors.New("it is an Avro container; give --input-format avro")
 	case string(magic) == "PAR1":
 		err = errors.New("it is a Parquet file; give --input-format parquet")
+	case len(magic) == 4 && (magic[0]|magic[2] == 0 || magic[1]|magic[3] == 0):
+		err = errors.New("it is UTF-16 with no byte-order mark, or is not text; save it as UTF-8")
 	}
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
@@ -104,10 +106,13 @@ func OpenLines(path string, end func(data []byte, last bool) (length, breaks int
 		}
 		l.line += l.spans
 		l.spans = int64(breaks) + 1
-		return min(length+1, len(data)), bytes.TrimSuffix(data[:length], []byte("\r")), nil
+		return min(length+1, len(data)), TrimReturns(data[:length]), nil
 	})
 	return l, nil
 }
+
+// TrimReturns takes the rest of a line's end off a row. On Windows, Python's csv module writes \r\r\n.
+func TrimReturns(row []byte) []byte { return bytes.TrimRight(row, "\r") }
 
 // Line is the number of the line on which the last row began.
 func (l *Lines) Line() int64 { return l.line }
