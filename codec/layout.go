@@ -157,6 +157,9 @@ func (l *layout) TextFields() []string {
 	})
 }
 
+// ComparedWith lists the texts that expressions compare one of Fields with. Null is the empty text.
+func (l *layout) ComparedWith(field string) []string { return l.program.ComparedWith(field) }
+
 // Derived lists the derived fields. A record must have none of these names.
 func (l *layout) Derived() []string { return slices.Clone(l.derived) }
 

@@ -47,6 +47,9 @@ func (b *ReadBinder) Fields() []string { return b.binder.Fields() }
 // TextFields lists those of Fields whose spelling matters.
 func (b *ReadBinder) TextFields() []string { return b.binder.TextFields() }
 
+// ComparedWith lists the texts that expressions compare one of Fields with. Null is the empty text.
+func (b *ReadBinder) ComparedWith(field string) []string { return b.binder.ComparedWith(field) }
+
 // Derived lists the derived fields. A record must have none of these names.
 func (b *ReadBinder) Derived() []string { return b.binder.Derived() }
 

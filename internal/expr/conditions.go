@@ -8,6 +8,9 @@ import (
 // condition compiles an operator that gives a truth value.
 func (p *Program) condition(n *node) numberFunc {
 	first := n.args[0]
+	if n.op == "==" || n.op == "!=" || n.op == "in" {
+		p.noteLiterals(n.args)
+	}
 	switch {
 	case n.op == opIsNull:
 		return p.isNull(first)
@@ -26,9 +29,20 @@ func (p *Program) condition(n *node) numberFunc {
 	return compareNumbers(n.op, p.number(first), p.number(n.args[1]))
 }
 
+// noteLiterals takes the sides of a test of equality.
+func (p *Program) noteLiterals(sides []*node) {
+	for _, literal := range sides {
+		if literal.isLiteral(Text) {
+			p.noteCompared(sides[0], literal.text)
+			p.noteCompared(sides[1], literal.text)
+		}
+	}
+}
+
 func (p *Program) isNull(n *node) numberFunc {
 	switch n.typ {
 	case Untyped:
+		p.noteCompared(n, "")
 		field := p.field(n)
 		return func(e *Env) float64 {
 			at := field(e)

@@ -25,16 +25,28 @@ type Program struct {
 	derived map[*Expr]func(*Env) *Value
 	spelled map[string]bool
 	timed   []string
+	// compared has, for a real field, the texts that it is compared with.
+	compared map[string][]string
 }
 
 // NewProgram returns a program that asks place where each real field is in a
 // [Record]. It asks only about those that its expressions can read.
 func NewProgram(place func(field string) int) *Program {
-	return &Program{place: place, derived: map[*Expr]func(*Env) *Value{}, spelled: map[string]bool{}}
+	return &Program{place: place, derived: map[*Expr]func(*Env) *Value{}, spelled: map[string]bool{}, compared: map[string][]string{}}
 }
 
 // ReadsAsText reports whether the spelling of a real field matters to anything compiled so far.
 func (p *Program) ReadsAsText(field string) bool { return p.spelled[field] }
+
+// ComparedWith lists the texts that anything compiled so far compares a real field
+// with, as the field stands. Null is the empty text.
+func (p *Program) ComparedWith(field string) []string { return slices.Clone(p.compared[field]) }
+
+func (p *Program) noteCompared(n *node, text string) {
+	for _, name := range n.choices() {
+		p.compared[name] = append(p.compared[name], text)
+	}
+}
 
 // TimeFields lists the real fields that anything compiled so far reads as times.
 func (p *Program) TimeFields() []string { return slices.Clone(p.timed) }
@@ -90,6 +102,7 @@ func (p *Program) field(n *node) fieldFunc {
 	case "?":
 		return choose(p.number(n.args[0]), p.field(n.args[1]), p.field(n.args[2]))
 	case "coalesce":
+		p.noteCompared(n.args[0], "")
 		a := p.field(n.args[0])
 		b := p.field(n.args[1])
 		return func(e *Env) int {

@@ -1,0 +1,98 @@
+// Package lookalike finds text that a person, a spreadsheet or an export has
+// respelled: Spain beside spain, NULL for a null, 1.23457E+15 for an id.
+//
+// It changes no value, since a topic's would not be changed either. It tells only
+// of a spelling that changes a result: one that splits a category, or that misses
+// what an expression compares it with.
+package lookalike
+
+import (
+	"slices"
+
+	"github.com/streamenc/streamenc/codec"
+	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/finding"
+)
+
+// Binder is any of codec's binders.
+type Binder interface {
+	Fields() []string
+	ComparedWith(field string) []string
+}
+
+// Watch looks at the rows of one input. It is not safe for concurrent use.
+type Watch struct {
+	// compared has one for each of the binder's fields, or nil, and categories one for each of the spec's.
+	compared, categories []*field
+	id                   *field
+}
+
+// New returns a watch for what a binder's expressions compare.
+func New(binder Binder) *Watch {
+	w := &Watch{}
+	for _, name := range binder.Fields() {
+		var f *field
+		if texts := binder.ComparedWith(name); len(texts) > 0 {
+			f = newField(name)
+			for _, text := range texts {
+				f.expect([]byte(text), "in the config")
+			}
+		}
+		w.compared = append(w.compared, f)
+	}
+	return w
+}
+
+// NewForEvents returns a watch that also looks at a spec's categories and id.
+func NewForEvents(binder Binder, spec encoder.Spec) *Watch {
+	w := New(binder)
+	for _, name := range spec.Fields() {
+		f := newField(name)
+		f.isKey = true
+		f.learns = true
+		f.nullsOnly = false
+		// A feature that counts a field's values leaves out its nulls.
+		if slices.ContainsFunc(spec.Features, func(feature encoder.Feature) bool { return feature.Field == name }) {
+			f.expect(nil, "")
+		}
+		w.categories = append(w.categories, f)
+	}
+	w.id = newField(spec.ID)
+	w.id.isKey = true
+	w.id.expect(nil, "")
+	return w
+}
+
+// Row looks at a row's values, whether or not it meets the where. It calls place for an example.
+func (w *Watch) Row(values []codec.Value, place func() string) {
+	for i, f := range w.compared {
+		if f != nil && values[i].Kind == codec.Text {
+			f.look(values[i].Text, place)
+		}
+	}
+}
+
+// Event looks at the event that a row has become.
+func (w *Watch) Event(ev *encoder.Event, place func() string) {
+	for i, f := range w.categories {
+		f.look(ev.Fields[i], place)
+	}
+	if len(ev.ID) > 0 {
+		w.id.look(ev.ID, place)
+	}
+}
+
+// Findings returns the mistakes seen so far.
+func (w *Watch) Findings() (found finding.List) {
+	for _, f := range slices.Concat(w.compared, w.categories, []*field{w.id}) {
+		if f == nil {
+			continue
+		}
+		for _, mistake := range f.findings() {
+			if found.Find(mistake) == nil { // a field with two uses shows the same rows twice
+				found.Add(mistake)
+			}
+		}
+	}
+	return found
+}
