@@ -11,6 +11,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/streamenc/streamenc/codec/table"
 )
 
 func zstandard(t testing.TB, text string) string {
@@ -98,7 +100,8 @@ func TestSmallFilesAreRefusedBeforeTheyCostMuch(t *testing.T) {
 		"unfolding.avro":     {container(t, doubling(16), 1, "\x00"), "more than 10000 columns"},
 		"long list.avro":     {container(t, list(`"boolean"`), 1, long(million)+strings.Repeat("\x00", million+1)), "more than 131072 values"},
 		"lists of null.avro": {container(t, list(`"null"`), 1000, strings.Repeat(long(100_000)+"\x00", 1000)), "values that take no bytes"},
-		"big block.avro":     {container(t, record(`{"name":"a","type":"int"}`), 40*million, strings.Repeat("\x00", 40*million)), "more than 32 MiB"},
+		"big block.avro":     {container(t, record(`{"name":"a","type":"int"}`), 3*million, strings.Repeat("\x00", 3*million)), "more than 2 MiB"},
+		"long row.csv":       {zstandard(t, "a\n"+strings.Repeat("x", 3*million)), "longer than 2 MiB"},
 		"huge fixed.avro":    {container(t, record(`{"name":"a","type":{"type":"fixed","name":"F","size":2000000000}}`), 1, "x"), "damaged"},
 		"new keys.jsonl":     {lines(10_001, `{"n":%d,"k%d":1}`), "more than 10000 columns"},
 		"nested keys.jsonl":  {lines(10_001, `{"o%d":[{"k%d":1}]}`), "more than 10000 columns"},
@@ -143,5 +146,23 @@ func TestWideObjectsInAnyOrder(t *testing.T) {
 	in := save(t, "in.jsonl", row+`{"k0":"replaced",`+strings.Join(backward, ",")+"}")
 	for _, to := range []string{"csv", "avro", "parquet"} {
 		equal(t, asJSONL(t, plain.run(t, in, "out."+to)), row+row)
+	}
+}
+
+func TestBatchesOfWideRowsAreShort(t *testing.T) {
+	const columns = 500
+	header := strings.ReplaceAll(lines(columns-1, "k%d_%d"), "\n", ",") + "last\n"
+	path := save(t, "in.csv", header+strings.Repeat(strings.Repeat(",", columns-1)+"1\n", 300))
+	for _, path := range []string{path, plain.run(t, path, "out.parquet")} {
+		in, err := table.Open(t.Context(), path, table.Options{})
+		must(t, err)
+		_, err = in.SelectAll(t.Context())
+		must(t, err)
+		var sizes []int
+		must(t, in.NewReader().Each(t.Context(), func(b *table.Batch) error {
+			sizes = append(sizes, b.Len())
+			return nil
+		}))
+		equal(t, fmt.Sprint(sizes[:3]), "[132 132 36]") // the first rows to pass 65,536 values
 	}
 }

@@ -46,7 +46,7 @@ func openContainer(f *driver.File) (*container, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &container{CountedFile: driver.CountedFile{File: file}, mostUnpacked: min(driver.MaxBlock, f.Allowance())}
+	c := &container{CountedFile: driver.CountedFile{File: file}, mostUnpacked: min(driver.MaxBlock, f.RowAllowance())}
 	c.r = bufio.NewReaderSize(&c.CountedFile, driver.BufferSize)
 	if err := c.readHeader(); err != nil {
 		return nil, errors.Join(err, file.Close())

@@ -29,7 +29,7 @@ type scanner struct {
 
 func (d *dialect) NewScanner(f *driver.File, _ driver.Wanted) (driver.Scanner, error) {
 	ends := &rowEnds{dialect: d}
-	lines, err := textfile.OpenLines(f.Path, ends.find)
+	lines, err := textfile.OpenLines(f, ends.find)
 	if err != nil {
 		return nil, err
 	}

@@ -9,10 +9,13 @@ import (
 // Allowance is how many bytes of the file may be unpacked at once. It grows with
 // the file's size, so that a few bytes cannot ask for gigabytes, and it is as much as
 // deflate can ever give.
-func (f *File) Allowance() int64 {
-	const least, perByte = 32 << 20, 1032
-	return max(least, perByte*f.Info.Size())
-}
+func (f *File) Allowance() int64 { return max(32<<20, f.mostDeflated()) }
+
+// RowAllowance is the allowance for what may be a single value: a line, or an Avro
+// block. It starts lower, since a value is copied and escaped on its way out.
+func (f *File) RowAllowance() int64 { return max(2<<20, f.mostDeflated()) }
+
+func (f *File) mostDeflated() int64 { return 1032 * f.Info.Size() }
 
 // MostValues bounds the values in one of the file's rows.
 func (f *File) MostValues() int {

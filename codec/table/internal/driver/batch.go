@@ -10,8 +10,9 @@ import (
 // A batch ends at the first of these. It is small enough to stay in cache from
 // one goroutine to the next, and large enough that handing it over costs nothing.
 const (
-	BatchRows  = 1024
-	BatchBytes = 1 << 20
+	BatchRows   = 1024
+	BatchBytes  = 1 << 20
+	BatchValues = 1 << 16
 )
 
 // Batch is some consecutive rows of one file. It owns their bytes and the text
@@ -53,7 +54,9 @@ func (b *Batch) Reset(f *File, first int64, width int) {
 }
 
 // IsFull reports whether the batch should end.
-func (b *Batch) IsFull() bool { return len(b.Rows) >= BatchRows || len(b.Data) >= BatchBytes }
+func (b *Batch) IsFull() bool {
+	return len(b.Rows) >= BatchRows || len(b.Data) >= BatchBytes || len(b.Values) >= BatchValues
+}
 
 // Add appends a row with a copy of its bytes, and returns its index.
 func (b *Batch) Add(bytes []byte, line int64) int {

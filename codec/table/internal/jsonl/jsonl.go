@@ -40,7 +40,7 @@ func (noHeader) NewDecoder(f *driver.File, _ driver.CellMode) (driver.Decoder, e
 }
 
 func (noHeader) NewScanner(f *driver.File, wanted driver.Wanted) (driver.Scanner, error) {
-	lines, err := textfile.OpenLines(f.Path, func(data []byte, _ bool) (length, breaks int) { return bytes.IndexByte(data, '\n'), 0 })
+	lines, err := textfile.OpenLines(f, func(data []byte, _ bool) (length, breaks int) { return bytes.IndexByte(data, '\n'), 0 })
 	if err != nil {
 		return nil, err
 	}

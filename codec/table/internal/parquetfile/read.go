@@ -100,7 +100,7 @@ func (s *scanner) Scan(b *driver.Batch) (err error) {
 			s.readers[j].pages = group.ColumnChunks()[leaf.first].Pages()
 		}
 	}
-	n := int(min(s.left, int64(len(s.buffer))))
+	n := int(min(s.left, int64(len(s.buffer)), int64(driver.BatchValues/max(1, b.Width))+1))
 	b.Values = slices.Grow(b.Values, n*b.Width)[:n*b.Width]
 	var d datum.Datum
 	for j, leaf := range s.shapes {

@@ -83,20 +83,22 @@ type Lines struct {
 	scanner *bufio.Scanner
 	// line is where the last row began, and spans the number of lines that it took.
 	line, spans int64
+	// longest bounds the bytes of a row.
+	longest int
 }
 
 // OpenLines starts to read rows. The function end returns the length of the
 // first row in its argument, or -1 if it is incomplete, and how many line breaks it holds.
 // It is told if the row cannot go on, because the file ends or the row is at its limit.
-func OpenLines(path string, end func(data []byte, last bool) (length, breaks int)) (*Lines, error) {
-	text, err := Open(path)
+func OpenLines(f *driver.File, end func(data []byte, last bool) (length, breaks int)) (*Lines, error) {
+	text, err := Open(f.Path)
 	if err != nil {
 		return nil, err
 	}
-	l := &Lines{Reader: text, scanner: bufio.NewScanner(text), spans: 1}
-	l.scanner.Buffer(make([]byte, driver.BufferSize), driver.MaxRecord+2)
+	l := &Lines{Reader: text, scanner: bufio.NewScanner(text), spans: 1, longest: int(min(driver.MaxRecord, f.RowAllowance()))}
+	l.scanner.Buffer(make([]byte, driver.BufferSize), l.longest+2)
 	l.scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		length, breaks := end(data, atEOF || len(data) > driver.MaxRecord)
+		length, breaks := end(data, atEOF || len(data) > l.longest)
 		switch {
 		case length >= 0:
 		case atEOF && len(data) > 0 && l.scanner.Err() == nil: // half a row before a read error is no row
@@ -126,6 +128,8 @@ func (l *Lines) Next() ([]byte, error) {
 		return l.scanner.Bytes(), nil
 	}
 	switch err := l.scanner.Err(); {
+	case errors.Is(err, bufio.ErrTooLong) && l.longest < driver.MaxRecord:
+		return nil, driver.PastAllowance(fmt.Sprintf("the row at line %d is longer than %d MiB", l.line+l.spans, l.longest>>20))
 	case errors.Is(err, bufio.ErrTooLong):
 		return nil, fmt.Errorf("the row at line %d is longer than the limit of %d MiB", l.line+l.spans, driver.MaxRecord>>20)
 	case err != nil:
