@@ -228,7 +228,7 @@ linters:
             - github.com/streamenc/streamenc/pipeline/schemas
           deny: *ours
         file-commands:
-          files: ["**/pipeline/batch/*.go", "**/pipeline/report/*.go", "**/pipeline/starter/*.go", "!$test"]
+          files: ["**/pipeline/batch/*.go", "**/pipeline/report/*.go", "**/pipeline/starter/*.go", "**/pipeline/internal/lookalike/*.go", "!$test"]
           list-mode: lax
           allow:
             - github.com/streamenc/streamenc/codec
@@ -238,6 +238,7 @@ linters:
             - github.com/streamenc/streamenc/statestore
             - github.com/streamenc/streamenc/pipeline/batch
             - github.com/streamenc/streamenc/pipeline/internal/advice
+            - github.com/streamenc/streamenc/pipeline/internal/lookalike
             - github.com/streamenc/streamenc/pipeline/seed
           deny: *ours
         no-topic-format:

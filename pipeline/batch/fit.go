@@ -133,6 +133,7 @@ func Transform(ctx context.Context, files Files, model *encoder.Model) (Summary,
 		return Summary{}, err
 	}
 	j.watch.Compare(model.Vocabularies(), advice.InModel)
+	j.lookalikes.Hold(model.Vocabularies(), advice.InModel.Where)
 	unseen := model.NewUnseenCounter()
 	err = j.pass(ctx, "encoding", j.bind, func(c *chunk) error {
 		for i := range c.events {

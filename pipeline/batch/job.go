@@ -16,6 +16,7 @@ import (
 	"github.com/streamenc/streamenc/internal/finding"
 	"github.com/streamenc/streamenc/internal/outfile"
 	"github.com/streamenc/streamenc/pipeline/internal/advice"
+	"github.com/streamenc/streamenc/pipeline/internal/lookalike"
 )
 
 // Files says what a job reads and writes.
@@ -87,6 +88,8 @@ type job struct {
 	watch  *advice.Watch
 	at     cursor
 	places places
+	// lookalikes looks at the rows as they are bound.
+	lookalikes *lookalike.Watch
 }
 
 // fieldLister is any of codec's binders.
@@ -99,6 +102,7 @@ type fieldLister interface {
 type rowBinder interface {
 	fieldLister
 	Derived() []string
+	ComparedWith(field string) []string
 	Bind(values []codec.Value, ev *encoder.Event, scratch []byte) ([]byte, error)
 }
 
@@ -163,6 +167,7 @@ func (j *job) begin(ctx context.Context, spec encoder.Spec, times codec.TimeOpti
 	j.summary = Summary{}
 	j.found = nil
 	j.watch = advice.NewWatch(spec, times, j.at.String)
+	j.lookalikes = lookalike.NewForEvents(j.binder, spec)
 	j.spec = spec
 	j.places = places{}
 	if j.Output.Path != "" {
@@ -190,6 +195,7 @@ func (j *job) warn() error {
 	if s := j.summary; s.FilteredRows > 0 && s.Rows+s.Rejected+s.AfterUntil == 0 {
 		j.found.Add(advice.AllFiltered("event.where", s.FilteredRows))
 	}
+	j.found.Add(j.lookalikes.Findings()...)
 	j.found.Add(j.in.Findings()...)
 	for _, f := range j.found {
 		if j.Warn != nil {
@@ -252,7 +258,7 @@ func (j *job) reject(b *table.Batch, i int, bindErr error) error {
 func (j *job) bind(c *chunk) error {
 	j.summary.Empty += int64(c.Empty)
 	j.places.note(&c.Batch, c.first)
-	return j.bindRows(c, func(b *table.Batch, i int, err error) error {
+	err := j.bindRows(c, func(b *table.Batch, i int, err error) error {
 		if j.skipTombstones && b.IsNull(i) {
 			j.summary.Empty++
 			return nil
@@ -264,6 +270,10 @@ func (j *job) bind(c *chunk) error {
 		j.summary.FilteredRows++
 		return nil
 	})
+	if err == nil {
+		j.lookalikes.Look(&c.Batch, c.events)
+	}
+	return err
 }
 
 func (j *job) bindRows(c *chunk, bad func(b *table.Batch, i int, err error) error) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/streamenc/streamenc/internal/expr"
 	"github.com/streamenc/streamenc/internal/spill"
 	"github.com/streamenc/streamenc/pipeline/internal/advice"
+	"github.com/streamenc/streamenc/pipeline/internal/lookalike"
 )
 
 // Labels is a file, folder or glob of a label stream's records, in any order. It
@@ -136,6 +138,7 @@ func (r *backfillRun) readLabels(ctx context.Context, s labelSource, first int64
 		passedOver int64
 	)
 	repeats := s.binder.NewRepeats()
+	lookalikes := lookalike.New(s.binder)
 	err = s.in.NewReader().Each(ctx, func(b *table.Batch) (err error) {
 		r.labelPlaces.note(b, first+records)
 		for i := range b.Len() {
@@ -163,6 +166,7 @@ func (r *backfillRun) readLabels(ctx context.Context, s labelSource, first int64
 			}
 			records++
 		}
+		lookalikes.Look(b, nil)
 		r.Progress("reading labels", b.Progress, s.in.Size())
 		return nil
 	})
@@ -171,6 +175,14 @@ func (r *backfillRun) readLabels(ctx context.Context, s labelSource, first int64
 	}
 	if filtered > 0 && filtered == records-passedOver {
 		r.found.Add(advice.AllFiltered(fmt.Sprintf("in %s, targets.%s.labels.where", s.path, r.spec.Targets[s.target].Name), filtered))
+	}
+	if records == 0 && err == nil {
+		slog.Warn("the labels have no rows", "path", s.path)
+	}
+	for _, mistake := range lookalikes.Findings() {
+		if r.found.Find(mistake) == nil { // targets may share a file
+			r.found.Add(mistake)
+		}
 	}
 	return records, err
 }

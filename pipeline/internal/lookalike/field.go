@@ -56,7 +56,11 @@ func newField(name string) *field {
 
 // expect takes a spelling as right.
 func (f *field) expect(text []byte, from string) {
+	if _, known := f.seen[string(text)]; !known && hasInnerCapital(text) {
+		f.innerCapitals++
+	}
 	f.seen[string(text)] = noSlip
+	f.hasCodes = f.hasCodes || isCode(text)
 	f.nullsOnly = f.nullsOnly && len(text) == 0
 	// To name a word for null, as its cure does, is not to ask for null.
 	if folded := fold(text); f.learns || folded != "" || len(text) == 0 {
@@ -108,8 +112,8 @@ func (f *field) judge(text []byte) slip {
 		return nullWord
 	case !strings.EqualFold(string(text), usual.text):
 		return otherText
-	case f.learns && (folded == "true" || folded == "false"):
-		return noSlip // package advice tells of those, on topics too
+	case f.learns && isNumberOrTruth(folded):
+		return noSlip // package advice judges those, on topics too
 	}
 	return otherCase
 }

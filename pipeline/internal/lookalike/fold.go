@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -58,6 +59,11 @@ func hasInnerCapital(text []byte) bool {
 		}
 	}
 	return false
+}
+
+func isNumberOrTruth(folded string) bool {
+	_, err := strconv.ParseFloat(folded, 64)
+	return err == nil || folded == "true" || folded == "false"
 }
 
 func isUpper(c byte) bool { return 'A' <= c && c <= 'Z' }

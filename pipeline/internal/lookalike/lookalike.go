@@ -7,9 +7,11 @@
 package lookalike
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/streamenc/streamenc/codec"
+	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/internal/finding"
 )
@@ -63,8 +65,41 @@ func NewForEvents(binder Binder, spec encoder.Spec) *Watch {
 	return w
 }
 
-// Row looks at a row's values, whether or not it meets the where. It calls place for an example.
-func (w *Watch) Row(values []codec.Value, place func() string) {
+// Hold takes the spellings of a model's categories as right. From says whose they are.
+func (w *Watch) Hold(vocabularies []*encoder.Vocabulary, from string) {
+	for _, v := range vocabularies {
+		held := 0
+		for texts := range v.All {
+			for part, text := range texts {
+				w.categories[v.Fields[part]].expect(text, from)
+			}
+			held++
+			if held == mostValues/2 {
+				break
+			}
+		}
+	}
+}
+
+// Look takes a batch whose rows have been bound, and the event of each if they are events.
+// A row that a where has left out counts too, since its spelling may be why.
+func (w *Watch) Look(b *table.Batch, events []encoder.Event) {
+	row := 0
+	place := func() string {
+		at := b.Fault(row, "", "")
+		return fmt.Sprintf("row %d of %s", at.Row, at.File)
+	}
+	for ; row < b.Len(); row++ {
+		if b.Err(row) == nil {
+			w.lookAtValues(b.Values(row), place)
+		}
+		if events != nil && !b.Dropped(row) {
+			w.lookAtEvent(&events[row], place)
+		}
+	}
+}
+
+func (w *Watch) lookAtValues(values []codec.Value, place func() string) {
 	for i, f := range w.compared {
 		if f != nil && values[i].Kind == codec.Text {
 			f.look(values[i].Text, place)
@@ -72,8 +107,7 @@ func (w *Watch) Row(values []codec.Value, place func() string) {
 	}
 }
 
-// Event looks at the event that a row has become.
-func (w *Watch) Event(ev *encoder.Event, place func() string) {
+func (w *Watch) lookAtEvent(ev *encoder.Event, place func() string) {
 	for i, f := range w.categories {
 		f.look(ev.Fields[i], place)
 	}
