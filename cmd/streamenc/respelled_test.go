@@ -58,11 +58,11 @@ func TestTextThatIsMeantOrCuredIsNoMistake(t *testing.T) {
 func TestRespelledLabelsAndInputsOfAModelAreSaid(t *testing.T) {
 	inFolder(t, "labels.yaml", byDate+strings.Replace(chargebacks, "value:", `where: 'why == "fraud"', value:`, 1), "in.csv", payments,
 		"labels.csv", "id,r,why\n101,2024-03-05,fraud\n102,2024-03-05,Fraud\n", "none.csv", "id,r,why\n",
-		"c.yaml", countByC, "new.csv", "c\nA\n")
+		"c.yaml", countByC, "new.csv", "c\na.\n")
 	says(t, "backfill -c labels.yaml -i in.csv --labels labels.csv -o -", 0, `"Fraud" at row 2 of labels.csv, and "fraud" in the config`)
 	says(t, "backfill -c labels.yaml -i in.csv --labels none.csv -o -", 0, "the labels have no rows")
 	says(t, "fit -c c.yaml -i in.csv --model m.json --strict", 0)
-	says(t, "transform --model m.json -i new.csv -o -", 0, `"A" at row 1 of new.csv, and "a" in the model`)
+	says(t, "transform --model m.json -i new.csv -o -", 0, `"a." at row 1 of new.csv, and "a" in the model`)
 }
 
 func TestDatesOfASpreadsheetAreNamedWithTheirCure(t *testing.T) {

@@ -112,6 +112,8 @@ func (f *field) judge(text []byte) slip {
 		return nullWord
 	case !strings.EqualFold(string(text), usual.text):
 		return otherText
+	case f.learns && len(text) == 1:
+		return noSlip // codes of one letter often use both cases
 	case f.learns && isNumberOrTruth(folded):
 		return noSlip // package advice judges those, on topics too
 	}
