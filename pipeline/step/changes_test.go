@@ -25,6 +25,9 @@ import (
 type changeSchemas []codec.Schema
 
 func (s changeSchemas) Resolve(_ context.Context, value []byte, _ []codec.Header) (codec.Schema, []byte, error) {
+	if len(value) < 5 || int(value[4]) >= len(s) {
+		return nil, nil, codec.ErrBadRecord
+	}
 	return s[value[4]], value[5:], nil
 }
 
@@ -66,6 +69,10 @@ func changeSetup(t *testing.T, yaml string, partitions int) *journal.Setup {
 	t.Helper()
 	c, err := config.Parse("c.yaml", []byte(yaml+"\nkafka: {input: in}"))
 	must(t, err)
+	return setupFor(c, partitions)
+}
+
+func setupFor(c *config.Config, partitions int) *journal.Setup {
 	setup := layout.SetupOf(c, 0)
 	for p := range int32(partitions) {
 		setup.Sources = append(setup.Sources, journal.Source{Topic: "in", Partition: p})
@@ -120,6 +127,26 @@ func TestOneTopicHasEventsAndLabels(t *testing.T) {
 
 func TestATombstoneIsRejectedUnlessTheConfigSkipsIt(t *testing.T) {
 	changeRig(t, changeSetup(t, strings.Replace(fraudsByUpdate, ", tombstones: skip", "", 1), 1), []*kgo.Record{{Topic: "in"}}).want("tombstone")
+}
+
+func TestASnapshotsRowsAndAHeaderThatNeverComesAreSaid(t *testing.T) {
+	setup := changeSetup(t, `
+event: {time: created, where: __op != "d", from: {__op: header.op, shop: header.Shop, amount: header.op-count}}
+features: [{name: spend, kind: sum, field: amount, by: [shop]}]`, 1)
+	var records []*kgo.Record
+	for i, op := range []string{"r", "r", "d", "c"} {
+		record := change(op, 1, int64(17e8+i), int64(17e8+i), 0)
+		record.Headers = []kgo.RecordHeader{{Key: "op", Value: []byte(op)}, {Key: "shop", Value: []byte("a")}}
+		records = append(records, record)
+	}
+	records[0].Headers = append(records[0].Headers, kgo.RecordHeader{Key: "op-count", Value: []byte("5")})
+	r := changeRig(t, setup, records)
+	r.now = 2e9
+	r.fetch()
+	limits := roomy
+	limits.Records = 1
+	r.finish(limits)
+	r.wantFindings(map[string]string{"snapshot_rows 2": "such as in/0@0", "always_missing 3": "field shop is missing"})
 }
 
 func TestASeedSkipsARecordsEventAndItsLabelEachByItsOwnTime(t *testing.T) {
@@ -231,44 +258,73 @@ func (s *causes) Output(o *step.Output) error {
 
 func (s *causes) Reject(r *step.Rejection) { *s = append(*s, r.Err.Error()) }
 
+var recordParts = []struct{ from, data, want string }{
+	{"key", "-7", "-7"},
+	{"key", "", "NaN"},
+	{"key", "\x00\x00\x00\x00\x01\x0d", "is not text; write key.FIELD or key as framed"},
+	{"key as bytes", "-7", "-7"},
+	{"key as integer", "\xff\xff\xff\xff\xff\xff\xff\xf9", "-7"},
+	{"key as integer", "\x00\x00\x01\x00", "256"},
+	{"key as integer", "123", "is not an integer of 1, 2, 4 or 8 bytes"},
+	{"key as framed", "\x00\x00\x00\x00\x02\x0d", "-7"},
+	{"key as framed", "\x00\x00\x00\x00\x01\x0d", "name one of its fields"},
+	{"key.shop", "\x00\x00\x00\x00\x01\x0d", "-7"},
+	{"key.shop", "\x00\x00\x00\x00\x01\x0d\x00", "1 bytes are left over"},
+	{"key.shops", "\x00\x00\x00\x00\x01\x0d", "has no field shops (it has shop); correct the config"},
+	{"key.shop", ` {"shop": -7}`, "-7"},
+	{"key.shop", `{"payload": {"shop": -7}}`, `it has no field shop, only ["payload.shop"]`},
+	{"key.shop", `{"shop"`, "it is not JSON"},
+	{"key.shop", "-7", "to read it as text, write just key"},
+	{"key.shop", "", "NaN"},
+	{"header.x-shop", "-7", "-7"},
+	{"header.x-other", "-7", "NaN"},
+	{"header.x-shop as integer", "\xf9", "-7"},
+	{"header.x-shop", "\xf9", "write header.x-shop as integer"},
+}
+
+// valueFrom returns what becomes of a record whose key and last header are data, if a field is from a part of it.
+func valueFrom(t *testing.T, c *config.Config, data string) string {
+	t.Helper()
+	setup := setupFor(c, 1)
+	if setup.LowestFormat() != 2 {
+		t.Errorf("the setup has format %d", setup.LowestFormat())
+	}
+	record := change("c", 1, 1, 1, 0)
+	record.Key = []byte(data)
+	record.Headers = []kgo.RecordHeader{{Key: "x-shop", Value: []byte("1")}, {Key: "x-shop", Value: []byte(data)}}
+	r := changeRig(t, setup, []*kgo.Record{record})
+	var said causes
+	if _, _, err := r.Step(t.Context(), r.inbox, r.now*1e6, roomy, &said); err != nil {
+		said = append(said, err.Error())
+	}
+	if len(said) != 1 {
+		t.Fatalf("%q must have one outcome, and has %q", data, said)
+	}
+	return said[0]
+}
+
+func configFrom(from string) (*config.Config, error) {
+	const yaml = "event: {time: created, from: {shop: %q}}\nfeatures: [{name: f, expr: shop + fraud}]\nkafka: {input: in}"
+	return config.Parse("c.yaml", fmt.Appendf(nil, yaml, from))
+}
+
 func TestAFieldComesFromTheKeyOrAHeader(t *testing.T) {
-	for _, c := range []struct{ from, data, want string }{
-		{"key", "-7", "-7"},
-		{"key", "", "NaN"},
-		{"key", "\x00\x00\x00\x00\x01\x0d", "is not text; write key.FIELD or key as framed"},
-		{"key as bytes", "-7", "-7"},
-		{"key as integer", "\xff\xff\xff\xff\xff\xff\xff\xf9", "-7"},
-		{"key as integer", "\x00\x00\x01\x00", "256"},
-		{"key as integer", "123", "is not an integer of 1, 2, 4 or 8 bytes"},
-		{"key as framed", "\x00\x00\x00\x00\x02\x0d", "-7"},
-		{"key as framed", "\x00\x00\x00\x00\x01\x0d", "name one of its fields"},
-		{"key.shop", "\x00\x00\x00\x00\x01\x0d", "-7"},
-		{"key.shop", "\x00\x00\x00\x00\x01\x0d\x00", "1 bytes are left over"},
-		{"key.shops", "\x00\x00\x00\x00\x01\x0d", "has no field shops (it has shop); correct the config"},
-		{"key.shop", ` {"shop": -7}`, "-7"},
-		{"key.shop", `{"payload": {"shop": -7}}`, `it has no field shop, only ["payload.shop"]`},
-		{"key.shop", `{"shop"`, "it is not JSON"},
-		{"key.shop", "-7", "to read it as text, write just key"},
-		{"key.shop", "", "NaN"},
-		{"header.x-shop", "-7", "-7"},
-		{"header.x-other", "-7", "NaN"},
-		{"header.x-shop as integer", "\xf9", "-7"},
-		{"header.x-shop", "\xf9", "write header.x-shop as integer"},
-	} {
-		setup := changeSetup(t, fmt.Sprintf("event: {time: created, from: {shop: %s}}\nfeatures: [{name: f, expr: shop + fraud}]", c.from), 1)
-		record := change("c", 1, 1, 1, 0)
-		record.Key = []byte(c.data)
-		record.Headers = []kgo.RecordHeader{{Key: "x-shop", Value: []byte("1")}, {Key: "x-shop", Value: []byte(c.data)}}
-		r := changeRig(t, setup, []*kgo.Record{record})
-		var said causes
-		if _, _, err := r.Step(t.Context(), r.inbox, r.now*1e6, roomy, &said); err != nil {
-			said = append(said, err.Error())
-		}
-		if len(said) != 1 || said[0] != c.want && (len(c.want) < 4 || !strings.Contains(said[0], c.want)) {
-			t.Errorf("%s of %q gives %q, want %q", c.from, c.data, said, c.want)
-		}
-		if setup.LowestFormat() != 2 {
-			t.Errorf("the setup has format %d", setup.LowestFormat())
+	for _, part := range recordParts {
+		c, err := configFrom(part.from)
+		must(t, err)
+		if got := valueFrom(t, c, part.data); got != part.want && (len(part.want) < 4 || !strings.Contains(got, part.want)) {
+			t.Errorf("%s of %q gives %q, want %q", part.from, part.data, got, part.want)
 		}
 	}
+}
+
+func FuzzKeysAndHeaders(f *testing.F) {
+	for _, part := range recordParts {
+		f.Add(part.from, part.data)
+	}
+	f.Fuzz(func(t *testing.T, from, data string) {
+		if c, err := configFrom(from); err == nil {
+			valueFrom(t, c, data)
+		}
+	})
 }
