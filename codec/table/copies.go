@@ -33,7 +33,7 @@ func (in *Input) noteCopies() error {
 			if err != nil {
 				return err
 			}
-			marks = append(marks, fmt.Sprint(sized(f), digest))
+			marks = append(marks, fmt.Sprintf("%v %x", sized(f), digest))
 		}
 		for _, mark := range marks {
 			if original := first[mark]; original != nil {

@@ -70,7 +70,7 @@ var notes = regexp.MustCompile(`(?i)^(readme|license)|\.md$`)
 
 func noFile(path string, listing folder.Listing) error {
 	only := ""
-	if others := append(listing.LeftOut, listing.PassedOver...); len(others) > 0 {
+	if others := slices.Concat(listing.LeftOut, listing.PassedOver); len(others) > 0 {
 		only = ", only " + listSome(others)
 	}
 	return fmt.Errorf("%s: found no file to read%s; their names should end in %s, or give --input-format", path, only, formatChoice)

@@ -82,7 +82,7 @@ func (in *Input) open(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	if names := append(empty, markers...); len(names) > 0 {
+	if names := slices.Concat(empty, markers); len(names) > 0 {
 		slog.Info("passing over what has no rows", "files", listSome(names))
 	}
 	if err := in.noteCopies(); err != nil {
