@@ -77,13 +77,14 @@ func TestABadRecordSaysWhy(t *testing.T) {
 		deep = protowire.AppendBytes(protowire.AppendTag(nil, 18, protowire.BytesType), deep)
 	}
 	for body, want := range map[string]string{
-		"\x0a\x05ab":           "in field card_id, it is cut short",
-		"\x08\x01":             "in field card_id, the wire type 0 is not that of a string",
-		"\x1a\x03\x0a\x01\xe9": "in field merchant, in field id, a string is not UTF-8",
-		"\x7a\x03abc":          "in field codes, it is cut short",
-		"\xa3\x06":             "cut short", // a group with no end, which would take in the features
-		`{"card_id": "a"}`:     "does not fit message shop.Sale",
-		string(deep):           "in field refunds",
+		"\x0a\x05ab":               "in field card_id, it is cut short",
+		"\x08\x01":                 "in field card_id, the wire type 0 is not that of a string",
+		"\x1a\x03\x0a\x01\xe9":     "in field merchant, in field id, a string is not UTF-8",
+		"\x42\x04\x0a\x00\x08\x00": "in field tags, in field key, the wire type 0",
+		"\x7a\x03abc":              "in field codes, it is cut short",
+		"\xa3\x06":                 "cut short", // a group with no end, which would take in the features
+		`{"card_id": "a"}`:         "does not fit message shop.Sale",
+		string(deep):               "in field refunds",
 	} {
 		_, err := read(schema, body, "fraud")
 		wantError(t, err, want)
@@ -182,10 +183,13 @@ func FuzzRecord(f *testing.F) {
 		values := make([]codec.Value, len(fields))
 		_, _ = singles.Scan(body, values, nil) // it must only not panic
 		_, err := plan.Scan(body, values, nil)
+		if err != nil && strings.Contains(err.Error(), "wire type") {
+			return // the library passes over such a field, or panics if it is a map's second key
+		}
 		m := dynamicpb.NewMessage(sale)
 		libraryErr := proto.Unmarshal(body, m)
 		if err != nil {
-			if libraryErr == nil && !strings.Contains(err.Error(), "wire type") && !strings.Contains(err.Error(), "refunds, in field refunds") {
+			if libraryErr == nil && !strings.Contains(err.Error(), "refunds, in field refunds") {
 				t.Fatalf("only the library reads it: %v", err)
 			}
 			return

@@ -26,7 +26,7 @@ func (s *schema) asAvro(body []byte) (*twin, []byte, error) {
 	if err != nil {
 		return nil, nil, registry.Faultf("%v: %v", s, err)
 	}
-	// The library would pass over some of what the pipeline rejects.
+	// The library would pass over some of what the pipeline rejects, and panics on a map's key of the wrong type.
 	checker := s.checkers.Get().(*plan)
 	defer s.checkers.Put(checker)
 	if _, err := checker.Scan(body, nil, nil); err != nil {
