@@ -20,7 +20,8 @@ type Repeat struct {
 // text only if its time is in such an hour. It is not safe for concurrent use.
 type Repeats struct {
 	layout *layout
-	// own is the record's own time, and known has one for each target. Both are empty if every zone is UTC.
+	// own is the record's own time, and known has one for each target up to the last that needs any.
+	// Both are empty if every zone is UTC.
 	own   []repeatWatch
 	known [][]repeatWatch
 }
@@ -38,6 +39,9 @@ func (b *Binder) NewRepeats() *Repeats {
 	r := &Repeats{layout: &b.layout, own: b.watchRepeats(b.time)}
 	for _, t := range b.targets {
 		r.known = append(r.known, b.watchRepeats(t.knownAt))
+	}
+	for len(r.known) > 0 && r.known[len(r.known)-1] == nil {
+		r.known = r.known[:len(r.known)-1]
 	}
 	return r
 }
@@ -62,6 +66,9 @@ func (l *layout) watchRepeats(f *field) (watches []repeatWatch) {
 
 // InEvent looks at the values that an event was bound from.
 func (r *Repeats) InEvent(values []Value, ev *encoder.Event) Repeat {
+	if len(r.own)+len(r.known) == 0 {
+		return Repeat{}
+	}
 	found := r.find(r.own, values, ev.Time)
 	for i := 0; i < len(r.known) && found.Zone == nil; i++ {
 		found = r.find(r.known[i], values, ev.Labels[i].KnownAt)

@@ -163,6 +163,10 @@ func TestMistakesAreSaidAndTheirCuresWork(t *testing.T) {
 			in:     "id,t,c\n1,2054-10-30,a\n", labels: "id,r\n1,11/01/2054 01:30\n1,11/01/2054 02:30\n1,12/31/2052 12:00\n",
 			said: []string{"America/New_York showed twice", "1 record: 2054-11-01 01:30:00 at row 1 of labels.csv"}, values: "0",
 		},
+		"that hour in a known_at": {
+			config: "event: {time: t}\ntimes: {k: {zone: Europe/Paris}}\n" + knownAtK, in: "t,c,y,k\n2024-10-26,a,0,2024-10-27 02:30\n",
+			said: []string{"field k has local times"}, values: "0",
+		},
 		"labels with only a date": {
 			config: byDate + chargebacks, in: payments, labels: "id,r\n102,2024-03-02\n",
 			said:   []string{`too early`, `1 label: "102" at row 1 of labels.csv, by 10h`, "fields: {r_end: 'seconds(r) + 86400'}, times: {r_end: {unit: s}} and time: r_end"},
