@@ -26,8 +26,8 @@ const mostOptional = 64
 
 // presence notes which of some fields any event has had. The zero value has seen none.
 type presence struct {
-	// fields is shared, and never changed.
-	fields []optionalField
+	// fields is shared, and never changed. A pointer keeps a step's tally comparable.
+	fields *[]optionalField
 	had    uint64
 	events int64
 }
@@ -54,12 +54,19 @@ func optionalFields(spec encoder.Spec, from map[string]string) (fields []optiona
 // ExpectFields makes the watch look for fields that no event has, given those that are in keys and
 // headers. It must come before any record, and needs events that were bound in full.
 func (w *Watch) ExpectFields(from map[string]string) {
-	w.evidence.presence.fields = optionalFields(w.spec, from)
+	w.evidence.presence.fields = new(optionalFields(w.spec, from))
+}
+
+func (p *presence) all() []optionalField {
+	if p.fields == nil {
+		return nil
+	}
+	return *p.fields
 }
 
 func (p *presence) note(ev *encoder.Event) {
 	p.events++
-	for i, f := range p.fields {
+	for i, f := range p.all() {
 		if f.isNumber && !math.IsNaN(ev.Numbers[f.at]) || !f.isNumber && len(ev.Fields[f.at]) > 0 {
 			p.had |= 1 << i
 		}
@@ -77,7 +84,7 @@ func (p *presence) add(other presence) {
 // findings names each field that no event has had, if at least so many have been seen.
 // One whose key no record of JSON has is left to the finding that says so.
 func (p *presence) findings(least int, absent *absentFields) (found finding.List) {
-	for i, f := range p.fields {
+	for i, f := range p.all() {
 		isAbsent := slices.ContainsFunc(absent.all(), func(a absentField) bool { return a.Field == f.name && !a.Found })
 		if p.events >= max(1, int64(least)) && p.had&(1<<i) == 0 && !isAbsent {
 			found.Add(finding.Finding{
