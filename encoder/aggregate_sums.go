@@ -24,6 +24,9 @@ type sums struct {
 	classes, weightWidth            int
 	numeric                         bool
 	exactAt, sumAt, epochAt, lastAt int
+	// twoCounts is set if the weights are just the counts of a binary label. That is
+	// the usual table, so learn and read have a short way for it.
+	twoCounts bool
 }
 
 var _ retractor = (*sums)(nil)
@@ -33,6 +36,7 @@ func newSums(target Target, a aging) *sums {
 	if target.Weight == "" && a.halfLife == 0 {
 		s.weightWidth = 8
 		s.exactAt = s.classes * 8
+		s.twoCounts = s.classes == 2
 	}
 	s.sumAt = s.classes * s.weightWidth
 	s.epochAt = s.sumAt
@@ -55,8 +59,18 @@ func newSums(target Target, a aging) *sums {
 }
 
 func (s *sums) learn(id uint32, known int64, value, weight float64) {
+	if s.twoCounts {
+		addToCount(s.rows.Edit(int64(id)), value, weight)
+		addToCount(s.rows.Edit(everyone), value, weight)
+		return
+	}
 	s.add(s.rows.Edit(int64(id)), known, value, weight)
 	s.add(s.rows.Edit(everyone), known, value, weight)
+}
+
+func addToCount(r paged.Row, class, weight float64) {
+	at := int(class) * 8
+	r.SetFloat(at, r.Float(at)+weight)
 }
 
 func (s *sums) retract(id uint32, known int64, value, weight float64) {
@@ -111,6 +125,14 @@ func (s *sums) read(id uint32, now int64, into *totals) {
 	r := s.rows.Get(int64(id))
 	if r == nil {
 		into.clear()
+		return
+	}
+	if s.twoCounts {
+		zeros, ones := r.Float(0), r.Float(8)
+		*(*[2]float64)(into.sums) = [2]float64{zeros, ones}
+		into.n = zeros + ones
+		into.variance = 0
+		into.statistic = 0
 		return
 	}
 	scale := 1.0

@@ -52,8 +52,13 @@ func newDictionary(by, names []string, fields []int) *dictionary {
 	return &dictionary{by: by, names: names, fields: fields, keyStore: store}
 }
 
-// keyOf returns the key that an event teaches.
-func (d *dictionary) keyOf(fields [][]byte) []byte { return d.keyAt(d.fields, fields) }
+// keyOf returns the key that an event teaches. It spares the usual one a call.
+func (d *dictionary) keyOf(fields [][]byte) []byte {
+	if len(d.fields) == 1 {
+		return fields[d.fields[0]]
+	}
+	return d.keyAt(d.fields, fields)
+}
 
 // keyAt joins the event's fields at some places. Each but the last has its length in front,
 // so that two tuples never share a key.
@@ -82,7 +87,13 @@ func (d *dictionary) key(r paged.Row) []byte {
 
 func (d *dictionary) has(id uint32, key []byte) bool {
 	r := d.keys.Get(int64(id))
-	return r != nil && bytes.Equal(d.key(r), key)
+	switch {
+	case r == nil:
+		return false
+	case r[0] == keyIsBlob:
+		return bytes.Equal(d.key(r), key)
+	}
+	return bytes.Equal(r[1:1+r[0]], key)
 }
 
 // find returns the key's number, or noCategory.

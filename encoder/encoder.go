@@ -98,6 +98,8 @@ func (e *Encoder) Encode(ev *Event) (Result, error) {
 	identified := e.needsID && len(ev.ID) > 0
 	if identified {
 		id = e.prefetchedIDs.tokenOf(place, ev.ID)
+	}
+	if identified && e.accepted.Count() > 0 {
 		_, r := e.accepted.Find(&id)
 		if err := e.settle(); err != nil {
 			return Result{}, err

@@ -122,7 +122,7 @@ func (j *join) admit(ev *Event, id *paged.Token, now int64) bool {
 
 // advance handles, in order of time, all that happens before now.
 func (j *join) advance(now int64) {
-	for j.inbox.Pop(j.arrival, now) {
+	for j.inbox.Count() > 0 && j.inbox.Pop(j.arrival, now) {
 		time := j.arrival.Int(paged.TimeAt)
 		id := (*paged.Token)(j.arrival[inboxTokenAt:])
 		value := j.arrival.Float(valueAt)

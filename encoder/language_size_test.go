@@ -74,7 +74,9 @@ func TestAHotKeyTakesLinearMemoryAndLittleWorkForEachEvent(t *testing.T) {
 			heap := float64(liveHeap() - empty)
 			counted := float64(h.Stats().Bytes)
 			t.Logf("%.1f bytes for each event, of which %.1f are counted", heap/events, counted/events)
-			if heap > tc.bytes*events || counted < heap*0.97-30_000 {
+			// An empty encoder and the runtime's own needs are in no count.
+			const fixed = 100_000
+			if heap > tc.bytes*events+fixed || counted < heap*0.97-fixed {
 				t.Error("that is too much, or too little of it is counted")
 			}
 

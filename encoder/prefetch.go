@@ -9,6 +9,9 @@ import (
 // PrefetchSize is the most events that one [Encoder.Prefetch] looks at.
 const PrefetchSize = 64
 
+// worthwhile is the fewest keys or ids to prefetch among. Fewer stay in the cache by themselves.
+const worthwhile = 4096
+
 // Prefetch says which events are about to be encoded. It is only a hint, and
 // changes no result.
 //
@@ -17,8 +20,6 @@ const PrefetchSize = 64
 // of those reads for many events in one tight loop lets the processor wait for
 // them all at once, and leaves them in its cache.
 func (e *Encoder) Prefetch(events []*Event) {
-	// A smaller dictionary stays in the cache by itself.
-	const worthwhile = 4096
 	events = events[:min(len(events), PrefetchSize)]
 	e.prefetched = append(e.prefetched[:0], events...)
 	e.prefetchedDone = 0
@@ -49,12 +50,12 @@ func (e *Encoder) Prefetch(events []*Event) {
 	}
 }
 
-// prefetchIDs does the same for the filters of sealed ids, of which each event asks a few dozen.
+// prefetchIDs does the same for the indexes of ids, and for the few dozen filters of the sealed ones.
 func (e *Encoder) prefetchIDs(events []*Event) {
 	ids := &e.prefetchedIDs
 	ids.tokens = ids.tokens[:0]
 	touch := func(log *paged.Recent) {
-		if !log.HasSealed() {
+		if log.Count() < worthwhile && !log.HasSealed() {
 			return
 		}
 		if len(ids.tokens) == 0 {

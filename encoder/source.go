@@ -47,8 +47,9 @@ type source struct {
 	slots    []slot
 	tables   []*table
 	readings []*reading
-	// gated is set if some slot has a filter, and windowed if some table has a window.
-	gated, windowed bool
+	// gated is set if some slot has a filter, windowed if some table has a window,
+	// and ages if some table has a window or forgets.
+	gated, windowed, ages bool
 	// delay is the target's, in microseconds.
 	delay int64
 
@@ -173,11 +174,14 @@ func (s *source) advance(before, now int64) {
 	if s.join != nil {
 		s.join.advance(now)
 	}
-	for s.pending.Pop(paged.Row(s.scratch), now) {
+	for s.pending.Count() > 0 && s.pending.Pop(paged.Row(s.scratch), now) {
 		s.apply(s.scratch)
 		s.sealer.tick()
 	}
-	s.age(before, now)
+	// A log may be left from a window that the spec no longer has.
+	if s.ages || s.log.Count() > 0 {
+		s.age(before, now)
+	}
 }
 
 // age applies windows and forget_after, and frees the observations that no table includes.

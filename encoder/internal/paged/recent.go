@@ -44,20 +44,43 @@ func (s *Recent) number(low uint32) int64 { return s.Tail() - 1 - int64(uint32(s
 
 // Find returns the id's newest row, or nil.
 func (s *Recent) Find(id *Token) (int64, Row) {
-	if number, r := s.findInMemory(id); r != nil || !s.HasSealed() {
+	if number, r := s.findInMemory(id, Hash(id[:])); r != nil || !s.HasSealed() {
 		return number, r
 	}
 	return s.findSealed(id)
 }
 
-func (s *Recent) findInMemory(id *Token) (int64, Row) {
-	low, ok := s.index.Find(Hash(id[:]), func(low uint32) bool {
+func (s *Recent) findInMemory(id *Token, hash uint32) (int64, Row) {
+	low, ok := s.index.Find(hash, func(low uint32) bool {
 		return Token(s.Hot.Get(s.number(low))[TokenAt:]) == *id
 	})
 	if !ok {
 		return 0, nil
 	}
 	return s.number(low), s.Hot.Get(s.number(low))
+}
+
+// Touch prepares for finding up to [MaxTouch] ids, as [Rows.Touch] does for reading.
+// As many of the oldest are likely to be removed meanwhile, so it prepares for that too.
+func (s *Recent) Touch(ids []Token) (sum byte) {
+	if s.HasSealed() {
+		sum = s.runs.screen(ids)
+	}
+	if s.index.count == 0 {
+		return sum
+	}
+	var room [2 * MaxTouch]uint32
+	hashes := room[:0]
+	for i := range ids {
+		hashes = append(hashes, Hash(ids[i][:]))
+	}
+	if !s.HasSealed() {
+		for number, r := s.Hot.Front(); r != nil && len(hashes) < 2*len(ids); r = s.Hot.Get(number) {
+			hashes = append(hashes, Hash(r[TokenAt:RecentWidth]))
+			number++
+		}
+	}
+	return sum + s.index.Touch(hashes)
 }
 
 // Full reports whether the index could not tell another row from the oldest in memory.
@@ -75,7 +98,7 @@ func (s *Recent) Add(id *Token, time int64) (int64, Row) {
 // link makes a row its id's newest.
 func (s *Recent) link(number int64, id *Token) {
 	hash := Hash(id[:])
-	if older, r := s.findInMemory(id); r != nil {
+	if older, r := s.findInMemory(id, hash); r != nil {
 		s.index.Remove(hash, uint32(older))
 	}
 	s.index.Insert(hash, uint32(number))

@@ -33,19 +33,6 @@ func (s *Recent) findSealed(id *Token) (number int64, found Row) {
 	return number, found
 }
 
-// Touch prepares for finding up to [MaxTouch] ids, as [Rows.Touch] does for reading.
-func (s *Recent) Touch(ids []Token) byte {
-	sum := s.runs.screen(ids)
-	if s.index.count == 0 {
-		return sum
-	}
-	var hashes [MaxTouch]uint32
-	for i := range ids {
-		hashes[i] = Hash(ids[i][:])
-	}
-	return sum + s.index.Touch(hashes[:len(ids)])
-}
-
 // Work implements [Sealable].
 func (s *Recent) Work(o Sealing) {
 	if first, end, due := s.due(o); due {

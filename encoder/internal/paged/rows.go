@@ -76,10 +76,13 @@ func (r *Rows) at(p *page, slot int) Row {
 func (r *Rows) Get(i int64) Row {
 	p := r.page(i)
 	slot := slotOf(i)
-	if p == nil || !p.uses(slot) {
+	switch {
+	case p == nil:
 		return nil
-	}
-	if p.packed() {
+	case p.live == PageRows:
+	case !p.used.has(slot):
+		return nil
+	case p.packed():
 		return r.at(p, slot)
 	}
 	return p.data[slot*r.width : (slot+1)*r.width]
