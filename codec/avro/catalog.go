@@ -67,10 +67,10 @@ func (c *Catalog) Resolve(ctx context.Context, value []byte, headers []Header) (
 	if c.registry.Client != nil {
 		switch k, ok, err := registry.WholeHeaderKey(headers); {
 		case err != nil:
-			return nil, nil, err
+			return nil, nil, ownError(err)
 		case ok:
 			schema, err := c.cache.Lookup(ctx, k)
-			return schema, value, err
+			return schema, value, ownError(err)
 		}
 	}
 	k, body, framed := registry.CutAvroFrame(value)
@@ -94,7 +94,7 @@ func (c *Catalog) Resolve(ctx context.Context, value []byte, headers []Header) (
 			"if it is bare Avro, set schema_file; if it is JSON or Protobuf, set format", len(value), value[:min(len(value), 8)])
 	}
 	schema, err := c.cache.Lookup(ctx, k)
-	return schema, body, err
+	return schema, body, ownError(err)
 }
 
 // StripSchemaHeaders returns the headers without any that names the value's

@@ -2,7 +2,6 @@ package avro
 
 import (
 	"github.com/streamenc/streamenc/codec/internal/avrowire"
-	"github.com/streamenc/streamenc/codec/internal/registry"
 )
 
 // A record past these limits is refused.
@@ -16,13 +15,6 @@ const (
 	// more than linear time.
 	MaxDecimalBytes = avrowire.MaxDecimalBytes
 )
-
-// RecordError is the fault of one record: the stream can go on without it.
-type RecordError = registry.RecordError
-
-func recordErrorf(format string, args ...any) *RecordError {
-	return registry.Faultf(format, args...)
-}
 
 // Check reports whether body is exactly one record of the schema.
 func (s *Schema) Check(body []byte) error {

@@ -67,7 +67,7 @@ func (c *Catalog) search(ctx context.Context, k registry.Key) (*Schema, error) {
 			schema, err = parseLinked(linked)
 		}
 		switch {
-		case errors.As(err, new(*RecordError)): // someone else's schema, of no use here
+		case errors.Is(err, codec.ErrBadRecord): // someone else's schema, of no use here
 		case err != nil:
 			return nil, err
 		case schema.fingerprint() == k:
@@ -83,7 +83,7 @@ func (c *Catalog) search(ctx context.Context, k registry.Key) (*Schema, error) {
 func (c *Catalog) Latest(ctx context.Context, subject string) (schema *Schema, frame []byte, err error) {
 	linked, err := c.registry.Latest(ctx, subject)
 	if linked == nil {
-		return nil, nil, err
+		return nil, nil, ownError(err)
 	}
 	schema, err = parseLinked(*linked)
 	if err != nil {

@@ -45,7 +45,7 @@ func (s *Servers) openCache(ctx context.Context, shard int, log *slog.Logger) (*
 	if err != nil {
 		return nil, err
 	}
-	return logstore.Open(ctx, logstore.Options{Dir: s.Config.State.Dir, Shard: store, Log: log, Counters: &s.FileWork, Disk: &s.disk})
+	return logstore.Open(ctx, logstore.Options{Dir: s.Config.State.Dir, Shard: store, Log: log, Counters: &s.FileWork, Disk: s.disk})
 }
 
 // Checkpoint returns a shard's checkpoint in Redis with the contents of its files.

@@ -25,7 +25,7 @@ type Servers struct {
 	Logger  *slog.Logger
 	// FileWork counts for all the files that have been opened in state.dir.
 	FileWork logstore.Counters
-	disk     logstore.Disk
+	disk     *logstore.Disk
 
 	mu        sync.Mutex
 	redis     redis.UniversalClient
@@ -58,7 +58,7 @@ func ConnectKafka(ctx context.Context, c *config.Config, logger *slog.Logger) (*
 	if err != nil {
 		return nil, err
 	}
-	return &Servers{Config: c, Cluster: cluster, Logger: logger}, nil
+	return &Servers{Config: c, Cluster: cluster, Logger: logger, disk: new(logstore.Disk)}, nil
 }
 
 // Close closes the connections.
