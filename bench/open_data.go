@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"strings"
 	"time"
 )
 
@@ -49,7 +50,8 @@ func gcd(a, b int) int {
 // workload is the four means of the chargebacks in a topic.
 func (s openSet) workload(labelTopic string) string {
 	horizon := int64(s.open+1) * s.step / 1000
-	text := fmt.Sprintf(`
+	var text strings.Builder
+	fmt.Fprintf(&text, `
 event: {time: created_at, time_unit: us, id: id}
 targets:
   fraud:
@@ -61,9 +63,9 @@ features:
 		window = fmt.Sprintf(", window: %dms", s.window.Milliseconds())
 	}
 	for field, name := range columns {
-		text += fmt.Sprintf("  - {name: %s, by: [%s]%s}\n", name, groupedBy[field], window)
+		fmt.Fprintf(&text, "  - {name: %s, by: [%s]%s}\n", name, groupedBy[field], window)
 	}
-	return text
+	return text.String()
 }
 
 // chargeback is a label: the index of its payment, and the time at which it arrives.

@@ -3,6 +3,7 @@ package codec_test
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -74,9 +75,7 @@ var orders = encoder.Spec{
 
 func order(changes record) record {
 	r := record{"op": text("c"), "made_at": integer(5), "email": text("a@X"), "paid": integer(1), "amount": text("9"), "items": integer(25), "fee": float(2)}
-	for name, value := range changes {
-		r[name] = value
-	}
+	maps.Copy(r, changes)
 	return r
 }
 

@@ -189,7 +189,7 @@ func (l *loader) readUnnamed() error {
 func (l *loader) readNamed() error {
 	e := l.encoder
 	inMemory := e.listSections()
-	sections := append(inMemory, e.listSealedSections()...)
+	sections := slices.Concat(inMemory, e.listSealedSections())
 	number := e.segment
 	seen := make([]bool, len(sections))
 	for range l.in.Count() {

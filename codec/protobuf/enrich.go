@@ -111,8 +111,7 @@ func (s *schema) copyForOutput() *descriptorpb.FileDescriptorProto {
 	encoded.ReservedRange = nil // the input's may run to the largest number
 	encoded.ReservedName = nil
 	made.MessageType = append(made.MessageType, encoded)
-	// Each copy may lengthen the list.
-	for i := 0; i < len(c.messages); i++ {
+	for i := 0; i < len(c.messages); i++ { //nolint:intrange // each copy may lengthen the list
 		made.MessageType = append(made.MessageType, c.copy(c.messages[i], false))
 	}
 	for _, enum := range own.EnumType {

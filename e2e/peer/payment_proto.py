@@ -5,9 +5,9 @@ message indexes and its schema a reference.
 """
 
 import base64
-from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory, text_format, timestamp_pb2
+from google.protobuf.message import Message
 
 MERCHANT = """
 name: "merchant.proto" package: "shop" syntax: "proto3"
@@ -36,16 +36,17 @@ for text in (MERCHANT, PAYMENT):
     POOL.Add(text_format.Parse(text, descriptor_pb2.FileDescriptorProto()))
 
 
-def payment_class() -> Any:
-    return message_factory.GetMessageClass(POOL.FindMessageTypeByName("shop.Payment"))
+def class_named(name: str) -> type[Message]:
+    made: type[Message] = message_factory.GetMessageClass(POOL.FindMessageTypeByName(name))
+    return made
 
 
-def registered_class(schema: str) -> Any:
+def registered_class(schema: str) -> type[Message]:
     POOL.AddSerializedFile(base64.b64decode(schema))
-    return message_factory.GetMessageClass(POOL.FindMessageTypeByName("shop.encoded.PaymentEncoded"))
+    return class_named("shop.encoded.PaymentEncoded")
 
 
-def as_dict(message: Any) -> Any:
+def as_dict(message: Message) -> dict[str, object]:
     """Has the fields that are set, in the schema's order."""
     values = json_format.MessageToDict(message, preserving_proto_field_name=True)
     return {field.name: values[field.name] for field in message.DESCRIPTOR.fields if field.name in values}

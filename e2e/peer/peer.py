@@ -68,7 +68,7 @@ def serializer(kind: str, registry: SchemaRegistryClient) -> Serializer:
         return lambda payment, context: text(
             payment | {"at": payment["at"].isoformat(), "amount": float(payment["amount"])}, context
         )
-    message = payment_proto.payment_class()
+    message = payment_proto.class_named("shop.Payment")
     protobuf = ProtobufSerializer(message, registry, conf=SUBJECTS)
     return lambda payment, context: protobuf(message(**payment | {"amount": float(payment["amount"])}), context)
 
@@ -90,7 +90,7 @@ def write(kind: str, brokers: str, registry: SchemaRegistryClient, context: Seri
     producer.commit_transaction(60)
 
 
-def decode(kind: str, registry: SchemaRegistryClient, context: SerializationContext, value: bytes) -> Any:
+def decode(kind: str, registry: SchemaRegistryClient, context: SerializationContext, value: bytes) -> object:
     if kind == "avro":
         return AvroDeserializer(registry, conf=SUBJECTS)(value, context)
     if kind == "json":

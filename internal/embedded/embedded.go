@@ -93,7 +93,7 @@ func (s *Servers) startKafka(addr string) (err error) {
 
 // liftFetchLimit leaves a fetch only its partitions' own limits. When kfake reaches that of
 // the whole fetch it forgets to list the aborted transactions, whose records then seem committed.
-func liftFetchLimit(request kmsg.Request) (_ kmsg.Response, _ error, handled bool) { //nolint:revive,staticcheck // kfake's order
+func liftFetchLimit(request kmsg.Request) (_ kmsg.Response, _ error, handled bool) { //nolint:revive // kfake's order
 	request.(*kmsg.FetchRequest).MaxBytes = math.MaxInt32
 	return nil, nil, false
 }

@@ -196,10 +196,10 @@ func (n *node) describe() string {
 
 // text compiles a node that is read as text.
 func (p *Program) text(n *node) textFunc {
-	switch {
-	case n.typ == Text:
+	switch n.typ {
+	case Text:
 		return p.ownText(n)
-	case n.typ == Untyped:
+	case Untyped:
 		for _, name := range n.choices() {
 			p.spelled[name] = true
 		}

@@ -3,6 +3,7 @@ package journal
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/streamenc/streamenc/internal/expr"
 )
@@ -20,11 +21,12 @@ func (r *Rules) TimeSource() string {
 		return r.Spec.Time // a spec that does not compile is refused by the encoder
 	}
 	field := scope.Named(r.Spec.Time)
-	source := field.Identity()
+	var source strings.Builder
+	source.WriteString(field.Identity())
 	for _, own := range r.Spec.TimeFields {
 		if slices.Contains(field.Names(), own.Name) {
-			source += fmt.Sprintf(" in %+v", own.Times)
+			fmt.Fprintf(&source, " in %+v", own.Times)
 		}
 	}
-	return source
+	return source.String()
 }

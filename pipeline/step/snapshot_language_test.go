@@ -54,7 +54,7 @@ func TestASnapshotWithExpressionsGoesOn(t *testing.T) {
 		t.Errorf("it has format %d, whose readers would drop its expressions", saved.Meta.Format)
 	}
 	r := languageRig(t)
-	r.Machine, err = step.Restore(t.Context(), catalog, saved.Meta.Progress, saved.Segments, nil) //nolint:staticcheck // as above
+	r.Machine, err = step.Restore(t.Context(), catalog, saved.Meta.Progress, saved.Segments, nil)
 	must(t, err)
 	r.said = nil
 	for _, record := range (records{payment(21, "test", 1), payment(22, "A", 1), payment(23, "a", 0)}) {

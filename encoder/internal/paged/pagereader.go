@@ -180,8 +180,8 @@ func (p *pageReader) search(page int64, at int, value int64, match func(int64) b
 	var buffer [PageRows]uint64
 	values := p.parsed.Column(at/8, &buffer)
 	used := bitmap(p.parsed.Used)
-	for row := len(values) - 1; row >= 0; row-- {
-		if values[row] != uint64(value) {
+	for row, held := range slices.Backward(values) {
+		if held != uint64(value) {
 			continue
 		}
 		if number := start + int64(used.nth(row)); match(number) {
