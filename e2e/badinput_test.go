@@ -99,7 +99,7 @@ func TestOneEventDated2099LeavesHistoryInOrder(t *testing.T) {
 	config := s.Config(strings.Replace(countCards, "[card]", "[card], window: 5m", 1) + live)
 	run := s.MustRun("run", "-c", config, "--until-end")
 	run.WantLog("3,001 events encoded (1 late)")
-	run.WantLog(fmt.Sprintf("record=%s/%d@%d", s.Input, records[1000].Partition, records[1000].Offset))
+	run.WantLog(fmt.Sprintf("(1 record: %s/%d@%d)", s.Input, records[1000].Partition, records[1000].Offset))
 
 	var others []*kgo.Record
 	for _, r := range s.Read(s.Output) {
