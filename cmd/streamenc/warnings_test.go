@@ -265,3 +265,10 @@ func TestTheExamplesShowNoMistake(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEmptyColumnIsNamed(t *testing.T) {
+	inFolder(t, "c.yaml", "targets: {y: {field: y}}\nfeatures: [{name: f, by: [c]}, {name: g, by: [d]}]\n", "in.csv", "c,d,y\n,,1\n,b,0\n")
+	for _, command := range []string{"backfill", "fit --model m.json"} {
+		says(t, command+" -c c.yaml -i in.csv -o - --strict", 0, "field c is missing in every event, so it tells features nothing (2 events)")
+	}
+}

@@ -211,7 +211,7 @@ func (b *Backfill) attempt(ctx context.Context, j *job, sources []labelSource, e
 		return err
 	}
 	j.watch.Compare(r.enc.Vocabularies(), advice.InEarlierRows)
-	j.watch.ExpectFields(nil)
+	j.watch.ExpectEveryField()
 	if err := r.sortLabels(ctx); err != nil {
 		return err
 	}

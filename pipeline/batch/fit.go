@@ -56,7 +56,7 @@ func (f *Fit) run(ctx context.Context, j *job, fitter *encoder.Fitter) (err erro
 		return err
 	}
 	j.watch.Compare(fitter.Vocabularies(), advice.InEarlierRows)
-	j.watch.ExpectFields(nil)
+	j.watch.ExpectEveryField()
 	var valid []bool // by row
 	err = j.pass(ctx, "fitting", j.bind, func(c *chunk) error {
 		for i := range c.events {

@@ -3,6 +3,7 @@ package advice
 import (
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -11,7 +12,8 @@ import (
 )
 
 // No schema lists a record's headers or a map's keys, so a misspelled one is just
-// missing. Only its being so in every event shows the mistake.
+// missing. Only its being so in every event shows the mistake, as it does for a
+// column that an export has left empty.
 
 // optionalField is one that features read, and that a record may lack without any error.
 type optionalField struct {
@@ -32,11 +34,11 @@ type presence struct {
 	events int64
 }
 
-// optionalFields returns those that have a dot, as a map's entry has, or are not in a record's value.
-func optionalFields(spec encoder.Spec, from map[string]string) (fields []optionalField) {
+// optionalFields returns those of a spec's fields that are wanted.
+func optionalFields(spec encoder.Spec, wanted func(name string) bool) (fields []optionalField) {
 	add := func(f optionalField) {
 		isNew := !slices.ContainsFunc(fields, func(other optionalField) bool { return other.name == f.name })
-		if isNew && len(fields) < mostOptional && (strings.Contains(f.name, ".") || from[f.name] != "") {
+		if isNew && len(fields) < mostOptional && wanted(f.name) {
 			fields = append(fields, f)
 		}
 	}
@@ -51,10 +53,17 @@ func optionalFields(spec encoder.Spec, from map[string]string) (fields []optiona
 	return fields
 }
 
-// ExpectFields makes the watch look for fields that no event has, given those that are in keys and
-// headers. It must come before any record, and needs events that were bound in full.
+// ExpectFields makes the watch look for fields that no event of a stream has, among those with a
+// dot, as a map's entry has, and those that are taken from keys and headers. Any other may just be
+// rare. It must come before any record, and needs events that were bound in full.
 func (w *Watch) ExpectFields(from map[string]string) {
-	w.evidence.presence.fields = new(optionalFields(w.spec, from))
+	unlisted := func(name string) bool { return strings.Contains(name, ".") || from[name] != "" }
+	w.evidence.presence.fields = new(optionalFields(w.spec, unlisted))
+}
+
+// ExpectEveryField is [Watch.ExpectFields] for files, which are seen whole.
+func (w *Watch) ExpectEveryField() {
+	w.evidence.presence.fields = new(optionalFields(w.spec, func(string) bool { return true }))
 }
 
 func (p *presence) all() []optionalField {
@@ -66,6 +75,9 @@ func (p *presence) all() []optionalField {
 
 func (p *presence) note(ev *encoder.Event) {
 	p.events++
+	if bits.OnesCount64(p.had) == len(p.all()) {
+		return
+	}
 	for i, f := range p.all() {
 		if f.isNumber && !math.IsNaN(ev.Numbers[f.at]) || !f.isNumber && len(ev.Fields[f.at]) > 0 {
 			p.had |= 1 << i
@@ -90,7 +102,7 @@ func (p *presence) findings(least int, absent *absentFields) (found finding.List
 			found.Add(finding.Finding{
 				Kind: finding.AlwaysMissing, Subject: f.name, Count: p.events, Noun: "event", MayBeMeant: true,
 				Problem: fmt.Sprintf("field %s is missing in every event, so it tells features nothing", f.name),
-				Cure:    "if it is a header or a map's entry, check its spelling and letter case; if it is the key, check that records have one",
+				Cure:    "check that the input fills it in, and the spelling and letter case of a header or a map's entry",
 			})
 		}
 	}
