@@ -1,6 +1,6 @@
 # The packages that have tests on real servers.
 E2E_PACKAGES ?= ./e2e/... ./pipeline/connect ./statestore ./internal/testbed ./internal/logstore
-# More flags for go test, as in: make e2e TESTFLAGS='-v -run Flights'
+# More flags for go test, as in: make e2e TESTFLAGS='-v -run Standby'
 TESTFLAGS ?=
 # Flags for the benchmark; docs/performance.md lists them.
 BENCHFLAGS ?=
@@ -15,7 +15,7 @@ APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := .cache/apidiff/$(APIDIFF_VERSION)/apidiff
 MODULE := github.com/streamenc/streamenc
 
-.PHONY: build dist alerts test race lint api e2e same duckdb chaos bench bench-release bench-open servers kafka apicurio seaweedfs release
+.PHONY: build dist alerts test race lint api e2e same flights chaos bench bench-release bench-open servers kafka apicurio seaweedfs release
 
 # The static binary, as bin/streamenc.
 build:
@@ -72,15 +72,16 @@ REAL := STREAMENC_E2E=real STREAMENC_E2E_RELEASE='$(CURDIR)/$(RELEASE_DIR)/strea
 
 # Tests on real servers, and against the release. Needs Java 17, Maven, redis-server, Python and micromamba.
 e2e: kafka apicurio seaweedfs release .cache/peer/installed
-	$(REAL) go test -count=1 -p 1 -parallel 4 -timeout 30m $(TESTFLAGS) $(E2E_PACKAGES)
+	$(REAL) go test -count=1 -p 1 -parallel 4 -timeout 30m -skip '^TestFlights' $(TESTFLAGS) $(E2E_PACKAGES)
 
 # Compares this build's output with the release's, on the public data sets too if they are there.
 same: kafka release
 	$(REAL) go test ./e2e -count=1 -timeout 30m -v -run '^TestSame' -same.public $(TESTFLAGS)
 
-# Compares each kind with DuckDB's window functions on the public flights, if they are there.
-duckdb: .cache/duckdb/installed
-	STREAMENC_E2E_DUCKDB='$(CURDIR)/.cache/duckdb/bin/python' go test ./e2e -count=1 -v -run '^TestFlightsAgreeWithDuckDB$$' $(TESTFLAGS)
+# Runs the public flights, if they are there: live in each format, and against DuckDB's window functions.
+flights: kafka .cache/duckdb/installed
+	STREAMENC_E2E=real STREAMENC_E2E_DUCKDB='$(CURDIR)/.cache/duckdb/bin/python' \
+	  go test ./e2e -count=1 -timeout 30m -v -run '^TestFlights' $(TESTFLAGS)
 
 # A long run of random faults on three real brokers. Choose others with TESTFLAGS=-chaos.seed=2.
 chaos: kafka seaweedfs

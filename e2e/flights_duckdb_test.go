@@ -8,13 +8,13 @@ import (
 	"testing"
 )
 
-// DuckDB takes a minute, so the test runs only when make duckdb names an interpreter that has it.
+// DuckDB takes a minute, so the test runs only when make flights names an interpreter that has it.
 const duckDBPython = "STREAMENC_E2E_DUCKDB"
 
 func TestFlightsAgreeWithDuckDB(t *testing.T) {
 	python := os.Getenv(duckDBPython)
 	if python == "" {
-		t.Skip("make duckdb runs this")
+		t.Skip("make flights runs this")
 	}
 	flights := publicFlights(t)
 	s := newScene(t)
