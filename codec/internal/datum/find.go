@@ -3,7 +3,6 @@ package datum
 import (
 	"bytes"
 	"slices"
-	"strings"
 
 	"github.com/streamenc/streamenc/codec/internal/avrotype"
 )
@@ -44,13 +43,13 @@ func (d *Datum) Lookup(name string) *Datum {
 	}
 	for i := 0; found == Absent && i < len(d.Items); i++ {
 		item := &d.Items[i]
-		rest, ok := strings.CutPrefix(name, string(item.Key))
-		if !ok || item.Type != ObjectType || !strings.HasPrefix(rest, ".") {
+		dot := len(item.Key)
+		if item.Type != ObjectType || dot >= len(name) || name[dot] != '.' || name[:dot] != string(item.Key) {
 			continue
 		}
-		found = item.Lookup(rest[1:])
+		found = item.Lookup(name[dot+1:])
 		if inner := item.unionBranch(); found == Absent && inner != nil && inner.Type == ObjectType {
-			found = inner.Lookup(rest[1:])
+			found = inner.Lookup(name[dot+1:])
 		}
 	}
 	return found
