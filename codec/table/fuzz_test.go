@@ -14,7 +14,10 @@ import (
 // FuzzCSV holds the reader to encoding/csv where that reads the rows, and checks in
 // any case that no line is lost: each is in a good row, or is a bad row, or is empty.
 func FuzzCSV(f *testing.F) {
-	for _, rows := range []string{"1,2\n", "\"a\nd\",\"c\"\"\"\r\n", "\"a,1\n2,3\n", `"27\"",\\` + "\n", "x\",\"y\nx\",\"y"} {
+	for _, rows := range []string{
+		"1,2\n", "\"a\nd\",\"c\"\"\"\r\n", "\"a,1\n2,3\n", `"27\"",\\` + "\n", "x\",\"y\nx\",\"y",
+		"\"\n\",\"\"\r\"\"", "\"\n\"\r,x",
+	} {
 		f.Add(rows, false)
 		f.Add(rows, true)
 	}

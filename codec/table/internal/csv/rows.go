@@ -16,6 +16,7 @@ const (
 	inQuotes
 	afterBackslash
 	afterQuotes
+	afterReturn // after a closing quote and a carriage return, where the line must end
 )
 
 // find returns the length of the first row in data, or -1 if it is incomplete,
@@ -46,12 +47,17 @@ func (e *rowEnds) find(data []byte, last bool) (length, breaks int) {
 			}
 		case c == e.lineEnd:
 			length = i
+		case c == '\r' && (place == afterQuotes || place == afterReturn):
+			place = afterReturn
+		case place == afterReturn:
+			malformed = true
+			place = inBareCell
 		case c == e.separator:
 			place = atCellStart
 			cells++
 		case c == '"' && place != inBareCell:
 			place = inQuotes
-		case place == afterQuotes && c == '\r', place == atCellStart && c == ' ' && e.spaced:
+		case place == atCellStart && c == ' ' && e.spaced:
 		default:
 			malformed = malformed || place == afterQuotes
 			place = inBareCell
