@@ -19,6 +19,12 @@ var sampleLine = regexp.MustCompile(`(?m)^streamenc_(\w+)(?:\{.*\})? ([\d.e+]+)$
 // AwaitScrape returns the first scrape that passes a test.
 func (a *api) AwaitScrape(what string, holds func(scrape) bool) (m scrape) {
 	a.scene.t.Helper()
+	held := false
+	defer func() {
+		if !held {
+			a.scene.t.Logf("the last scrape: %v", m)
+		}
+	}()
 	a.scene.Eventually(what, func() bool {
 		_, text := a.Call("/metrics", "")
 		m = scrape{}
@@ -27,7 +33,8 @@ func (a *api) AwaitScrape(what string, holds func(scrape) bool) (m scrape) {
 				m[match[1]] += int64(value)
 			}
 		}
-		return holds(m)
+		held = holds(m)
+		return held
 	})
 	return m
 }

@@ -23,12 +23,11 @@ type owner struct {
 	// unlistedSince has when each object was first seen with nothing to need it.
 	// A new owner begins again, as it cannot know what was listed a moment ago.
 	unlistedSince map[Stored]time.Time
-	// storeBytes is the size at the last listing, with the changes made since.
-	storeBytes int64
+	usage         usage
 }
 
 func newOwner(epoch int64) *owner {
-	return &owner{epoch: epoch, listed: map[Stored]bool{}, unlistedSince: map[Stored]time.Time{}}
+	return &owner{epoch: epoch, listed: map[Stored]bool{}, unlistedSince: map[Stored]time.Time{}, usage: newUsage()}
 }
 
 func (o *owner) mayList(files map[Stored]bool) {
@@ -65,7 +64,7 @@ func (f *Files) Collect(ctx context.Context, now time.Time, grace time.Duration,
 	if o == nil {
 		return nil
 	}
-	objects, vanished, err := f.survey(ctx)
+	objects, vanished, err := f.survey(ctx, o)
 	if err != nil {
 		return err
 	}
@@ -83,22 +82,36 @@ func (f *Files) Collect(ctx context.Context, now time.Time, grace time.Duration,
 }
 
 // survey lists the store, and marks the entries whose objects it has lost.
-func (f *Files) survey(ctx context.Context) (objects []Object, vanished []*entry, err error) {
+func (f *Files) survey(ctx context.Context, o *owner) (objects []Object, vanished []*entry, err error) {
 	// One at a time, or an older listing could undo the marks of a newer.
 	err = f.exclusively(ctx, "the listing", func() error {
 		f.mu.Lock()
 		// One that is uploaded during the listing may be left out of it.
 		expected := f.where(func(e *entry) bool { return e.object != nil })
+		o.usage.beginListing()
 		f.mu.Unlock()
 		objects, err = f.options.Shard.list(ctx)
 		if err != nil {
 			f.counters.errors.Add(1)
 			return err
 		}
+		f.measure(o, objects)
 		vanished = f.findVanished(expected, objects)
 		return nil
 	})
 	return objects, vanished, err
+}
+
+// measure leaves out the owner's unfinished uploads, which will count under their own keys.
+func (f *Files) measure(o *owner, objects []Object) {
+	shard := f.options.Shard
+	settled := slices.DeleteFunc(slices.Clone(objects), func(object Object) bool {
+		file, ours := shard.parse(object)
+		return ours && file.Epoch == o.epoch && object.Key != shard.Key(file)
+	})
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	o.usage.endListing(settled)
 }
 
 // findVanished returns the entries whose objects are gone, with those first that can be put back.
@@ -132,9 +145,7 @@ func (f *Files) findVanished(expected []*entry, objects []Object) []*entry {
 
 func (f *Files) findGarbage(o *owner, objects []Object, now time.Time, grace time.Duration) []garbage {
 	var candidates []garbage
-	var total int64
 	for _, object := range objects {
-		total += object.Size
 		file, ours := f.options.Shard.parse(object)
 		if ours && file.Epoch <= o.epoch {
 			candidates = append(candidates, garbage{object.Key, file})
@@ -142,7 +153,6 @@ func (f *Files) findGarbage(o *owner, objects []Object, now time.Time, grace tim
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	o.storeBytes = total
 	if !o.hasSaved {
 		return nil
 	}
@@ -191,7 +201,7 @@ func (f *Files) delete(ctx context.Context, o *owner, g garbage) error {
 		}
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		o.storeBytes -= g.file.Size
+		o.usage.set(g.key, 0)
 		return nil
 	})
 }

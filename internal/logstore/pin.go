@@ -85,7 +85,7 @@ func (p *Pin) checkInherited(ctx context.Context) error {
 	if !due {
 		return nil
 	}
-	_, _, err := f.survey(ctx)
+	_, _, err := f.survey(ctx, o)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	o.hasSurveyed = err == nil

@@ -48,7 +48,7 @@ func (f *Files) Stats() Stats {
 	defer f.mu.Unlock()
 	stats := Stats{CacheBytes: f.folder.used, Work: f.counters.Work()}
 	if f.owner != nil {
-		stats.StoreBytes = f.owner.storeBytes
+		stats.StoreBytes = f.owner.usage.total
 	}
 	for _, e := range f.entries {
 		if e.listed {

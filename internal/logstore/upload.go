@@ -80,7 +80,7 @@ func (f *Files) uploadOne(ctx context.Context, o *owner, e *entry) error {
 			e.object = object
 		}
 		e.vanished = false
-		o.storeBytes += e.Size
+		o.usage.set(object.shard.Key(object.file), e.Size)
 		f.counters.uploaded.Add(e.Size)
 	case !f.isCurrent(e):
 		return nil // it was released meanwhile
