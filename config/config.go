@@ -151,6 +151,7 @@ type Kafka struct {
 	SchemaRegistry    string   `yaml:"schema_registry" doc:"The URL of the Schema Registry."`
 	SchemaFile        string   `yaml:"schema_file" doc:"The Avro schema or .proto file of events that are not framed for a registry."`
 	Message           string   `yaml:"message" doc:"The Protobuf message of events, where no frame names it."`
+	Partitioner       string   `yaml:"partitioner" enum:"java,librdkafka" doc:"How producers choose the input's partition, from a key that is the text of partitioned_by."`
 	OutputKey         string   `yaml:"output_key" doc:"Keys and partitions the output by this field."`
 	FieldPrefix       string   `yaml:"field_prefix" default:"streamenc" doc:"Begins the names of the added as_of and late fields."`
 	OnMissingField    string   `yaml:"on_missing_field" default:"stop" enum:"stop,reject,missing" doc:"What to do with a record whose schema lacks a configured field."`

@@ -139,7 +139,8 @@ func (c *Config) checkOutputNames() error {
 // checkShards refuses what a shard cannot compute from its own partitions alone.
 func (c *Config) checkShards() error {
 	if c.Shards == 1 {
-		return nil
+		return c.firstBroken(rule{c.Kafka.Partitioner != "" && c.PartitionedBy == "", "kafka.partitioner",
+			"needs partitioned_by, the field whose text is each record's key"})
 	}
 	const (
 		unshared = " over all categories, which shards do not share; "

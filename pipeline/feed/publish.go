@@ -15,6 +15,7 @@ import (
 
 	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/config"
+	"github.com/streamenc/streamenc/internal/partitioner"
 	"github.com/streamenc/streamenc/pipeline/connect"
 	"github.com/streamenc/streamenc/pipeline/internal/retry"
 	"github.com/streamenc/streamenc/pipeline/kafka"
@@ -138,7 +139,7 @@ func Publish(ctx context.Context, c *config.Config, o PublishOptions) (Published
 		return done, err
 	}
 	client, err := connect.Kafka(ctx, c, connect.Compression(c.Kafka.Compression), kgo.DefaultProduceTopic(o.Topic), kgo.RecordDeliveryTimeout(deliveryTimeout),
-		kgo.ProducerBatchMaxBytes(int32(max(limit, 512))), kgo.MaxBufferedBytes(max(64<<20, 2*limit)))
+		kgo.ProducerBatchMaxBytes(int32(max(limit, 512))), kgo.MaxBufferedBytes(max(64<<20, 2*limit)), partitionerFor(c, o.Topic))
 	if err != nil {
 		return done, err
 	}
@@ -148,6 +149,18 @@ func Publish(ctx context.Context, c *config.Config, o PublishOptions) (Published
 		return done, fmt.Errorf("publish to %s stopped with %d records confirmed, which running it again would repeat: %w", o.Topic, done.Records, err)
 	}
 	return done, nil
+}
+
+// partitionerFor places the input's keys where its other producers do.
+func partitionerFor(c *config.Config, topic string) kgo.Opt {
+	chosen := partitioner.Java
+	if topic == c.Kafka.Input {
+		chosen = partitioner.Named(c.Kafka.Partitioner)
+	}
+	const spreadEvery = 64 << 10 // as the client does, for records with no key
+	return kgo.RecordPartitioner(kgo.UniformBytesPartitioner(spreadEvery, true, true, func(key []byte, partitions int) int {
+		return int(chosen.Partition(key, partitions))
+	}))
 }
 
 // send returns the number of records that the brokers confirmed.
