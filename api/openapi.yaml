@@ -42,6 +42,8 @@ paths:
               schema: {$ref: "#/components/schemas/Refusal"}
         "401":
           description: "`unauthorized`: the token is absent or wrong."
+          headers:
+            WWW-Authenticate: {required: true, schema: {type: string, const: Bearer}}
           content: *refusal
         "403":
           description: "`no_token`: the server is not on loopback and has no `http.token`."
@@ -56,6 +58,8 @@ paths:
           description: >-
             `not_owner`: this instance does not run the shard, or is still recovering it.
             `unknown_shard`: the event may be of a shard that runs elsewhere.
+          headers:
+            Retry-After: {required: true, description: Seconds., schema: {type: integer}}
           content: *refusal
   /healthz:
     get:
@@ -73,7 +77,7 @@ paths:
       summary: The instance is doing its job
       responses:
         "200": {description: "`running` or `standby`.", content: *text}
-        "503": {description: "`joining`, `recovering` or `stopping`.", content: *text}
+        "503": {description: "`joining`, `recovering`, `stopping`, or `unfit:` and the cause.", content: *text}
   /ownerz:
     get:
       operationId: ownership

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -11,35 +10,19 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/goccy/go-yaml"
-	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// openAPI is api/openapi.yaml, as JSON values.
-var openAPI = sync.OnceValues(func() (any, error) {
-	text, err := os.ReadFile("../api/openapi.yaml")
-	if err == nil {
-		text, err = yaml.YAMLToJSON(text)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return jsonschema.UnmarshalJSON(bytes.NewReader(text))
-})
-
-// api calls an instance's HTTP server, and holds each answer to the OpenAPI file.
+// api calls an instance's HTTP server, and holds each request and answer to the OpenAPI file.
 type api struct {
 	instance
 	base, token string
@@ -71,25 +54,6 @@ func (a *api) Call(path, body string) (status int, answer string) {
 		a.wantDocumented(response, data)
 	}
 	return response.StatusCode, string(data)
-}
-
-func (a *api) wantDocumented(response *http.Response, data []byte) {
-	s := a.scene
-	s.t.Helper()
-	document, err := openAPI()
-	s.Must(err)
-	compiler, escape := jsonschema.NewCompiler(), strings.NewReplacer("/", "~1").Replace
-	compiler.AssertFormat()
-	s.Must(compiler.AddResource("openapi.json", document))
-	kind, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
-	schema, err := compiler.Compile(fmt.Sprintf("openapi.json#/paths/%s/%s/responses/%d/content/%s/schema",
-		escape(response.Request.URL.Path), strings.ToLower(response.Request.Method), response.StatusCode, escape(kind)))
-	s.Must(err)
-	var value any = string(data)
-	if kind == "application/json" {
-		s.Must(json.Unmarshal(data, &value))
-	}
-	s.Must(schema.Validate(value))
 }
 
 // Want checks an answer's status, and that its body has some text.
