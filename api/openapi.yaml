@@ -57,6 +57,7 @@ paths:
         "503":
           description: >-
             `not_owner`: this instance does not run the shard, or is still recovering it.
+            `lagging`: its state is further behind than `standby.max_lag`.
             `unknown_shard`: the event may be of a shard that runs elsewhere.
           headers:
             Retry-After: {required: true, description: Seconds., schema: {type: integer}}
@@ -81,7 +82,7 @@ paths:
   /ownerz:
     get:
       operationId: ownership
-      summary: The instance can answer lookups
+      summary: The instance runs a shard
       responses:
         "200": {description: It runs a shard or more., content: *text}
         "503": {description: It runs none., content: *text}
@@ -101,7 +102,7 @@ components:
       additionalProperties: true
     Answer:
       type: object
-      required: [features, as_of]
+      required: [features, as_of, lag_seconds]
       additionalProperties: false
       properties:
         features:
@@ -112,6 +113,10 @@ components:
           type: [string, "null"]
           format: date-time
           description: One microsecond after the clock, or null before the pipeline's first event.
+        lag_seconds:
+          type: number
+          minimum: 0
+          description: The time since the instance last found itself at the end of the shard's journal.
     Refusal:
       type: object
       required: [code, error]
@@ -119,5 +124,5 @@ components:
       properties:
         code:
           type: string
-          enum: [bad_request, bad_field, unauthorized, no_token, ambiguous_shard, too_large, not_owner, unknown_shard]
+          enum: [bad_request, bad_field, unauthorized, no_token, ambiguous_shard, too_large, not_owner, lagging, unknown_shard]
         error: {type: string, description: "The cause and the cure, for people."}

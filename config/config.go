@@ -37,6 +37,7 @@ type Config struct {
 	Redis         Redis       `yaml:"redis" lazy:"true" doc:"Where checkpoints are kept."`
 	State         State       `yaml:"state" lazy:"true" doc:"Keeps open events, windows and ids in files. Left out: in memory and Redis."`
 	HTTP          HTTP        `yaml:"http" lazy:"true" doc:"Metrics, probes and lookups."`
+	Standby       Standby     `yaml:"standby" lazy:"true" doc:"What an instance does with the shards that others run."`
 	Limits        Limits      `yaml:"limits" doc:"Bounds on memory and on the size of a transaction."`
 
 	source *source

@@ -9,7 +9,6 @@ import (
 	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/internal/finding"
 	"github.com/streamenc/streamenc/pipeline/internal/metrics"
-	"github.com/streamenc/streamenc/pipeline/internal/serve"
 	"github.com/streamenc/streamenc/pipeline/internal/servers"
 	"github.com/streamenc/streamenc/pipeline/internal/session"
 	"github.com/streamenc/streamenc/pipeline/kafka"
@@ -41,7 +40,9 @@ type instance struct {
 	// owners has one for each shard that is assigned to this instance.
 	owners map[int32]*owner
 	// kept has the states of the shards that were lost with the membership, until the next assignment.
-	kept    map[int32]session.Kept
+	kept map[int32]session.Kept
+	// shown has, by shard, the states that lookups may use.
+	shown   map[int]shown
 	outlook outlook
 	summary Summary
 	// counted and logged have the mistakes in summary as the metrics and the log last had them.
@@ -170,19 +171,6 @@ func (in *instance) stopIfEnded() {
 	if len(in.owners) > 0 {
 		in.stop()
 	}
-}
-
-// Replicas returns, by shard, those that are past recovery.
-func (in *instance) Replicas() map[int]serve.Replica {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	replicas := make(map[int]serve.Replica, len(in.owners))
-	for _, o := range in.owners {
-		if o.progress.replica != nil {
-			replicas[o.shard] = o.progress.replica
-		}
-	}
-	return replicas
 }
 
 // Readiness counts a standby as ready once it is known that it could take over.

@@ -1,6 +1,8 @@
 package live
 
 import (
+	"time"
+
 	"github.com/streamenc/streamenc/pipeline/internal/replica"
 	"github.com/streamenc/streamenc/pipeline/internal/session"
 )
@@ -10,10 +12,14 @@ func (o *owner) Started(r *replica.Replica) {
 	o.acceptLoss = false
 	o.gauges = o.instance.metrics.ForShard(o.shard, r.Machine().Encoder().Stats())
 	o.publish(r)
+	o.instance.show(o.shard, r.View(), time.Now())
 }
 
 // Stopped hides it.
-func (o *owner) Stopped() { o.publish(nil) }
+func (o *owner) Stopped() {
+	o.publish(nil)
+	o.instance.hide(o.shard)
+}
 
 func (o *owner) publish(r *replica.Replica) {
 	o.instance.mu.Lock()
@@ -27,6 +33,8 @@ func (o *owner) Committed(step session.Committed) {
 	in.metrics.Committed(step)
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	o.progress.nextAt = step.NextAt
+	in.noteReached(o.shard, step.Began)
 	in.summary.Add(step.Tally)
 	in.advise(enoughToAdvise)
 }

@@ -35,6 +35,8 @@ type owner struct {
 		replica *replica.Replica
 		size    stateSize
 		ended   bool
+		// nextAt is the journal offset after the last entry that the owner committed.
+		nextAt int64
 	}
 }
 
@@ -136,7 +138,9 @@ func (o *owner) runSession(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	stopPulse := o.startPulse(ctx, taken.NextAt())
 	err = taken.Run(ctx)
+	stopPulse()
 	o.kept = taken.Keep(err)
 	return err
 }

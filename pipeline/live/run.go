@@ -57,6 +57,7 @@ func Run(ctx context.Context, c *config.Config, o Options) (Summary, error) {
 	}
 	in := &instance{config: c, options: o, acceptLoss: o.AcceptStateLoss, owners: map[int32]*owner{}}
 	in.kept = map[int32]session.Kept{}
+	in.shown = map[int]shown{}
 	in.changed = make(chan struct{}, 1)
 	in.ctx, in.stop = context.WithCancel(ctx)
 	defer in.stop()
@@ -86,7 +87,7 @@ func (in *instance) run() (err error) {
 	if err := in.checkState(); err != nil {
 		return err
 	}
-	in.metrics = metrics.New(in.config.Shards, func() int { return len(in.Replicas()) })
+	in.metrics = metrics.New(in.config.Shards, in.Running)
 	in.metrics.CountThrottling(in.servers.Cluster.FetchesThrottled, in.servers.Cluster.WritesThrottled)
 	if in.config.HasState() {
 		in.metrics.WatchFiles(in.config.State.Dir, &in.servers.FileWork)

@@ -23,8 +23,11 @@ func (r *Replica) Detach() {
 	}
 }
 
-// Close frees the replica's files. It may be called more than once.
-func (r *Replica) Close() { _ = r.files.Close() }
+// Close frees the replica's files, and empties its [View]. It may be called more than once.
+func (r *Replica) Close() {
+	r.View().replica.Store(nil)
+	_ = r.files.Close()
+}
 
 // Close ends the shard's replica, unless that has been detached.
 func (s *Shard) Close() {

@@ -39,12 +39,13 @@ type Answer struct {
 	HasOthersKeys bool
 }
 
-// Peek returns the features of events, as a [codec.ReadBinder] makes them.
-// It returns false if a step has failed, and left no state to answer from, or
-// if ctx ends first, or if the state's files do not answer in time.
-func (r *Replica) Peek(ctx context.Context, events []encoder.Event) (Answer, bool) {
+// Peek returns the features of events, as a [codec.ReadBinder] makes them under the rules.
+// It returns false if those are no longer in force, or if a step has failed,
+// and left no state to answer from, or if ctx ends first, or if the state's files
+// do not answer in time.
+func (r *Replica) Peek(ctx context.Context, rules *Rules, events []encoder.Event) (Answer, bool) {
 	if r.files == nil {
-		return r.peek(ctx, events)
+		return r.peek(ctx, rules, events)
 	}
 	ctx, cancel := context.WithTimeout(ctx, storePatience)
 	defer cancel()
@@ -53,7 +54,7 @@ func (r *Replica) Peek(ctx context.Context, events []encoder.Event) (Answer, boo
 	answered := make(chan Answer, 1)
 	go func() {
 		defer close(answered)
-		if answer, ok := r.peek(ctx, events); ok {
+		if answer, ok := r.peek(ctx, rules, events); ok {
 			answered <- answer
 		}
 	}()
@@ -65,23 +66,23 @@ func (r *Replica) Peek(ctx context.Context, events []encoder.Event) (Answer, boo
 	}
 }
 
-func (r *Replica) peek(ctx context.Context, events []encoder.Event) (Answer, bool) {
+func (r *Replica) peek(ctx context.Context, rules *Rules, events []encoder.Event) (Answer, bool) {
 	var answer Answer
 	// A batch holds the stream up for about as long as the stream does a lookup.
 	for some := range slices.Chunk(events, step.Turn/4) {
-		if ctx.Err() != nil || !r.peekSome(ctx, &answer, some) {
+		if ctx.Err() != nil || !r.peekSome(ctx, rules, &answer, some) {
 			return Answer{}, false
 		}
 	}
 	return answer, true
 }
 
-func (r *Replica) peekSome(ctx context.Context, answer *Answer, events []encoder.Event) bool {
+func (r *Replica) peekSome(ctx context.Context, rules *Rules, answer *Answer, events []encoder.Event) bool {
 	if !r.guard.lockWithin(ctx) {
 		return false
 	}
 	defer r.guard.Unlock()
-	if r.machine.Failed() {
+	if r.Rules() != rules || r.machine.Failed() {
 		return false
 	}
 	answer.HasOthersKeys = r.machine.Setup().SkipLabels != nil

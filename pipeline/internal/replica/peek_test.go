@@ -19,7 +19,7 @@ func TestABatchOfLookupsStopsWhenItsContextEnds(t *testing.T) {
 	ctx, leave := context.WithCancel(t.Context())
 	answered := make(chan bool)
 	go func() {
-		_, ok := r.Peek(ctx, make([]encoder.Event, 1000))
+		_, ok := r.Peek(ctx, r.Rules(), make([]encoder.Event, 1000))
 		answered <- ok
 	}()
 	<-r.guard

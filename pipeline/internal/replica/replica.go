@@ -3,6 +3,7 @@ package replica
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/streamenc/streamenc/internal/logstore"
 	"github.com/streamenc/streamenc/pipeline/internal/layout"
@@ -22,6 +23,10 @@ type Replica struct {
 	// guard is held while the machine changes, or is replaced.
 	guard   fairLock
 	machine *step.Machine
+	// rules changes only under the guard.
+	rules atomic.Pointer[Rules]
+	// view is nil until it is asked for.
+	view *View
 	// files is nil if all of the machine's state is in memory.
 	files *logstore.Files
 	// migrated means that the state had no files when it was loaded, and has now.
@@ -87,7 +92,13 @@ func (r *Replica) Promote(ctx context.Context, setup *journal.Entry) error {
 func (r *Replica) configure(ctx context.Context, setup *journal.Entry) error {
 	r.guard.Lock()
 	defer r.guard.Unlock()
-	return r.machine.Configure(ctx, setup)
+	if err := r.machine.Configure(ctx, setup); err != nil {
+		// The encoder may have other features than any rules, so no lookup may go on.
+		r.rules.Store(nil)
+		return err
+	}
+	r.noteRules()
+	return nil
 }
 
 // restartAt replaces the state with that of an origin, as the live run did.

@@ -5,18 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"net/http"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
-	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/encoder"
-	"github.com/streamenc/streamenc/internal/suggest"
 )
 
 // The limits of one request, as api/openapi.yaml states them.
@@ -55,30 +50,22 @@ func sendJSON(w http.ResponseWriter, status int, body any) {
 type answer struct {
 	Features map[string]*float64 `json:"features"`
 	AsOf     *time.Time          `json:"as_of"`
+	// Lag is [Shard.Lag], in seconds.
+	Lag float64 `json:"lag_seconds"`
 }
 
 // encodeAPI serves POST /v1/encode.
 type encodeAPI struct {
-	config          *config.Config
-	instance        Instance
-	binder          *codec.ReadBinder
-	fields, columns []string
+	config   *config.Config
+	instance Instance
+	dialects dialects
 	// parsing has a token for each body that is being parsed. That takes many times its size.
 	parsing chan struct{}
 }
 
-func newEncodeAPI(c *config.Config, instance Instance) (*encodeAPI, error) {
+func newEncodeAPI(c *config.Config, instance Instance) *encodeAPI {
 	const mostParsing = 4
-	spec := c.Spec()
-	spec.Where = "" // a lookup answers for any event
-	binder, err := codec.NewReadBinder(spec, codec.TimeOptions(c.Times()))
-	if err != nil {
-		return nil, err
-	}
-	return &encodeAPI{
-		config: c, instance: instance, binder: binder, fields: binder.Fields(), columns: spec.Columns(),
-		parsing: make(chan struct{}, mostParsing),
-	}, nil
+	return &encodeAPI{config: c, instance: instance, parsing: make(chan struct{}, mostParsing)}
 }
 
 func (a *encodeAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -109,26 +96,9 @@ func (a *encodeAPI) answer(w http.ResponseWriter, r *http.Request) (any, *refusa
 	if err != nil {
 		return nil, refuse(http.StatusBadRequest, "bad_request", "the body did not arrive whole within %v; send it again", ioTimeout)
 	}
-	events, list, refused := a.parse(body)
+	answers, list, refused := a.lookUp(r.Context(), shard, body)
 	if refused != nil {
 		return nil, refused
-	}
-	results, refused := a.lookUp(r.Context(), shard, events)
-	if refused != nil {
-		return nil, refused
-	}
-	answers := make([]answer, len(results))
-	for i, result := range results {
-		answers[i].Features = make(map[string]*float64, len(a.columns))
-		for at, name := range a.columns {
-			answers[i].Features[name] = nil
-			if !math.IsNaN(result.Values[at]) {
-				answers[i].Features[name] = &result.Values[at]
-			}
-		}
-		if result.AsOf > encoder.MinTime {
-			answers[i].AsOf = new(time.UnixMicro(min(result.AsOf, encoder.MaxTime)).UTC())
-		}
 	}
 	if list {
 		return answers, nil
@@ -136,57 +106,28 @@ func (a *encodeAPI) answer(w http.ResponseWriter, r *http.Request) (any, *refusa
 	return answers[0], nil
 }
 
-// parse returns the events, and whether the body was an array.
-func (a *encodeAPI) parse(body []byte) (events []encoder.Event, list bool, refused *refusal) {
+// parse gives each question the body's events, as its rules read them. It reports whether the body was an array.
+func (a *encodeAPI) parse(body []byte, questions []question) (list bool, refused *refusal) {
 	a.parsing <- struct{}{}
 	defer func() { <-a.parsing }()
 	objects, list, err := table.ParseJSONEvents(body, maxValues)
 	if err != nil {
-		return nil, false, refuse(http.StatusBadRequest, "bad_request", "the body cannot be read: %v", err)
+		return false, refuse(http.StatusBadRequest, "bad_request", "the body cannot be read: %v", err)
 	}
 	if len(objects) > maxBatch {
-		return nil, false, refuse(http.StatusRequestEntityTooLarge, "too_large", "the batch has %d events, and the limit is %d; split it", len(objects), maxBatch)
+		return false, refuse(http.StatusRequestEntityTooLarge, "too_large", "the batch has %d events, and the limit is %d; split it", len(objects), maxBatch)
 	}
-	events = make([]encoder.Event, len(objects))
-	for i, object := range objects {
-		if err := a.bind(object, &events[i]); err != nil {
-			return nil, false, refuse(http.StatusBadRequest, "bad_field", "event %d: %v", i, err)
+	// Shards differ in their rules only while a new config is being rolled out.
+	bound := make(map[*dialect][]encoder.Event, 1)
+	for i := range questions {
+		q := &questions[i]
+		if bound[q.dialect] == nil {
+			bound[q.dialect], refused = q.dialect.bindAll(objects)
 		}
-	}
-	return events, list, nil
-}
-
-func (a *encodeAPI) bind(event table.JSONEvent, bound *encoder.Event) error {
-	values := make([]codec.Value, len(a.fields))
-	for i, name := range a.fields {
-		value, found, err := event.Field(name)
-		if err != nil {
-			return err
+		if refused != nil {
+			return false, refused
 		}
-		// As on the topic, a misspelt or renamed field must not pass for a missing value.
-		if !found && a.config.Kafka.OnMissingField != "missing" {
-			if err := a.checkAbsent(name, event); err != nil {
-				return err
-			}
-		}
-		values[i] = value
+		q.events = bound[q.dialect]
 	}
-	_, err := a.binder.Bind(values, bound, nil)
-	return err
-}
-
-// checkAbsent lets an event leave out a field only as one on a topic of JSON may, and if no other key looks like it.
-func (a *encodeAPI) checkAbsent(name string, event table.JSONEvent) error {
-	others := slices.DeleteFunc(event.FieldNames(), func(other string) bool { return slices.Contains(a.fields, other) })
-	hint := ""
-	if near := suggest.Near(name, others); len(near) > 0 {
-		hint = " (it has " + strings.Join(near, ", ") + ")"
-	} else if a.config.Kafka.Format == config.JSON {
-		return nil
-	}
-	if a.config.Kafka.Format == config.Protobuf {
-		// Protobuf's own JSON leaves out zeros, and those are categories on the topic.
-		return fmt.Errorf("it has no field %s%s; give it, as its zero if proto3 leaves that out, or as null if it has no value", name, hint)
-	}
-	return fmt.Errorf("it has no field %s%s; give it, as null if it has no value", name, hint)
+	return list, nil
 }

@@ -1,5 +1,5 @@
 // Package serve is an instance's HTTP server: probes, metrics and lookups. It
-// answers from replicas, and does not know whether they are owners'.
+// answers from replicas, whether an owner's or a standby's, under their journalled rules.
 package serve
 
 import (
@@ -25,13 +25,25 @@ const ioTimeout = 10 * time.Second
 
 // Replica is one shard's state, as lookups see it. [replica.Replica] is the real one.
 type Replica interface {
-	Peek(ctx context.Context, events []encoder.Event) (replica.Answer, bool)
+	Rules() *replica.Rules
+	Peek(ctx context.Context, rules *replica.Rules, events []encoder.Event) (replica.Answer, bool)
+}
+
+// Shard is what an instance has of one shard, at one moment.
+type Shard struct {
+	Replica Replica
+	// Lag is the time since the replica was last known to be at its journal's end.
+	Lag time.Duration
+	// Owned means that the instance runs the shard, and has recovered it.
+	Owned bool
 }
 
 // Instance is the process that the server speaks for. It must be safe for concurrent use.
 type Instance interface {
-	// Replicas returns, by shard, those that can answer.
-	Replicas() map[int]Replica
+	// Shards returns, by number, those whose state the instance has.
+	Shards() map[int]Shard
+	// Running counts those that it owns and has recovered.
+	Running() int
 	// Readiness returns what the instance is doing, in a word.
 	Readiness() (state string, ready bool)
 }
@@ -57,10 +69,7 @@ type Server struct {
 
 // Start listens on http.listen.
 func Start(ctx context.Context, o Options) (*Server, error) {
-	lookups, err := newEncodeAPI(o.Config, o.Instance)
-	if err != nil {
-		return nil, err
-	}
+	lookups := newEncodeAPI(o.Config, o.Instance)
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.Config.HTTP.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("http.listen: %w; choose a free address", err)
@@ -86,8 +95,16 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 // Addr is where the server listens.
 func (s *Server) Addr() net.Addr { return s.listener.Addr() }
 
-// Close drops all connections.
-func (s *Server) Close() { _ = s.http.Close() }
+// drainTimeout is how long the requests under way may take once the server is closing.
+const drainTimeout = 3 * time.Second
+
+// Close takes no more requests, and lets those under way end before it drops their connections.
+func (s *Server) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
+	defer cancel()
+	_ = s.http.Shutdown(ctx) // what has not ended by then is cut off
+	_ = s.http.Close()
+}
 
 func (s *Server) routes(lookups *encodeAPI) http.Handler {
 	o := s.options
@@ -96,7 +113,7 @@ func (s *Server) routes(lookups *encodeAPI) http.Handler {
 	mux.Handle("GET /healthz", stateHandler(func() (string, bool) { return "ok", true }))
 	mux.Handle("GET /readyz", stateHandler(o.Instance.Readiness))
 	mux.Handle("GET /ownerz", stateHandler(func() (string, bool) {
-		running := len(o.Instance.Replicas())
+		running := o.Instance.Running()
 		return fmt.Sprintf("running %d of %d shards", running, o.Config.Shards), running > 0
 	}))
 	mux.Handle("/v1/encode", o.Metrics.CountLookups(s.private(lookups)))

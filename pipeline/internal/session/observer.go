@@ -31,6 +31,8 @@ type Observer interface {
 type Committed struct {
 	Tally step.Tally
 	Began time.Time
+	// NextAt is the journal offset after the step's entry.
+	NextAt int64
 	// Outputs is valid only during the call.
 	Outputs []*kgo.Record
 }

@@ -187,7 +187,7 @@ func (s *Session) runCommit(ctx context.Context, job *commit) event {
 	if err != nil {
 		return done
 	}
-	s.observer.Committed(Committed{Tally: job.tally, Began: job.began, Outputs: job.batch.Outputs})
+	s.observer.Committed(Committed{Tally: job.tally, Began: job.began, NextAt: job.nextAt, Outputs: job.batch.Outputs})
 	job.batch.Reset()
 	return done
 }

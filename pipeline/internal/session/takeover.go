@@ -102,6 +102,9 @@ func takeOver(ctx context.Context, o Options, w workers) (*Session, error) {
 	return s, nil
 }
 
+// NextAt returns the journal offset after the session's setup. It must not be called once that runs.
+func (s *Session) NextAt() int64 { return s.last.nextAt }
+
 func newSession(o Options, w workers, taken *replica.Takeover, c *committer, first *commit) *Session {
 	cfg, log := o.Shard.Config, o.Shard.Logger
 	setup := taken.Setup.Setup
