@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/streamenc/streamenc/encoder/internal/paged"
 )
@@ -17,7 +18,7 @@ import (
 //	2  the count of sections, then for each, in any order, its name, its scalars and its arrays
 //
 // Every segment lists every section, and has the lowest format that can hold
-// them and the spec. The segments of one chain may differ in format.
+// them and the spec; a retired category needs format 2. The segments of one chain may differ in format.
 const (
 	stateMagic    = "SENC"
 	unnamedFormat = 1
@@ -109,18 +110,25 @@ func (e *Encoder) NextSegment(full bool) *PendingSegment {
 	e.unwritten = true
 
 	size, oldest := paged.Plan(e.layout.all.Arrays, e.segment, scope)
-	pieces := e.layout.pieces(e.segment)
+	pieces := e.layout.pieces(e.segment, e.segmentFormat())
 	for _, p := range pieces {
 		size += int64(len(p.head))
 	}
 	return &PendingSegment{encoder: e, number: e.segment, pieces: pieces, size: size, keep: int(e.segment-oldest) + 1}
 }
 
-func (l *layout) pieces(number int64) []piece {
-	head := binary.AppendUvarint([]byte(stateMagic), uint64(l.format))
+func (e *Encoder) segmentFormat() int {
+	if slices.ContainsFunc(e.dictionaries, func(d *dictionary) bool { return d.retired > 0 }) {
+		return max(e.layout.format, namedFormat)
+	}
+	return e.layout.format
+}
+
+func (l *layout) pieces(number int64, format int) []piece {
+	head := binary.AppendUvarint([]byte(stateMagic), uint64(format))
 	head = binary.AppendUvarint(head, uint64(number))
 	head = appendText(head, l.spec)
-	if l.format == unnamedFormat {
+	if format == unnamedFormat {
 		return []piece{newPiece(head, l.all)}
 	}
 	pieces := []piece{{head: binary.AppendUvarint(head, uint64(len(l.sections)))}}

@@ -9,11 +9,12 @@ import (
 
 // A key row starts with the key's length and holds the key itself, if that
 // fits. Otherwise it holds keyIsBlob, the key's first bytes, and at keyBlobAt a
-// blob with the rest.
+// blob with the rest. That of an erased category holds only keyIsRetired.
 const (
-	keyWidth  = 16
-	keyIsBlob = 0xFF
-	keyBlobAt = 8
+	keyWidth     = 16
+	keyIsRetired = 0xFE
+	keyIsBlob    = 0xFF
+	keyBlobAt    = 8
 )
 
 // noCategory stands for a category that a dictionary has not numbered.
@@ -22,6 +23,9 @@ const noCategory = 0
 // dictionary numbers the categories of one `by`, from 1. Totals and waiting
 // labels hold these numbers in place of the text. A number is reused only after
 // its [collector] has found nothing that refers to it.
+//
+// An erased category's number is retired until then: it has no text, no totals and
+// no place in the index, and the observations that still have it teach only everyone.
 type dictionary struct {
 	// by has the identities of its fields, and names their spelling in the spec.
 	by, names []string
@@ -34,6 +38,8 @@ type dictionary struct {
 	tuple, scratch, joined []byte
 	// guesses has the likely number of each prefetched event's key, or noCategory.
 	guesses []uint32
+	// search is nil unless a [Search] must hear of each new key.
+	search *keySearch
 }
 
 // keyStore is the part of a dictionary that outlives a change of spec.
@@ -45,6 +51,8 @@ type keyStore struct {
 	stamps paged.Rows
 	// churn counts what may have left keys unused since the last collection.
 	churn int
+	// retired counts the keys that are.
+	retired int
 }
 
 func newDictionary(by, names []string, fields []int) *dictionary {
@@ -76,7 +84,7 @@ func (d *dictionary) keyAt(places []int, fields [][]byte) []byte {
 	return d.tuple
 }
 
-// key returns the key in a row of d.keys, valid until the next call.
+// key returns the key in a row of d.keys that is not retired, valid until the next call.
 func (d *dictionary) key(r paged.Row) []byte {
 	if r[0] == keyIsBlob {
 		d.joined = append(append(d.joined[:0], r[1:keyBlobAt]...), d.long.Get(paged.Blob(r.Int(keyBlobAt)), &d.scratch)...)
@@ -90,8 +98,8 @@ func (d *dictionary) has(id uint32, key []byte) bool {
 	switch {
 	case r == nil:
 		return false
-	case r[0] == keyIsBlob:
-		return bytes.Equal(d.key(r), key)
+	case r[0] >= keyWidth:
+		return r[0] == keyIsBlob && bytes.Equal(d.key(r), key)
 	}
 	return bytes.Equal(r[1:1+r[0]], key)
 }
@@ -118,17 +126,48 @@ func (d *dictionary) intern(key []byte) uint32 {
 	}
 	d.index.Insert(hash, id)
 	d.churn++
+	if d.search != nil {
+		d.search.newKeys = append(d.search.newKeys, id)
+	}
 	return id
 }
 
 // free deletes a key, given its row.
 func (d *dictionary) free(id int64, r paged.Row) {
+	if r[0] == keyIsRetired {
+		d.retired--
+	} else {
+		d.freeText(id, r)
+	}
+	d.keys.Delete(id)
+	d.stamps.Delete(id)
+}
+
+func (d *dictionary) freeText(id int64, r paged.Row) {
 	d.index.Remove(paged.Hash(d.key(r)), uint32(id))
 	if r[0] == keyIsBlob {
 		d.long.Free(paged.Blob(r.Int(keyBlobAt)))
 	}
-	d.keys.Delete(id)
-	d.stamps.Delete(id)
+}
+
+// retire takes a category's text and totals, and leaves its number to the collector.
+func (d *dictionary) retire(id uint32) {
+	for _, t := range d.tables {
+		t.drop(id)
+	}
+	r := d.keys.Edit(int64(id))
+	d.freeText(int64(id), r)
+	clear(r)
+	r[0] = keyIsRetired
+	d.retired++
+}
+
+// isRetired takes a number that is in use. It reads no key unless some are retired.
+func (d *dictionary) isRetired(id uint32) bool { return d.retired > 0 && d.hasRetiredKey(id) }
+
+func (d *dictionary) hasRetiredKey(id uint32) bool {
+	r := d.keys.Get(int64(id))
+	return r != nil && r[0] == keyIsRetired
 }
 
 func (d *dictionary) parts() paged.Parts {
@@ -142,6 +181,10 @@ func (d *dictionary) reindex() bool {
 	}
 	d.index.Reserve(d.keys.Count() * 3 / 4)
 	for id, r := range d.keys.All() {
+		if r[0] == keyIsRetired {
+			d.retired++
+			continue
+		}
 		if r[0] >= keyWidth && (r[0] != keyIsBlob || !d.long.Holds(paged.Blob(r.Int(keyBlobAt)))) {
 			return false
 		}

@@ -236,6 +236,22 @@ func (j *join) abandon(id *paged.Token, time int64, ref paged.Blob) {
 	j.refs.Free(ref)
 }
 
+// rewriteRefs gives each label that waits the Ref that rewrite returns for its own, unless that is nil.
+func (j *join) rewriteRefs(rewrite func(ref []byte) []byte) {
+	visit := func(labels *paged.Rows, refAt int) {
+		for number, r := range labels.All() {
+			old := paged.Blob(r.Int(refAt))
+			if ref := rewrite(j.refs.Get(old, &j.scratch)); ref != nil {
+				labels.Edit(number).SetInt(refAt, int64(j.refs.Put(ref)))
+				j.refs.Free(old)
+			}
+		}
+	}
+	visit(&j.inbox.Line.Hot.Rows, inboxRefAt)
+	visit(&j.inbox.Heap, inboxRefAt)
+	visit(&j.waiting.Hot.Rows, waitingRefAt)
+}
+
 func (j *join) parts() paged.Parts {
 	o := &j.outcomes
 	return paged.Join(

@@ -21,6 +21,10 @@ type members struct {
 	// holders counts, for each value, the categories that have it. A row here keeps
 	// the value in the dictionary.
 	holders paged.Rows
+	// lender is the aggregate that a trial's is a copy of, or nil.
+	lender *members
+	// search is nil unless a [Search] must hear of each new member.
+	search *memberSearch
 }
 
 var _ retractor = (*members)(nil)
@@ -31,13 +35,32 @@ func (t *table) members() *members {
 	return m
 }
 
+func (m *members) borrow(from aggregate) {
+	m.categoryTrees.borrow(from)
+	m.lender = from.(*members)
+}
+
+// isErased reports whether a value has been retired. No tree then has it, or ever will.
+func (m *members) isErased(value float64) bool {
+	if m.lender != nil {
+		return m.lender.isErased(value)
+	}
+	return m.values.isRetired(uint32(value))
+}
+
 func (m *members) learn(id uint32, _ int64, value, _ float64) {
+	if m.isErased(value) {
+		return
+	}
 	tree, isNew := m.forest.Add(m.tree(id), value)
 	m.setTree(id, tree)
 	if isNew {
 		r := m.rows.Edit(int64(id))
 		r.SetID(treeNumberAt, r.ID(treeNumberAt)+1)
 		m.hold(value)
+		if m.search != nil {
+			m.search.newMembers = append(m.search.newMembers, member{id, uint32(value)})
+		}
 	}
 }
 
@@ -45,10 +68,22 @@ func (m *members) retract(id uint32, _ int64, value, _ float64) {
 	tree, isGone := m.forest.Remove(m.tree(id), value)
 	m.setTree(id, tree)
 	if isGone {
-		r := m.rows.Edit(int64(id))
-		r.SetID(treeNumberAt, r.ID(treeNumberAt)-1)
-		m.release(value)
+		m.lose(id, value)
 	}
+}
+
+// erase takes a value from a category, however often that has seen it.
+func (m *members) erase(id uint32, value float64) {
+	if tree := m.tree(id); m.forest.Has(tree, value) {
+		m.setTree(id, m.forest.RemoveAll(tree, value))
+		m.lose(id, value)
+	}
+}
+
+func (m *members) lose(id uint32, value float64) {
+	r := m.rows.Edit(int64(id))
+	r.SetID(treeNumberAt, r.ID(treeNumberAt)-1)
+	m.release(value)
 }
 
 func (m *members) read(id uint32, _ int64, into *totals) {

@@ -35,7 +35,7 @@ func (e *Encoder) Stats() Stats {
 		stats.Bytes += log.SealedBytes()
 	}
 	for _, d := range e.dictionaries {
-		stats.Categories += d.keys.Count()
+		stats.Categories += d.keys.Count() - d.retired
 		stats.Bytes += d.index.Bytes() + d.needed.Bytes()
 	}
 	for _, t := range e.tables {

@@ -57,7 +57,8 @@ func (f Feature) aggregateFor(target Target) *aggregateType {
 // their formula share a table.
 //
 // A category has a row in sums whenever any aggregate keeps something for it.
-// That row is what keeps the category's number in the dictionary.
+// That row is what keeps the category's number in the dictionary. A retired one
+// has none: what it learns or retracts is dropped at once, and so stays only in everyone's.
 type table struct {
 	tableKey
 	dictionary *dictionary
@@ -132,12 +133,14 @@ func (t *table) learn(id uint32, known int64, value, weight float64) {
 		}
 		t.categories().Edit(int64(id)).SetInt(t.sums.lastAt, known)
 	}
-	if weight == 0 {
-		return
+	if weight != 0 {
+		t.sums.learn(id, known, value, weight)
+		for _, x := range t.extras {
+			x.learn(id, known, value, weight)
+		}
 	}
-	t.sums.learn(id, known, value, weight)
-	for _, x := range t.extras {
-		x.learn(id, known, value, weight)
+	if t.dictionary.isRetired(id) {
+		t.drop(id)
 	}
 }
 
@@ -158,7 +161,7 @@ func (t *table) retract(id uint32, known int64, value, weight float64) {
 			r.retract(id, known, value, weight)
 		}
 	}
-	if t.window > 0 && t.sums.weightOf(t.categories().Get(int64(id))) == 0 {
+	if t.dictionary.isRetired(id) || (t.window > 0 && t.sums.weightOf(t.categories().Get(int64(id))) == 0) {
 		t.drop(id)
 	}
 }
@@ -270,7 +273,7 @@ func (t *table) inherit(old *table) {
 // sound reports whether loaded sums are safe to use.
 func (t *table) sound() bool {
 	for id := range t.categories().All() {
-		if id != everyone && t.dictionary.keys.Get(id) == nil {
+		if id != everyone && (t.dictionary.keys.Get(id) == nil || t.dictionary.isRetired(uint32(id))) {
 			return false
 		}
 	}

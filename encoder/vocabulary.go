@@ -77,7 +77,7 @@ func (d *dictionary) vocabulary(fields []int) *Vocabulary {
 		has: func(key []byte) bool { return d.find(key, paged.Hash(key)) != noCategory },
 		keys: func(yield func([]byte) bool) {
 			for _, r := range d.keys.All() {
-				if !yield(d.key(r)) {
+				if r[0] != keyIsRetired && !yield(d.key(r)) {
 					return
 				}
 			}

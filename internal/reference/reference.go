@@ -97,6 +97,8 @@ type History struct {
 	Earlier       map[string]time.Duration
 	ChangedAt     int64
 	ChangedBefore int
+	// Erasures may be set at any time. They change values, and no outcome.
+	Erasures []Erasure
 
 	spec    encoder.Spec
 	records []Record

@@ -54,6 +54,8 @@ func distinct(_ encoder.Feature, seen []observation, _ int64) float64 {
 	for _, l := range seen {
 		texts[l.text] = true
 	}
+	// One whose value was erased has no text.
+	delete(texts, "")
 	return float64(len(texts))
 }
 

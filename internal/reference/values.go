@@ -138,7 +138,13 @@ func (h *History) visible(i int, f encoder.Feature, now int64) (known, own []obs
 			continue
 		}
 		known = append(known, l)
-		if slices.EqualFunc(f.By, readBy, func(taught, read string) bool { return teacher(taught) == reader(read) }) {
+		if !slices.EqualFunc(f.By, readBy, func(taught, read string) bool { return teacher(taught) == reader(read) }) {
+			continue
+		}
+		if f.Kind == encoder.Distinct && h.erased(l.event, []string{f.Field}, i) {
+			l.text = ""
+		}
+		if !h.erased(l.event, f.By, i) {
 			own = append(own, l)
 		}
 	}

@@ -1,5 +1,7 @@
 package paged
 
+import "math"
+
 // Forest holds any number of sorted multisets of numbers, each an AVL tree with a
 // node for every different key. No operation on a tree but [Forest.Free], [Forest.Copy]
 // and [Forest.Keys] visits more than a few paths from its root.
@@ -131,17 +133,25 @@ func (f *Forest) Add(t Tree, key float64) (_ Tree, isNew bool) {
 }
 
 // Remove takes a key out once, if it is there, and reports whether that was its last.
-func (f *Forest) Remove(t Tree, key float64) (_ Tree, isGone bool) {
+func (f *Forest) Remove(t Tree, key float64) (_ Tree, isGone bool) { return f.remove(t, key, 1) }
+
+// RemoveAll takes a key out, however often it is there.
+func (f *Forest) RemoveAll(t Tree, key float64) Tree {
+	t, _ = f.remove(t, key, math.MaxInt64)
+	return t
+}
+
+func (f *Forest) remove(t Tree, key float64, times int64) (_ Tree, isGone bool) {
 	n := f.load(t)
 	switch {
 	case t == 0:
 		return 0, false
 	case key < n.key:
-		n.left, isGone = f.Remove(n.left, key)
+		n.left, isGone = f.remove(n.left, key, times)
 	case key > n.key:
-		n.right, isGone = f.Remove(n.right, key)
-	case n.count > 1:
-		n.count--
+		n.right, isGone = f.remove(n.right, key, times)
+	case n.count > times:
+		n.count -= times
 	case n.right == 0:
 		f.discard(t)
 		return n.left, true
@@ -218,6 +228,21 @@ func (f *Forest) first(t Tree) node {
 		n = f.load(n.left)
 	}
 	return n
+}
+
+// Has reports whether the key is there.
+func (f *Forest) Has(t Tree, key float64) bool {
+	for t != 0 {
+		switch n := f.load(t); {
+		case key < n.key:
+			t = n.left
+		case key > n.key:
+			t = n.right
+		default:
+			return true
+		}
+	}
+	return false
 }
 
 // Smallest returns the first key, or 0 if there is none.
