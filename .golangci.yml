@@ -223,6 +223,7 @@ linters:
             - github.com/streamenc/streamenc/pipeline/internal/layout
             - github.com/streamenc/streamenc/pipeline/internal/replica
             - github.com/streamenc/streamenc/pipeline/internal/retry
+            - github.com/streamenc/streamenc/pipeline/internal/serve
             - github.com/streamenc/streamenc/pipeline/internal/servers
             - github.com/streamenc/streamenc/pipeline/kafka
             - github.com/streamenc/streamenc/pipeline/schemas

@@ -5,13 +5,14 @@ info:
   description: What `streamenc run` serves on `http.listen`. docs/http.md explains it.
 servers:
   - url: http://127.0.0.1:9464
+  - {url: "https://127.0.0.1:9464", description: "With `http.tls`."}
 paths:
   /v1/encode:
     post:
       operationId: encode
       summary: The features that an event just after the clock would get
       description: Changes nothing. A body holds at most 1 MiB and 100,000 values.
-      security: [{bearer: []}, {}]
+      security: [{bearer: []}, {certificate: []}, {bearer: [], certificate: []}, {}]
       parameters:
         - name: partition
           in: query
@@ -46,7 +47,9 @@ paths:
             WWW-Authenticate: {required: true, schema: {type: string, const: Bearer}}
           content: *refusal
         "403":
-          description: "`no_token`: the server is not on loopback and has no `http.token`."
+          description: >-
+            `no_token`: the server is not on loopback, and has neither `http.token` nor `http.tls.client_ca_file`.
+            `no_certificate`: it has the latter, and the client gave no certificate.
           content: *refusal
         "409":
           description: "`ambiguous_shard`: several shards may have the event's totals. Give `partition`."
@@ -95,6 +98,7 @@ paths:
 components:
   securitySchemes:
     bearer: {type: http, scheme: bearer, description: "`http.token`. Needed if it is set."}
+    certificate: {type: mutualTLS, description: "From an authority in `http.tls.client_ca_file`. Needed if that is set."}
   schemas:
     Event:
       type: object
@@ -124,5 +128,5 @@ components:
       properties:
         code:
           type: string
-          enum: [bad_request, bad_field, unauthorized, no_token, ambiguous_shard, too_large, not_owner, lagging, unknown_shard]
+          enum: [bad_request, bad_field, unauthorized, no_token, no_certificate, ambiguous_shard, too_large, not_owner, lagging, unknown_shard]
         error: {type: string, description: "The cause and the cure, for people."}

@@ -255,6 +255,8 @@ type State struct {
 type HTTP struct {
 	Listen string `yaml:"listen" doc:"HOST:PORT to serve on. Left out: no server."`
 	Token  Secret `yaml:"token" doc:"The bearer token that /v1/ requires."`
+
+	TLS ServerTLS `yaml:"tls" doc:"Serve HTTPS in place of HTTP."`
 }
 
 // Limits bounds what a run holds.

@@ -211,6 +211,10 @@ redis: {url: "redis://r/0"}
 		{`r/0"`, `r/10", cluster: true`, "a cluster has only database 0"},
 		{redis, redis + "cluster: true, sentinel: {master: m}, ", "cannot be combined with sentinel"},
 		{redis, redis + "addrs: ['b:1'], ", "redis.addrs: needs cluster: true or sentinel.master"},
+		{redis, "http: {tls: {cert_file: c, key_file: '-----BEGIN hunter2'}}\n" + redis, "http.tls.key_file: holds the key itself"},
+		{redis, "http: {tls: {cert_file: c.pem}}\n" + redis, "http.tls: needs both cert_file and key_file"},
+		{redis, "http: {tls: {cert_file: '${UNSET_ONE:-}', key_file: '${UNSET_ONE:-}'}}\n" + redis, "http.tls: needs both"},
+		{redis, "http: {tls: {cert_file: c, key_file: k, client_ca_file: '${UNSET_ONE:-}'}}\n" + redis, "http.tls.client_ca_file: is empty"},
 		{redis, "http: {token: '${UNSET_ONE:-}'}\n" + redis, "http.token: is empty"},
 	} {
 		t.Run(tc.want, func(t *testing.T) {

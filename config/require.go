@@ -68,7 +68,7 @@ func (c *Config) RequireLive() error {
 			// An empty variable must not leave /v1/ open.
 			rule{c.source.written("http.token") && !c.HTTP.Token.IsSet(), "http.token", "is empty; give a token or remove the key"},
 		),
-		c.RequireKafka(), c.checkTopics(), c.checkRedisAccess(), c.RequireState(), c.checkOutputNames(), c.checkShards(),
+		c.checkServerTLS(), c.RequireKafka(), c.checkTopics(), c.checkRedisAccess(), c.RequireState(), c.checkOutputNames(), c.checkShards(),
 	)
 }
 

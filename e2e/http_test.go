@@ -26,6 +26,8 @@ import (
 type api struct {
 	instance
 	base, token string
+	// client is the default one if nil.
+	client *http.Client
 }
 
 // API waits for the instance to listen.
@@ -46,7 +48,7 @@ func (a *api) Call(path, body string) (status int, answer string) {
 	if s.Must(err); a.token != "" {
 		request.Header.Set("Authorization", "Bearer "+a.token)
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := cmp.Or(a.client, http.DefaultClient).Do(request)
 	s.Must(err)
 	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)

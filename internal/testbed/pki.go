@@ -33,6 +33,7 @@ type PKI struct {
 	serverBundle, jwksFile string
 	pool                   *x509.CertPool
 	server, client         tls.Certificate
+	serverCert, serverKey  []byte
 	tokenKey               *rsa.PrivateKey
 }
 
@@ -57,6 +58,7 @@ func NewPKI(dir string) (*PKI, error) {
 	}
 	p.pool.AddCert(ca.Leaf)
 	p.server, p.client = server.Certificate, client.Certificate
+	p.serverCert, p.serverKey = server.certPEM, server.keyPEM
 	jwks := fmt.Appendf(nil, `{"keys":[{"kty":"RSA","kid":"1","alg":"RS256","use":"sig","e":"AQAB","n":%q}]}`, base64URL(p.tokenKey.N.Bytes()))
 	for path, content := range map[string][]byte{
 		p.CAFile: ca.certPEM, p.CertFile: client.certPEM, p.KeyFile: client.keyPEM,
@@ -80,7 +82,9 @@ func issue(template *x509.Certificate, signer *identity) (*identity, error) {
 	if err != nil {
 		return nil, err
 	}
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
+	if template.NotAfter.IsZero() {
+		template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
+	}
 	parent, parentKey := template, crypto.PrivateKey(key)
 	if signer != nil {
 		parent, parentKey = signer.Leaf, signer.PrivateKey
@@ -94,6 +98,9 @@ func issue(template *x509.Certificate, signer *identity) (*identity, error) {
 	id.Certificate, err = tls.X509KeyPair(id.certPEM, id.keyPEM)
 	return id, errors.Join(certErr, keyErr, err)
 }
+
+// ServerPEM returns the server's certificate and its key.
+func (p *PKI) ServerPEM() (cert, key []byte) { return p.serverCert, p.serverKey }
 
 // ServerTLS configures a server, which may require a client certificate.
 func (p *PKI) ServerTLS(clients tls.ClientAuthType) *tls.Config {
@@ -115,3 +122,12 @@ func (p *PKI) Token(expires time.Time) (string, error) {
 }
 
 func base64URL(data []byte) string { return base64.RawURLEncoding.EncodeToString(data) }
+
+// SelfSigned returns a PEM certificate that is valid between two times, and its key.
+func SelfSigned(from, until time.Time) (cert, key []byte, err error) {
+	id, err := issue(&x509.Certificate{NotBefore: from, NotAfter: until}, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	return id.certPEM, id.keyPEM, nil
+}

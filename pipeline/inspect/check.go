@@ -146,12 +146,6 @@ func (k *checker) checkServers(ctx context.Context) {
 	}
 }
 
-func (k *checker) checkHTTP() {
-	if k.config.HTTP.Listen == "" {
-		k.add(Note, "http", "there are no metrics, probes or lookups; to have them, set http.listen")
-	}
-}
-
 // recoveryLimit is how long a trial recovery may take. With no checkpoint it
 // reads all of the input again.
 const recoveryLimit = time.Minute

@@ -63,19 +63,20 @@ type Server struct {
 	options  Options
 	listener net.Listener
 	http     *http.Server
-	// loopback means that only this machine can connect.
-	loopback bool
+	// restricted means that a lookup can come only from this machine, or with a client certificate.
+	restricted bool
 }
 
 // Start listens on http.listen.
 func Start(ctx context.Context, o Options) (*Server, error) {
 	lookups := newEncodeAPI(o.Config, o.Instance)
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.Config.HTTP.Listen)
+	listener, err := listen(ctx, o.Config, o.Logger)
 	if err != nil {
-		return nil, fmt.Errorf("http.listen: %w; choose a free address", err)
+		return nil, err
 	}
-	s := &Server{options: o, listener: listener, loopback: listener.Addr().(*net.TCPAddr).IP.IsLoopback()}
-	if !s.loopback && !o.Config.HTTP.Token.IsSet() {
+	s := &Server{options: o, listener: listener}
+	s.restricted = listener.Addr().(*net.TCPAddr).IP.IsLoopback() || o.Config.HTTP.TLS.ClientCAFile != ""
+	if !s.restricted && !o.Config.HTTP.Token.IsSet() {
 		o.Logger.Info("lookups are off: on an address that is not loopback they need http.token")
 	}
 	s.http = &http.Server{
@@ -136,6 +137,7 @@ func stateHandler(check func() (state string, ok bool)) http.HandlerFunc {
 }
 
 // private lets through those who have the token or, if there is none, are on this machine.
+// With a client CA they need its certificate, wherever they are.
 func (s *Server) private(next http.Handler) http.HandlerFunc {
 	token := s.options.Config.HTTP.Token
 	// Comparing digests hides the token's length too.
@@ -144,7 +146,9 @@ func (s *Server) private(next http.Handler) http.HandlerFunc {
 		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		got := sha256.Sum256([]byte(given))
 		switch {
-		case !token.IsSet() && !s.loopback:
+		case s.lacksCertificate(r):
+			refuse(http.StatusForbidden, "no_certificate", "connect with a client certificate from an authority in http.tls.client_ca_file").send(w)
+		case !token.IsSet() && !s.restricted:
 			refuse(http.StatusForbidden, "no_token", "http.listen is not a loopback address, so this is served only once http.token is set").send(w)
 		case token.IsSet() && (subtle.ConstantTimeCompare(got[:], want[:]) != 1 || !strings.EqualFold(scheme, "Bearer")):
 			w.Header().Set("WWW-Authenticate", "Bearer")
