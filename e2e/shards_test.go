@@ -105,10 +105,19 @@ func TestShardsRefuseAnotherLayout(t *testing.T) {
 	r.Env["SHARDS"] = "3"
 	r.Drain(2).WantLog("new name")
 	r.Env["SHARDS"] = "2"
-	r.AddPartitions(r.Input, 2)
+	r.AddPartitions(r.Input, 1)
 	owner.WantExit(1)
-	owner.WantLog("had 12 partitions and now has 14")
+	owner.WantLog("had 12 partitions and now has 13")
 	r.WantRight()
+
+	// Some cards now go to the other shard.
+	r.Feed(300)
+	r.Run(1, "replay", "-c", r.config, "--fresh", "-o", "split.csv").WantLog("replay with shards: 1 and --fresh")
+	r.Env["SHARDS"] = "1"
+	got := r.Values(paymentFields, "replay", "-c", r.config, "--fresh")
+	if want := r.Backfill(r.config, r.payments[:r.fed], r.chargebacks); !reflect.DeepEqual(got, want) {
+		t.Errorf("a fresh replay as one shard gives\n%v\nand backfill\n%v", got, want)
+	}
 }
 
 func TestASecondPipelineEncodesTheFirstsOutputByAnotherKey(t *testing.T) {

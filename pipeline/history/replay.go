@@ -55,10 +55,11 @@ func (s *Servers) Replay(ctx context.Context, o ReplayOptions) (report Report, e
 		seedPaths = []string{o.Seed}
 	}
 	states := make([]statestore.Source, s.Config.Shards)
+	keys := newKeyShards(s.Config)
 	for index := range states {
 		var ended finalState
 		err := s.inner().WithShard(index, seedPaths, func(shard *replica.Shard) (err error) {
-			ended, err = replayShard(ctx, shard, o, &report)
+			ended, err = replayShard(ctx, shard, o, &report, keys)
 			return err
 		})
 		if err != nil {
@@ -81,6 +82,8 @@ type replay struct {
 	report  *Report
 	// last is the journal's last entry. There is none if the input is merged afresh.
 	last replica.Entry
+	// keys is shared by the replays of all shards.
+	keys *keyShards
 }
 
 // finalState is a shard's part of a snapshot. Its Source is nil if none was asked for.
@@ -94,8 +97,8 @@ func (s finalState) close() { _ = s.files.Close() } // at worst a temporary fold
 
 // replayShard starts from the last of the shard's seeds, if it has any. It
 // returns the state if o asks for a snapshot.
-func replayShard(ctx context.Context, shard *replica.Shard, o ReplayOptions, report *Report) (finalState, error) {
-	r := &replay{shard: shard, options: o, report: report}
+func replayShard(ctx context.Context, shard *replica.Shard, o ReplayOptions, report *Report, keys *keyShards) (finalState, error) {
+	r := &replay{shard: shard, options: o, report: report, keys: keys}
 	if err := r.open(ctx); err != nil {
 		return finalState{}, err
 	}
@@ -119,20 +122,18 @@ func replayShard(ctx context.Context, shard *replica.Shard, o ReplayOptions, rep
 }
 
 func (r *replay) open(ctx context.Context) (err error) {
-	if r.journal, err = r.shard.OpenJournal(ctx); err != nil {
-		return err
+	if !r.options.Fresh {
+		if r.journal, err = r.shard.OpenJournal(ctx); err != nil {
+			return err
+		}
+		if r.last, err = r.journal.Last(ctx); err != nil {
+			return err
+		}
 	}
-	if err := r.shard.OpenSeeds(); err != nil {
-		return err
-	}
-	if r.last, err = r.journal.Last(ctx); err != nil {
-		return err
-	}
-	if r.options.Fresh || !r.last.Exists() {
+	if !r.last.Exists() {
 		r.journal = r.shard.EmptyJournal()
-		r.last = replica.Entry{}
 	}
-	return nil
+	return r.shard.OpenSeeds()
 }
 
 // stateAtUntil returns the state of all that is stamped before Until.
@@ -177,6 +178,11 @@ func (r *replay) keep(end passEnd, pack func(*step.Machine) (statestore.Source, 
 func (r *replay) Reject(*step.Rejection) {}
 
 func (r *replay) Output(output *step.Output) error {
+	if !r.last.Exists() {
+		if err := r.keys.note(output, r.shard.Index); err != nil {
+			return err
+		}
+	}
 	o := &r.options
 	if o.To == nil || (o.From != nil && output.AsOf < *o.From) || (o.Until != nil && output.AsOf >= *o.Until) {
 		return nil

@@ -158,7 +158,7 @@ func (m *Machine) encode(r *reader, it *item) error {
 		return nil
 	}
 	m.output = Output{
-		Input: it.record, Result: result, format: it.plan.output, Schema: it.plan.releasedSchema,
+		Input: it.record, Event: &it.event, Result: result, format: it.plan.output, Schema: it.plan.releasedSchema,
 		Fields: it.body, Key: it.outputKey, Rekeyed: r.key != nil,
 	}
 	return m.sink.Output(&m.output)

@@ -36,6 +36,8 @@ type Rejection struct {
 type Output struct {
 	// Input is the record that it came from.
 	Input *kgo.Record
+	// Event is what the encoder was given of it.
+	Event *encoder.Event
 	encoder.Result
 	// Fields are the input's own bytes, to which [Output.Format] adds the features.
 	Fields []byte
