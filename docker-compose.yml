@@ -1,9 +1,10 @@
-# Kafka, a Schema Registry, Redis and streamenc, with a few made-up payments, and a
-# dashboard at http://127.0.0.1:3000.
-# For trials: nothing asks for a password, so ports are published on loopback only.
+# Kafka, a Schema Registry, Redis, and streamenc with a standby, with a few made-up payments,
+# and a dashboard at http://127.0.0.1:3000.
+# For trials: nothing has a real password, so ports are published on loopback only.
 #
 #   docker compose up --build --detach
 #   docker compose exec streamenc streamenc tail -c streamenc.yaml
+#   curl 127.0.0.1:9464/v1/encode -H 'Authorization: Bearer trial' -d '{"merchant": "bakery", "card": "card-5"}'
 #   docker compose down --volumes
 name: streamenc
 
@@ -21,6 +22,8 @@ x-streamenc: &streamenc
     STATE_DIR: /var/lib/streamenc
     STATE_STORE: /var/lib/streamenc-store
     LISTEN: ":9464"
+    # A published port does not reach a container's loopback, so lookups need a token.
+    HTTP_TOKEN: ${HTTP_TOKEN:-trial}
 
 services:
   kafka:
@@ -83,7 +86,7 @@ services:
     depends_on:
       registry: {condition: service_healthy}
 
-  streamenc:
+  streamenc: &instance
     <<: *streamenc
     command: [run, -c, streamenc.yaml]
     restart: unless-stopped
@@ -93,6 +96,15 @@ services:
     depends_on:
       payments: {condition: service_completed_successfully}
       redis: {condition: service_healthy}
+
+  # Whichever of the two joins first is the owner.
+  standby:
+    <<: *instance
+    ports: ["127.0.0.1:9465:9464"]
+    volumes:
+      - ./examples/compose:/example:ro
+      - standby-cache:/var/lib/streamenc
+      - store:/var/lib/streamenc-store
 
   prometheus:
     image: prom/prometheus:v3.5.0
@@ -114,6 +126,7 @@ services:
 volumes:
   kafka:
   redis:
-  # The cache may be deleted. The store is part of the checkpoint in Redis.
+  # A cache may be deleted. The store is part of the checkpoint in Redis.
   cache:
+  standby-cache:
   store:

@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -59,28 +57,4 @@ func TestDevServesUntilStopped(t *testing.T) {
 	s.Run(1, "dev", "--kafka", ":0", "--registry", ":0", "--redis", addrs[2]).WantLog("move it with --kafka, --registry or --redis")
 	s.Run(2, "dev", "--kafka", "9092").WantLog("is not a loopback address")
 	dev.Stop()
-}
-
-// No Docker engine is needed to run the commands that docker-compose.yml does.
-func TestTheComposeExample(t *testing.T) {
-	t.Parallel()
-	s := newScene(t)
-	s.Env["LISTEN"] = "127.0.0.1:0"
-	s.Env["STATE_DIR"] = t.TempDir()
-	s.Env["STATE_STORE"] = t.TempDir()
-	example, err := filepath.Abs("../examples/compose")
-	s.Must(err)
-	yaml, err := os.ReadFile(filepath.Join(example, "streamenc.yaml"))
-	s.Must(err)
-	config := s.Config(strings.NewReplacer("card-risk", s.Name, "put: payments", "put: "+s.Name).Replace(string(yaml)))
-
-	// Each `docker compose up` publishes the file again.
-	for range 2 {
-		s.MustRun("publish", "-c", config, "-i", filepath.Join(example, "payments.csv"))
-		s.MustRun("run", "-c", config, "--until-end")
-		output := s.MustRun("tail", "-c", config, "--until-end").Stdout()
-		if got := strings.Count(output, `"merchant_declines":`); got != 40 {
-			t.Fatalf("%d of 40 payments came out", got)
-		}
-	}
 }

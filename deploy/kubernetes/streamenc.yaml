@@ -21,5 +21,7 @@ state: # a pipeline whose logs fit in memory can do without this, and without th
 http:
   listen: ":9464"
   token: ${HTTP_TOKEN}
+  # With the component "tls":
+  # tls: {cert_file: /etc/streamenc-tls/tls.crt, key_file: /etc/streamenc-tls/tls.key}
 limits:
   memory: 1800MiB # under the container's limit, so that it stops with advice and is not killed

@@ -14,7 +14,7 @@ spec:
       labels: {app: card-risk}
     spec:
       # SIGTERM commits and checkpoints, which may take 20 s.
-      terminationGracePeriodSeconds: 60
+      terminationGracePeriodSeconds: 65
       automountServiceAccountToken: false
       securityContext:
         runAsNonRoot: true
@@ -48,6 +48,10 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 2
+          # Lookups keep coming until each node has heard that the pod is going.
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
           resources:
             requests: {cpu: "1", memory: 2Gi}
             limits: {memory: 2Gi}
@@ -74,20 +78,6 @@ spec:
         # TMPDIR, to which check, replay and verify spill under kubectl exec.
         - name: tmp
           emptyDir: {}
----
-# Headless, since a standby answers lookups with 503: a client tries the next
-# address, or a proxy picks the owner by /ownerz. Prometheus finds the pods here too.
-apiVersion: v1
-kind: Service
-metadata:
-  name: card-risk
-  labels: {app: card-risk}
-spec:
-  clusterIP: None
-  publishNotReadyAddresses: true
-  selector: {app: card-risk}
-  ports:
-    - {name: http, port: 9464, targetPort: http}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

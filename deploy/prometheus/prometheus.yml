@@ -6,4 +6,4 @@ rule_files: [alerts.yml]
 scrape_configs:
   - job_name: card-risk
     static_configs:
-      - targets: ["streamenc:9464"]
+      - targets: ["streamenc:9464", "standby:9464"]

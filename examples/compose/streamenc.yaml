@@ -18,3 +18,4 @@ state: # no file appears until a log has some 330,000 rows
   store: ${STATE_STORE}
 http:
   listen: ${LISTEN:-127.0.0.1:9464}
+  token: ${HTTP_TOKEN}

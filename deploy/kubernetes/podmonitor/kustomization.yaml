@@ -1,0 +1,4 @@
+# Scraping by the Prometheus Operator.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources: [podmonitor.yaml]
