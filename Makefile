@@ -15,7 +15,7 @@ APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := .cache/apidiff/$(APIDIFF_VERSION)/apidiff
 MODULE := github.com/streamenc/streamenc
 
-.PHONY: build dist alerts test race lint api e2e same flights chaos bench bench-release bench-open servers kafka apicurio seaweedfs release
+.PHONY: build dist alerts manifests test race lint api e2e same flights chaos bench bench-release bench-open servers kafka apicurio seaweedfs release
 
 # The static binary, as bin/streamenc.
 build:
@@ -35,6 +35,15 @@ dist:
 alerts:
 	promtool check config deploy/prometheus/prometheus.yml
 	promtool test rules deploy/prometheus/alerts_test.yml
+
+# Builds the Kubernetes files, with each component too, and holds the Compose file to its schema.
+manifests: .cache/manifests/fetched
+	.cache/manifests/bin/docker-compose --file docker-compose.yml config --quiet
+	.cache/manifests/bin/kubectl kustomize deploy/kubernetes >/dev/null
+	rm -rf .cache/manifests/all && cp -R deploy/kubernetes .cache/manifests/all
+	sed 's/^components:.*/components: [podmonitor, tls]/' deploy/kubernetes/kustomization.yaml >.cache/manifests/all/kustomization.yaml
+	.cache/manifests/bin/kubectl kustomize .cache/manifests/all | grep -q 'scheme: https'
+	bash -n deploy/kubernetes/rollout.sh
 
 # Every test that needs only Go.
 test:
@@ -70,7 +79,7 @@ api: $(APIDIFF) $(RELEASE_DIR)/api.export
 
 REAL := STREAMENC_E2E=real STREAMENC_E2E_RELEASE='$(CURDIR)/$(RELEASE_DIR)/streamenc-release'
 
-# Tests on real servers, and against the release. Needs Java 17, Maven, redis-server, Python and micromamba.
+# Tests on real servers, and against the release. Needs Java 17, Maven, redis-server, prometheus, Python and micromamba.
 e2e: kafka apicurio seaweedfs release .cache/peer/installed
 	$(REAL) go test -count=1 -p 2 -parallel 4 -timeout 30m -skip '^TestFlights' $(TESTFLAGS) $(E2E_PACKAGES)
 
@@ -145,6 +154,15 @@ define venv
 	touch $@
 endef
 
+# This fills it with the packages named.
+define conda
+	@command -v $(CONDA) >/dev/null || { \
+	  echo '$(1) must come from conda-forge, and $(CONDA) is not on the PATH. Install micromamba, or set CONDA to mamba or conda.'; exit 1; }
+	rm -rf $(@D)
+	$(CONDA) create --yes --quiet --prefix '$(CURDIR)/$(@D)' --override-channels --channel conda-forge $(1)
+	touch $@
+endef
+
 .cache/kafka/fetched: internal/testbed/pom.xml
 	$(jars)
 .cache/apicurio/fetched:
@@ -155,11 +173,9 @@ endef
 	touch $@
 # The S3 server. Debian has none.
 .cache/seaweedfs/fetched:
-	@command -v $(CONDA) >/dev/null || { \
-	  echo 'SeaweedFS comes from conda-forge, and $(CONDA) is not on the PATH. Install micromamba, or set CONDA to mamba or conda.'; exit 1; }
-	rm -rf $(@D)
-	$(CONDA) create --yes --quiet --prefix '$(CURDIR)/$(@D)' --override-channels --channel conda-forge seaweedfs=4.18
-	touch $@
+	$(call conda,seaweedfs=4.18)
+.cache/manifests/fetched:
+	$(call conda,kubernetes-client=1.34 docker-compose=5)
 .cache/bench/streams/fetched: bench/streams/pom.xml
 	$(jars)
 .cache/bench/streams/Means.class: bench/streams/Means.java .cache/bench/streams/fetched

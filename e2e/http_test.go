@@ -322,7 +322,7 @@ func TestRulesDashboardAndDocsNameOnlyMetricsThatExist(t *testing.T) {
 	s.CreateTopic(s.Input, 1)
 	s.CreateTopic(s.Labels(), 1)
 	s.Produce(s.PaymentRecords(makePayments(1, 10))...)
-	a := s.Start("run", "-c", s.Config(streamFeatures+s.UseFolder()+live+serving)).API()
+	a := s.Start("run", "-c", s.Config(streamFeatures+s.UseFolder()+live+serving+"limits: {memory: 1GiB}")).API()
 	a.Await("/metrics", "", "streamenc_clock_timestamp_seconds{")
 	a.Await("/metrics", "", "streamenc_newest_label_age_seconds{")
 	a.Await("/metrics", "", "streamenc_store_bytes{")

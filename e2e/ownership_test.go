@@ -20,6 +20,7 @@ func (i instance) WantUnfit(cause string) {
 		return strings.HasPrefix(body, "unfit: ") && strings.Contains(body, cause)
 	})
 	i.WantLog(cause)
+	i.WantMetrics(`ready 0$`)
 }
 
 func TestAStandbyThatCannotTakeOverIsNeverReady(t *testing.T) {

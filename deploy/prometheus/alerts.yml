@@ -13,6 +13,23 @@ groups:
           summary: "{{ $labels.job }} has a shard that no instance runs"
           action: Read the instances' logs, then run streamenc status and streamenc check.
 
+      - alert: StreamencNoStandby
+        # Any other ready instance can take over: a warm standby, a cold one, or the owner of other shards.
+        expr: sum by (job) (streamenc_ready) < 2
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} has no second instance that could take over"
+          action: Start one. If one is running, its /readyz says why it is not ready.
+
+      - alert: StreamencStateNearLimit
+        expr: max by (job, instance) (streamenc_state_limit_ratio) > 0.8
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} on {{ $labels.instance }} has {{ $value | humanizePercentage }} of the state at which it stops"
+          action: Raise limits.memory and the container's limit, or bound the state with forget_after. A standby would stop at the same size.
+
       - alert: StreamencStalled
         expr: time() - max by (job, shard) (streamenc_heartbeat_timestamp_seconds) > 60
         for: 1m
@@ -97,3 +114,14 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of the records of {{ $labels.job }} are rejected as {{ $labels.reason }}"
           action: Read the streamenc-error header in the dead-letter topic.
+
+      - alert: StreamencRejectionBurst
+        # A busy topic hides a burst from the share above. A steady trickle has a twelfth of its hour in 5 minutes.
+        expr: >-
+          sum by (job, reason) (increase(streamenc_records_rejected_total[5m])) > 100
+          and sum by (job, reason) (increase(streamenc_records_rejected_total[5m]))
+          > sum by (job, reason) (increase(streamenc_records_rejected_total[1h])) / 3
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} has a burst of records rejected as {{ $labels.reason }}"
+          action: Look for a producer that has just changed. Cure the cause, then run streamenc redrive.

@@ -174,3 +174,58 @@ tests:
             exp_annotations:
               summary: 10% of the records of risk are rejected as invalid
               action: Read the streamenc-error header in the dead-letter topic.
+
+  - name: a standby that is unfit or gone is missed, and one that restarts is not
+    interval: 1m
+    input_series:
+      - {series: 'streamenc_ready{job="well", instance="a"}', values: 1x30}
+      - {series: 'streamenc_ready{job="well", instance="b"}', values: 1x9 0x12 1x7}
+      - {series: 'streamenc_ready{job="unfit", instance="a"}', values: 1x30}
+      - {series: 'streamenc_ready{job="unfit", instance="b"}', values: 0x30}
+      - {series: 'streamenc_ready{job="gone", instance="a"}', values: 1x30}
+      - {series: 'streamenc_ready{job="gone", instance="b"}', values: 1x3 stale}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: StreamencNoStandby}
+      - eval_time: 22m
+        alertname: StreamencNoStandby
+        exp_alerts:
+          - exp_labels: {job: unfit, severity: warning}
+            exp_annotations:
+              summary: unfit has no second instance that could take over
+              action: &start Start one. If one is running, its /readyz says why it is not ready.
+          - exp_labels: {job: gone, severity: warning}
+            exp_annotations: {summary: gone has no second instance that could take over, action: *start}
+
+  - name: the limit is each instance's own
+    interval: 1m
+    input_series:
+      - {series: 'streamenc_state_limit_ratio{job="well", instance="a"}', values: 0.7x15}
+      - {series: 'streamenc_state_limit_ratio{job="well", instance="b"}', values: 0.7x15}
+      - {series: 'streamenc_state_limit_ratio{job="risk", instance="a"}', values: 0.85x15}
+      - {series: 'streamenc_state_limit_ratio{job="risk", instance="b"}', values: 0x15}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: StreamencStateNearLimit}
+      - eval_time: 11m
+        alertname: StreamencStateNearLimit
+        exp_alerts:
+          - exp_labels: {job: risk, instance: a, severity: warning}
+            exp_annotations:
+              summary: risk on a has 85% of the state at which it stops
+              action: Raise limits.memory and the container's limit, or bound the state with forget_after. A standby would stop at the same size.
+
+  - name: a burst stands out from a trickle, and a few records are no burst
+    interval: 1m
+    input_series:
+      - {series: 'streamenc_records_rejected_total{job="well", reason="duplicate"}', values: 0+500x80}
+      - {series: 'streamenc_records_rejected_total{job="well", reason="invalid"}', values: 0x69 40x10}
+      - {series: 'streamenc_records_rejected_total{job="risk", reason="invalid"}', values: 0+10x69 2700+10x10}
+    alert_rule_test:
+      - {eval_time: 69m, alertname: StreamencRejectionBurst}
+      - eval_time: 71m
+        alertname: StreamencRejectionBurst
+        exp_alerts:
+          - exp_labels: {job: risk, reason: invalid, severity: warning}
+            exp_annotations:
+              summary: risk has a burst of records rejected as invalid
+              action: Look for a producer that has just changed. Cure the cause, then run streamenc redrive.
+      - {eval_time: 77m, alertname: StreamencRejectionBurst}

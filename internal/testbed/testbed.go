@@ -1,7 +1,7 @@
-// Package testbed starts real Apache Kafka, Apicurio, Redis and SeaweedFS on free
-// loopback ports, for tests, benchmarks and chaos runs. The first two need Java 17
-// and the jars that `make kafka apicurio` fetches. Redis needs redis-server 7 on the
-// PATH, and SeaweedFS `make seaweedfs`.
+// Package testbed starts real Apache Kafka, Apicurio, Redis, SeaweedFS and Prometheus on
+// free loopback ports, for tests, benchmarks and chaos runs. The first two need Java 17
+// and the jars that `make kafka apicurio` fetches. SeaweedFS needs `make seaweedfs`, and
+// the others redis-server 7 and prometheus on the PATH.
 //
 // Each server keeps its data in a temporary folder, which Close deletes. On Linux
 // no server outlives the process that started it.

@@ -72,6 +72,20 @@ func (o *owner) noteSize(own stateSize) stateSize {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	o.progress.size = own
+	return in.stateSize()
+}
+
+// stateLimitRatio is the share of its allowance that the instance's state has taken.
+func (in *instance) stateLimitRatio() float64 {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	size := in.stateSize()
+	allowed, _ := size.allowance(in.config.Limits.Memory)
+	return float64(size.bytes) / float64(allowed)
+}
+
+// stateSize needs in.mu.
+func (in *instance) stateSize() stateSize {
 	total := stateSize{tidy: true}
 	for _, other := range in.owners {
 		size := other.progress.size

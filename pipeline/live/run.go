@@ -93,6 +93,10 @@ func (in *instance) run() (err error) {
 		in.metrics.WatchFiles(in.config.State.Dir, &in.servers.FileWork)
 	}
 	in.ownership = in.metrics.NewOwnership()
+	in.metrics.WatchReadiness(in.Readiness)
+	if in.config.Limits.Memory > 0 {
+		in.metrics.WatchStateLimit(in.stateLimitRatio)
+	}
 	if in.config.HTTP.Listen != "" {
 		server, err := in.serve()
 		if err != nil {
