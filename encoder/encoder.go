@@ -68,6 +68,8 @@ type Encoder struct {
 	// broken is set if a file has failed while the state was changing.
 	broken bool
 
+	foresight foresight
+
 	values, support []float64
 	env             expr.Env
 	// prefetched is the events last given to Prefetch, of which the first

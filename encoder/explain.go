@@ -22,7 +22,8 @@ func (e *Encoder) Explain(fields [][]byte) []Explanation {
 
 // ExplainEvent is to [Encoder.PeekEvent] what [Encoder.Explain] is to Peek.
 func (e *Encoder) ExplainEvent(ev *Event) []Explanation {
-	values, _ := e.peek(ev)
+	e.loadAfterClock(ev)
+	values, _ := e.allColumns(ev)
 	explained := make([]Explanation, len(e.columns))
 	for i := range e.columns {
 		c := &e.columns[i]

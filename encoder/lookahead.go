@@ -43,12 +43,17 @@ func (s *source) readAhead(now int64) {
 	for _, t := range s.tables[len(a.trials):] {
 		a.trials = append(a.trials, newTrial(s, t))
 	}
-	due := s.pending.Due(now)
 	for _, t := range a.trials {
 		t.reset()
-		for _, r := range due {
-			t.learn(observation(r))
+	}
+	var due paged.QueueReader
+	o := make(observation, len(s.scratch))
+	for due.Reset(&s.pending); due.Next(paged.Row(o), now); {
+		for _, t := range a.trials {
+			t.learn(o)
 		}
+	}
+	for _, t := range a.trials {
 		if t.of.window > 0 {
 			t.expire(now)
 		}
@@ -148,11 +153,23 @@ func (t *trial) expire(now int64) {
 		if o.known() >= now-t.of.window {
 			return
 		}
-		if id := o.category(t.of.column); id != noCategory && t.source.expires(t.of, o) {
-			t.copies.retract(t.number(id), o.known(), o.value(), o.weight())
-			t.expired = true
-		}
+		t.expireOne(o)
 	}
+}
+
+func (t *trial) expireOne(o observation) {
+	if t.source.expires(t.of, o) && t.retract(o) {
+		t.expired = true
+	}
+}
+
+// retract reports whether the observation has a category here.
+func (t *trial) retract(o observation) bool {
+	id := o.category(t.of.column)
+	if id != noCategory {
+		t.copies.retract(t.number(id), o.known(), o.value(), o.weight())
+	}
+	return id != noCategory
 }
 
 // mayRoundOtherwise reports whether the order of learning and expiring may show in
@@ -172,11 +189,16 @@ func (s *source) answer(fields [][]byte, now int64) {
 		if t.mayRoundOtherwise(r.id) {
 			s.readAhead(now)
 		}
-		number, copied := t.numbers[r.id]
-		if !copied && r.id != noCategory {
-			number = asked
-			t.copies.copyFrom(t.of, r.id, asked)
-		}
-		t.copies.read(number, now, &r.own, &r.all)
+		t.read(r, now)
 	}
+}
+
+// read loads a reading that has found its category.
+func (t *trial) read(r *reading, now int64) {
+	number, copied := t.numbers[r.id]
+	if !copied && r.id != noCategory {
+		number = asked
+		t.copies.copyFrom(t.of, r.id, asked)
+	}
+	t.copies.read(number, now, &r.own, &r.all)
 }

@@ -18,18 +18,28 @@ func (e *Encoder) Peek(fields [][]byte) Result { return e.PeekEvent(&Event{Field
 
 // PeekEvent is [Encoder.Peek] for an event, of which only Fields and Inputs matter.
 func (e *Encoder) PeekEvent(ev *Event) Result {
-	values, support := e.peek(ev)
-	// It is asked before the hidden columns are dropped.
-	seen := Result{Support: support}.Seen()
-	return Result{AsOf: e.clock + 1, Values: e.written(values), Support: e.written(support), seenHidden: seen && e.hides}
+	e.loadAfterClock(ev)
+	return e.answer(ev, e.clock+1)
 }
 
-// peek gives the hidden columns too, and leaves the totals in the readings.
-func (e *Encoder) peek(ev *Event) (values, support []float64) {
+// loadAfterClock loads the readings for [Encoder.Peek].
+func (e *Encoder) loadAfterClock(ev *Event) {
 	e.ReadAhead()
 	for _, s := range e.sources {
 		s.answer(ev.Fields, e.clock+1)
 	}
+}
+
+// answer is a lookup's result, from what the readings have loaded.
+func (e *Encoder) answer(ev *Event, asOf int64) Result {
+	values, support := e.allColumns(ev)
+	// It is asked before the hidden columns are dropped.
+	seen := Result{Support: support}.Seen()
+	return Result{AsOf: asOf, Values: e.written(values), Support: e.written(support), seenHidden: seen && e.hides}
+}
+
+// allColumns gives the hidden ones too.
+func (e *Encoder) allColumns(ev *Event) (values, support []float64) {
 	values = make([]float64, len(e.columns))
 	support = make([]float64, len(e.columns))
 	e.evaluate(e.inputsOf(ev), values, support)

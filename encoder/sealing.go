@@ -61,8 +61,9 @@ func (e *Encoder) Unseal() error {
 	return e.settle()
 }
 
-// settle ends each call that changes the state and may have used a file.
+// settle ends each call that changes the state. It returns the failure of any file that was used.
 func (e *Encoder) settle() error {
+	e.foresight.current = false
 	if e.shelf.Err() == nil {
 		return nil
 	}

@@ -141,8 +141,9 @@ func TestAQueueGivesRowsInOrderOfTime(t *testing.T) {
 			}
 			slices.SortStableFunc(want, func(a, b [2]int64) int { return cmp.Compare(a[0], b[0]) })
 			var due, popped [][2]int64
-			for _, r := range q.Due(now) {
-				due = append(due, read(r))
+			var reader paged.QueueReader
+			for reader.Reset(&q); reader.Next(row, now); {
+				due = append(due, read(row))
 			}
 			for q.Pop(row, now) {
 				popped = append(popped, read(row))

@@ -1,7 +1,5 @@
 package paged
 
-import "slices"
-
 // Every row of a queue starts with its time and a number that breaks ties.
 const (
 	TimeAt  = 0
@@ -156,26 +154,6 @@ func (q *Queue) Remove(r Row, order int64) {
 
 // IndexBytes is about the size in memory of what is not saved.
 func (q *Queue) IndexBytes() int64 { return int64(len(q.places)) * 32 }
-
-// Due lists the rows that Pop would give, and leaves them in the queue.
-func (q *Queue) Due(now int64) []Row {
-	var due []Row
-	for at, r := q.Line.Front(); r != nil && r.Int(TimeAt) < now; at, r = q.Line.Next(at + 1) {
-		if at < q.Line.end {
-			r = slices.Clone(r)
-		}
-		due = append(due, r)
-	}
-	due = q.sorted.appendDue(due, now)
-	for next := []int64{0}; len(next) > 0; next = next[1:] {
-		if r := q.Heap.Get(next[0]); r != nil && r.Int(TimeAt) < now {
-			due = append(due, r)
-			next = append(next, 2*next[0]+1, 2*next[0]+2)
-		}
-	}
-	slices.SortFunc(due, inOrder)
-	return due
-}
 
 // Parts lists what is saved.
 func (q *Queue) Parts() Parts {

@@ -71,24 +71,6 @@ func (s *sortedRuns) pop(r Row) {
 	heap.Fix(s, 0)
 }
 
-// appendDue adds copies of the rows whose time is before now.
-func (s *sortedRuns) appendDue(due []Row, now int64) []Row {
-	for _, run := range s.byNext {
-		entry := s.list.row(run)
-		if entry.Int(TimeAt) >= now {
-			continue
-		}
-		for i := entry.Int(runNextAt); i < run.end && s.list.shelf.Err() == nil; i++ {
-			r := s.read(run, i)
-			if r.Int(TimeAt) >= now {
-				break
-			}
-			due = append(due, slices.Clone(r))
-		}
-	}
-	return due
-}
-
 // Len and the methods below implement [heap.Interface].
 func (s *sortedRuns) Len() int { return len(s.byNext) }
 
