@@ -96,3 +96,24 @@ func TestALookupPastTheLimitIsRefusedAndNearerOnesAreNot(t *testing.T) {
 		t.Errorf("after one more event the count is %v, want 45", got.Values)
 	}
 }
+
+// Labels of very different sizes enter and leave a window at each move, so its sums spill.
+func TestLookupsThatGoForwardGiveTheBitsOfAFreshOne(t *testing.T) {
+	target := encoder.Target{Type: encoder.Continuous, Delay: 40 * micro}
+	for seed := range uint64(40) {
+		g := reference.NewGenerator(seed)
+		s := newSubject(t, specOf(target, encoder.Feature{Kind: encoder.Sum, Window: 6 * micro}))
+		for now := range int64(50) {
+			s.feed(script{at(now, "a", math.Ldexp(g.Float64()-0.5, g.IntN(4)*50))}, nil)
+		}
+		state := s.Checkpoint(true).Data
+		for now := int64(50); now < 90; now++ {
+			event := at(now, "a", 0).Event.For(s.spec)
+			got, _ := s.PeekAt(event, math.MaxInt)
+			twin, _ := s.restore(state)
+			if want, _ := twin.Encode(event); !sameBits(got.Values, want.Values) {
+				t.Fatalf("seed %d, at %d: %v, want %v", seed, now, got.Values, want.Values)
+			}
+		}
+	}
+}
