@@ -185,6 +185,7 @@ linters:
             - github.com/streamenc/streamenc/statestore
             - github.com/streamenc/streamenc/pipeline/internal/metrics
             - github.com/streamenc/streamenc/pipeline/internal/replica
+            - github.com/streamenc/streamenc/pipeline/journal
           deny: *ours
         live:
           files: ["**/pipeline/live/*.go", "!$test"]

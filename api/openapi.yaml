@@ -10,13 +10,24 @@ paths:
   /v1/encode:
     post:
       operationId: encode
-      summary: The features that an event just after the clock would get
+      summary: The features that an event would get if it came next
       description: Changes nothing. A body holds at most 1 MiB and 100,000 values.
       security: [{bearer: []}, {certificate: []}, {bearer: [], certificate: []}, {}]
       parameters:
+        - name: at
+          in: query
+          description: >-
+            The time to answer for: `now`, `event` for each event's own time field, or an RFC 3339 time.
+            Left out: just after the pipeline's clock.
+          schema: {type: string}
+          example: now
+        - name: redirected
+          in: query
+          description: A redirect adds it. Such a request is not redirected again.
+          schema: {type: boolean}
         - name: partition
           in: query
-          description: With shards, the partition of the input that the events go to.
+          description: With shards, the partition of the input that the events go to. Not needed with `kafka.partitioner`.
           schema: {type: integer, minimum: 0}
       requestBody:
         required: true
@@ -36,11 +47,16 @@ paths:
                 oneOf:
                   - $ref: "#/components/schemas/Answer"
                   - {type: array, items: {$ref: "#/components/schemas/Answer"}}
-        "400":
-          description: "`bad_request`: not JSON events. `bad_field`: a field is absent or not a single value."
+        "307":
+          description: "`elsewhere`: another instance runs the shard. Only with `http.advertise`."
+          headers:
+            Location: {required: true, description: Where to send the same request., schema: {type: string}}
           content: &refusal
             application/json:
               schema: {$ref: "#/components/schemas/Refusal"}
+        "400":
+          description: "`bad_request`: not JSON events, or a parameter cannot be read. `bad_field`: a field is absent or not a single value."
+          content: *refusal
         "401":
           description: "`unauthorized`: the token is absent or wrong."
           headers:
@@ -56,6 +72,9 @@ paths:
           content: *refusal
         "413":
           description: "`too_large`: the body or the batch is over its limit."
+          content: *refusal
+        "422":
+          description: "`too_far`: more than `http.max_due` observations fall due by the time in `at`."
           content: *refusal
         "503":
           description: >-
@@ -116,7 +135,10 @@ components:
         as_of:
           type: [string, "null"]
           format: date-time
-          description: One microsecond after the clock, or null before the pipeline's first event.
+          description: The time that was used. With no `at`, it is null before the pipeline's first event.
+        late:
+          type: boolean
+          description: Only with `at`. True if that time was before the pipeline's clock, which was used instead.
         lag_seconds:
           type: number
           minimum: 0
@@ -128,5 +150,5 @@ components:
       properties:
         code:
           type: string
-          enum: [bad_request, bad_field, unauthorized, no_token, no_certificate, ambiguous_shard, too_large, not_owner, lagging, unknown_shard]
+          enum: [bad_request, bad_field, unauthorized, no_token, no_certificate, ambiguous_shard, too_large, too_far, elsewhere, not_owner, lagging, unknown_shard]
         error: {type: string, description: "The cause and the cure, for people."}

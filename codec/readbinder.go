@@ -18,7 +18,13 @@ type ReadBinder struct {
 
 // NewReadBinder prepares to read a spec's events. It tries the spec's Where, if there is one.
 func NewReadBinder(spec encoder.Spec, options TimeOptions) (*ReadBinder, error) {
-	reading := encoder.Spec{Where: spec.Where, Derived: spec.Derived, Times: spec.Times, TimeFields: spec.TimeFields}
+	spec.Time = ""
+	return NewTimedReadBinder(spec, options)
+}
+
+// NewTimedReadBinder is [NewReadBinder] for [encoder.Encoder.PeekAt]: it reads the event's Time too.
+func NewTimedReadBinder(spec encoder.Spec, options TimeOptions) (*ReadBinder, error) {
+	reading := encoder.Spec{Time: spec.Time, Where: spec.Where, Derived: spec.Derived, Times: spec.Times, TimeFields: spec.TimeFields}
 	// Targets stay for their classes, which name the values that an expression may read.
 	for _, t := range spec.Targets {
 		reading.Targets = append(reading.Targets, encoder.Target{Name: t.Name, Type: t.Type, Classes: t.Classes})
@@ -53,7 +59,7 @@ func (b *ReadBinder) ComparedWith(field string) []string { return b.binder.Compa
 // Derived lists the derived fields. A record must have none of these names.
 func (b *ReadBinder) Derived() []string { return b.binder.Derived() }
 
-// Bind is [Binder.Bind], but only the event's Fields and Inputs are of any use.
+// Bind is [Binder.Bind], but only the event's Fields, Inputs and Time are of any use.
 func (b *ReadBinder) Bind(values []Value, ev *encoder.Event, scratch []byte) ([]byte, error) {
 	scratch, err := b.binder.Bind(values, ev, scratch)
 	if err != nil {

@@ -256,6 +256,9 @@ type HTTP struct {
 	Listen string `yaml:"listen" doc:"HOST:PORT to serve on. Left out: no server."`
 	Token  Secret `yaml:"token" doc:"The bearer token that /v1/ requires."`
 
+	Advertise string `yaml:"advertise" doc:"The URL at which callers reach this instance. Instances that have one redirect lookups to each other."`
+	MaxDue    int    `yaml:"max_due" default:"100000" min:"1" max:"10000000" doc:"A lookup with at is refused if more observations than this fall due by its time."`
+
 	TLS ServerTLS `yaml:"tls" doc:"Serve HTTPS in place of HTTP."`
 }
 

@@ -48,6 +48,9 @@ func (c *Config) normalizeConnections() error {
 	if c.HTTP.Listen != "" && !isAddress(c.HTTP.Listen) {
 		return c.Errorf("http.listen", `is not HOST:PORT, such as "127.0.0.1:9464", or ":9464" for every interface`)
 	}
+	if err := c.normalizeAdvertise(); err != nil {
+		return err
+	}
 	c.implyTLS("kafka.tls", &k.TLS)
 	return cmp.Or(
 		c.normalizeAddresses("kafka.brokers", &k.Brokers),
@@ -94,6 +97,20 @@ type endpoint struct {
 }
 
 var redisDatabase = regexp.MustCompile(`^(/\d{0,9})?$`)
+
+// normalizeAdvertise allows no credentials, since every caller and the brokers get to see the URL.
+func (c *Config) normalizeAdvertise() error {
+	h := &c.HTTP
+	if h.Advertise == "" {
+		return nil
+	}
+	h.Advertise = strings.TrimSuffix(h.Advertise, "/")
+	u, err := url.Parse(h.Advertise)
+	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") || u.User != nil || strings.ContainsAny(h.Advertise, "?#") {
+		return c.Errorf("http.advertise", "is not a URL such as http://HOST:PORT, with no user, ? or # part")
+	}
+	return nil
+}
 
 // normalizeURL moves credentials out of a URL. No message shows the URL or the
 // parser's complaint: in one that is malformed, any part may be the password.

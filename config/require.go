@@ -66,6 +66,7 @@ func (c *Config) RequireLive() error {
 			rule{c.Name == "", "name", "is missing; a live pipeline needs one, such as card-risk, for its checkpoint and its own topics"},
 			rule{!pipelineName.MatchString(c.Name), "name", "goes into topic names, so use up to 200 letters, digits, dots, underscores and hyphens"},
 			// An empty variable must not leave /v1/ open.
+			rule{c.HTTP.Advertise != "" && c.HTTP.Listen == "", "http.advertise", "needs http.listen, or nothing would answer there"},
 			rule{c.source.written("http.token") && !c.HTTP.Token.IsSet(), "http.token", "is empty; give a token or remove the key"},
 		),
 		c.checkServerTLS(), c.RequireKafka(), c.checkTopics(), c.checkRedisAccess(), c.RequireState(), c.checkOutputNames(), c.checkShards(),

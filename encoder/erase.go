@@ -178,6 +178,7 @@ func (s *Search) Erase() Erased {
 	for _, source := range s.encoder.sources {
 		source.ahead.outdate()
 	}
+	s.encoder.foresight.current = false
 	return found
 }
 

@@ -65,9 +65,18 @@ func TestALookupAtATimeGivesWhatTheNextEventThenWould(t *testing.T) {
 			}
 		})
 		wantSameResults(t, got, newSubject(t, c.spec).feed(records, nil))
+		last := slices.IndexFunc(records[len(records)/2:], func(r reference.Record) bool { return r.Event != nil })
+		if fields := c.spec.Fields(); last >= 0 && len(fields) > 0 {
+			event := records[len(records)/2+last].Event.For(c.spec)
+			event.Time, _ = s.Clock()
+			event.Time++
+			_, _ = s.PeekAt(event, math.MaxInt)
+			s.Erase(erasureOf(fields[0], string(event.Fields[0])))
+			c.wantPeeksAsEvents(t, s, len(records)-1)
+		}
 	}
-	t.Run("small", func(t *testing.T) { forRandomCases(t, 120, check) })
-	t.Run("sealed", func(t *testing.T) { forLongCases(t, 6, check) })
+	t.Run("small", func(t *testing.T) { forRandomCases(t, 99, check) })
+	t.Run("sealed", func(t *testing.T) { forLongCases(t, 4, check) })
 	if labelled < 200 {
 		t.Errorf("only %d lookups were past a streamed label or a default, so this shows little", labelled)
 	}

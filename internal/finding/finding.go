@@ -35,6 +35,7 @@ const (
 	OnlyOnes         Kind = "only_ones"
 	SnapshotRows     Kind = "snapshot_rows"
 	AlwaysMissing    Kind = "always_missing"
+	MisplacedKey     Kind = "misplaced_key"
 )
 
 // The kinds that only files can show, and that so have no metric.
@@ -73,6 +74,7 @@ var Kinds = []Kind{
 	OnlyOnes,
 	SnapshotRows,
 	AlwaysMissing,
+	MisplacedKey,
 }
 
 // Finding is one mistake, however many records show it.

@@ -76,6 +76,9 @@ func (k *checker) try(ctx context.Context, setup *journal.Entry, sample [][]*kgo
 	if err := m.Configure(ctx, setup); err != nil {
 		return nil, err
 	}
+	if c := k.config; c.Shards > 1 {
+		m.ExpectKeys(c.PartitionedBy, c.Kafka.Partitioner)
+	}
 	for {
 		entry, taken, err := m.Step(ctx, in, setup.Now, limits, t)
 		t.tally.Add(taken)

@@ -40,8 +40,10 @@ type Cluster struct {
 	options     []kgo.Opt
 	compression string
 	replication int16
-	client      *kgo.Client
-	admin       *kadm.Client
+	// address is http.advertise.
+	address string
+	client  *kgo.Client
+	admin   *kadm.Client
 	// decompressor is the client's own, which refuses a batch of over 1 GiB.
 	decompressor kgo.Decompressor
 
@@ -73,6 +75,7 @@ func Connect(ctx context.Context, c *config.Config) (*Cluster, error) {
 		options:     options,
 		compression: c.Kafka.Compression,
 		replication: int16(c.Kafka.ReplicationFactor),
+		address:     c.HTTP.Advertise,
 		client:      client,
 		admin:       kadm.NewClient(client),
 

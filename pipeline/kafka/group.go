@@ -72,7 +72,7 @@ func (c *Cluster) Join(name, topic string, sessionTimeout time.Duration, owner f
 		kgo.Balancers(kgo.CooperativeStickyBalancer()),
 		kgo.SessionTimeout(sessionTimeout), kgo.HeartbeatInterval(sessionTimeout/6),
 		kgo.OnPartitionsAssigned(tell(o.Assigned)), kgo.OnPartitionsRevoked(tell(o.Revoked)), kgo.OnPartitionsLost(tell(o.Lost)),
-		kgo.WithHooks(groupErrors{name, o}),
+		kgo.WithHooks(groupErrors{name, o}), advertise(c.address),
 	)
 	if err != nil {
 		return nil, err

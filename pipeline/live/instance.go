@@ -24,6 +24,7 @@ type instance struct {
 	ownership metrics.Ownership
 	// group is the one last joined.
 	group *kafka.Group
+	directory
 	// changed wakes the [membership].
 	changed chan struct{}
 	// ends has each input's end offsets, with Options.UntilEnd.

@@ -144,6 +144,7 @@ func (in *instance) openTopics() (journalID string, err error) {
 	if err != nil {
 		return "", err
 	}
+	in.inputPartitions.Store(int64(len(ends[in.config.Kafka.Input])))
 	if in.options.UntilEnd {
 		in.ends = ends
 	}
@@ -163,6 +164,7 @@ func (in *instance) serve() (*serve.Server, error) {
 // takePart runs shards or stands by, until the instance stops.
 func (in *instance) takePart(journalID string) error {
 	var watching sync.WaitGroup
+	watching.Go(func() { in.watchAddresses(in.ctx) })
 	watching.Go(func() {
 		if err := in.servers.WatchJournal(in.ctx, journalID); err != nil {
 			in.Refused(err)

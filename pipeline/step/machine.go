@@ -17,6 +17,7 @@ import (
 
 	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/pipeline/internal/advice"
 	"github.com/streamenc/streamenc/pipeline/journal"
 	"github.com/streamenc/streamenc/pipeline/merge"
 )
@@ -96,6 +97,7 @@ type Machine struct {
 	// step since the last origin had other rules or other input.
 	departed bool
 	watcher
+	placement advice.Placement
 
 	// What the current step is writing to.
 	sink      Sink

@@ -149,7 +149,9 @@ func (m *Machine) encode(r *reader, it *item) error {
 	}
 	m.tally.Encoded++
 	if m.watches {
-		m.watching(it.record).Encoded(&it.event)
+		w := m.watching(it.record)
+		w.Encoded(&it.event)
+		w.Placed(&it.event, it.record.Partition)
 	}
 	if result.Late {
 		m.tally.Late++

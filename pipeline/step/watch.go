@@ -10,6 +10,7 @@ import (
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/internal/finding"
 	"github.com/streamenc/streamenc/internal/kafkarecord"
+	"github.com/streamenc/streamenc/internal/partitioner"
 	"github.com/streamenc/streamenc/pipeline/internal/advice"
 	"github.com/streamenc/streamenc/pipeline/journal"
 )
@@ -29,12 +30,20 @@ type watcher struct {
 // installWatch starts afresh, for new rules or a new encoder.
 func (m *Machine) installWatch() {
 	m.watcher = watcher{watch: advice.NewWatch(m.rules.Spec, codec.TimeOptions(m.setup.Times), m.watchedPlace)}
+	m.watch.ExpectPlacement(m.placement, m.setup.InputPartitions)
 	for _, source := range m.setup.Sources {
 		if !source.Labels {
 			m.watch.ExpectFields(m.rules.From[source.Topic])
 			break
 		}
 	}
+}
+
+// ExpectKeys has new steps report the events that are not where the named
+// kafka.partitioner puts the text of a field.
+func (m *Machine) ExpectKeys(field, partitionerName string) {
+	m.placement = advice.Placement{Field: field, Partitioner: partitioner.Named(partitionerName)}
+	m.installWatch()
 }
 
 // watching returns the watch, aimed at a record. The caller holds the guard.

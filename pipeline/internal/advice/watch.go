@@ -33,6 +33,8 @@ type Watch struct {
 	ids      idWatch
 	snapshot sighting
 	spelling *spellingWatch
+	// placement is nil unless one is expected.
+	placement *placementWatch
 }
 
 // targetWatch has what is watched for each target.

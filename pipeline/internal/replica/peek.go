@@ -37,6 +37,9 @@ type Answer struct {
 	// HasOthersKeys means that the state came from a seed that may hold the
 	// totals of keys that belong to other shards.
 	HasOthersKeys bool
+	// TooFar means that there are no results, because of the time of the event at TooFarAt.
+	TooFar   bool
+	TooFarAt int
 }
 
 // Peek returns the features of events, as a [codec.ReadBinder] makes them under the rules.
@@ -44,8 +47,28 @@ type Answer struct {
 // and left no state to answer from, or if ctx ends first, or if the state's files
 // do not answer in time.
 func (r *Replica) Peek(ctx context.Context, rules *Rules, events []encoder.Event) (Answer, bool) {
+	return r.withPatience(ctx, func(ctx context.Context) (answer Answer, ok bool) {
+		for some := range slices.Chunk(events, eventsInATurn) {
+			peek := func(enc *encoder.Encoder) {
+				for i := range some {
+					answer.Results = append(answer.Results, enc.PeekEvent(&some[i]))
+				}
+			}
+			if !r.withState(ctx, rules, &answer, peek) {
+				return Answer{}, false
+			}
+		}
+		return answer, true
+	})
+}
+
+// eventsInATurn has a batch hold the stream up for about as long as the stream does a lookup.
+const eventsInATurn = step.Turn / 4
+
+// withPatience gives up on a lookup that the state's files hold up.
+func (r *Replica) withPatience(ctx context.Context, look func(context.Context) (Answer, bool)) (Answer, bool) {
 	if r.files == nil {
-		return r.peek(ctx, rules, events)
+		return look(ctx)
 	}
 	ctx, cancel := context.WithTimeout(ctx, storePatience)
 	defer cancel()
@@ -54,7 +77,7 @@ func (r *Replica) Peek(ctx context.Context, rules *Rules, events []encoder.Event
 	answered := make(chan Answer, 1)
 	go func() {
 		defer close(answered)
-		if answer, ok := r.peek(ctx, rules, events); ok {
+		if answer, ok := look(ctx); ok {
 			answered <- answer
 		}
 	}()
@@ -66,19 +89,9 @@ func (r *Replica) Peek(ctx context.Context, rules *Rules, events []encoder.Event
 	}
 }
 
-func (r *Replica) peek(ctx context.Context, rules *Rules, events []encoder.Event) (Answer, bool) {
-	var answer Answer
-	// A batch holds the stream up for about as long as the stream does a lookup.
-	for some := range slices.Chunk(events, step.Turn/4) {
-		if ctx.Err() != nil || !r.peekSome(ctx, rules, &answer, some) {
-			return Answer{}, false
-		}
-	}
-	return answer, true
-}
-
-func (r *Replica) peekSome(ctx context.Context, rules *Rules, answer *Answer, events []encoder.Event) bool {
-	if !r.guard.lockWithin(ctx) {
+// withState is one turn of a lookup. It reports whether the state was there, under those rules, throughout.
+func (r *Replica) withState(ctx context.Context, rules *Rules, answer *Answer, look func(*encoder.Encoder)) bool {
+	if ctx.Err() != nil || !r.guard.lockWithin(ctx) {
 		return false
 	}
 	defer r.guard.Unlock()
@@ -86,9 +99,7 @@ func (r *Replica) peekSome(ctx context.Context, rules *Rules, answer *Answer, ev
 		return false
 	}
 	answer.HasOthersKeys = r.machine.Setup().SkipLabels != nil
-	for i := range events {
-		answer.Results = append(answer.Results, r.machine.Encoder().PeekEvent(&events[i]))
-	}
+	look(r.machine.Encoder())
 	return !r.machine.Failed()
 }
 

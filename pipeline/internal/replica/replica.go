@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"github.com/streamenc/streamenc/internal/logstore"
 	"github.com/streamenc/streamenc/pipeline/internal/layout"
@@ -23,6 +24,8 @@ type Replica struct {
 	// guard is held while the machine changes, or is replaced.
 	guard   fairLock
 	machine *step.Machine
+	// restUntil needs the guard; see [Replica.PeekAt].
+	restUntil time.Time
 	// rules changes only under the guard.
 	rules atomic.Pointer[Rules]
 	// view is nil until it is asked for.

@@ -24,22 +24,37 @@ type dialect struct {
 	fields, columns []string
 }
 
-// dialects has one for each set of rules that has been met, by its key.
-type dialects struct{ known sync.Map }
-
-func (d *dialects) of(rules *replica.Rules) (*dialect, error) {
-	if known, found := d.known.Load(rules.Key); found {
-		return known.(*dialect), nil
-	}
+// newDialect reads each event's time too, if it is timed.
+func newDialect(rules *replica.Rules, timed bool) (*dialect, error) {
 	spec := rules.Spec
 	spec.Where = "" // a lookup answers for any event
-	binder, err := codec.NewReadBinder(spec, codec.TimeOptions(rules.Times))
+	newBinder := codec.NewReadBinder
+	if timed {
+		newBinder = codec.NewTimedReadBinder
+	}
+	binder, err := newBinder(spec, codec.TimeOptions(rules.Times))
 	if err != nil {
 		return nil, err
 	}
-	made := &dialect{rules: rules, binder: binder, fields: binder.Fields(), columns: spec.Columns()}
-	d.known.Store(rules.Key, made)
-	return made, nil
+	return &dialect{rules: rules, binder: binder, fields: binder.Fields(), columns: spec.Columns()}, nil
+}
+
+// dialects has those of each set of rules that has been met, by its key.
+type dialects struct{ plain, timed sync.Map }
+
+func (d *dialects) of(rules *replica.Rules, timed bool) (*dialect, error) {
+	kept := &d.plain
+	if timed {
+		kept = &d.timed
+	}
+	if known, found := kept.Load(rules.Key); found {
+		return known.(*dialect), nil
+	}
+	made, err := newDialect(rules, timed)
+	if err == nil {
+		kept.Store(rules.Key, made)
+	}
+	return made, err
 }
 
 func (d *dialect) bindAll(objects []table.JSONEvent) ([]encoder.Event, *refusal) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/streamenc/streamenc/codec/table"
@@ -23,18 +22,23 @@ const (
 
 // refusal is the body of an answer that is not 200.
 type refusal struct {
-	status  int
-	Code    string `json:"code"`
-	Message string `json:"error"`
+	status int
+	// location is where a redirect leads.
+	location string
+	Code     string `json:"code"`
+	Message  string `json:"error"`
 }
 
 func refuse(status int, code, format string, args ...any) *refusal {
-	return &refusal{status, code, fmt.Sprintf(format, args...)}
+	return &refusal{status: status, Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
 func (r *refusal) send(w http.ResponseWriter) {
 	if r.status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
+	}
+	if r.location != "" {
+		w.Header().Set("Location", r.location)
 	}
 	sendJSON(w, r.status, r)
 }
@@ -50,6 +54,8 @@ func sendJSON(w http.ResponseWriter, status int, body any) {
 type answer struct {
 	Features map[string]*float64 `json:"features"`
 	AsOf     *time.Time          `json:"as_of"`
+	// Late is there only for a request with at. It means that the time was before the clock, which AsOf then is.
+	Late *bool `json:"late,omitempty"`
 	// Lag is [Shard.Lag], in seconds.
 	Lag float64 `json:"lag_seconds"`
 }
@@ -59,13 +65,16 @@ type encodeAPI struct {
 	config   *config.Config
 	instance Instance
 	dialects dialects
+	// keys is as [keyDialect] returns it.
+	keys *dialect
 	// parsing has a token for each body that is being parsed. That takes many times its size.
 	parsing chan struct{}
 }
 
-func newEncodeAPI(c *config.Config, instance Instance) *encodeAPI {
+func newEncodeAPI(c *config.Config, instance Instance) (*encodeAPI, error) {
 	const mostParsing = 4
-	return &encodeAPI{config: c, instance: instance, parsing: make(chan struct{}, mostParsing)}
+	keys, err := keyDialect(c)
+	return &encodeAPI{config: c, instance: instance, keys: keys, parsing: make(chan struct{}, mostParsing)}, err
 }
 
 func (a *encodeAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -81,13 +90,9 @@ func (a *encodeAPI) answer(w http.ResponseWriter, r *http.Request) (any, *refusa
 		w.Header().Set("Allow", http.MethodPost)
 		return nil, refuse(http.StatusMethodNotAllowed, "bad_request", "send the event with POST")
 	}
-	shard := anyShard
-	if query := r.URL.Query(); query.Has("partition") {
-		partition, err := strconv.ParseUint(query.Get("partition"), 10, 31)
-		if err != nil {
-			return nil, refuse(http.StatusBadRequest, "bad_request", "partition must be the number of a partition of %s, such as 0", a.config.Kafka.Input)
-		}
-		shard = int(partition) % a.config.Shards
+	q, refused := a.parseQuery(r.URL.Query())
+	if refused != nil {
+		return nil, refused
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
 	if errors.As(err, new(*http.MaxBytesError)) {
@@ -96,7 +101,7 @@ func (a *encodeAPI) answer(w http.ResponseWriter, r *http.Request) (any, *refusa
 	if err != nil {
 		return nil, refuse(http.StatusBadRequest, "bad_request", "the body did not arrive whole within %v; send it again", ioTimeout)
 	}
-	answers, list, refused := a.lookUp(r.Context(), shard, body)
+	answers, list, refused := a.lookUp(r, q, body)
 	if refused != nil {
 		return nil, refused
 	}
@@ -106,28 +111,41 @@ func (a *encodeAPI) answer(w http.ResponseWriter, r *http.Request) (any, *refusa
 	return answers[0], nil
 }
 
-// parse gives each question the body's events, as its rules read them. It reports whether the body was an array.
-func (a *encodeAPI) parse(body []byte, questions []question) (list bool, refused *refusal) {
+// parse reads the body, finds the shards to ask, and gives each its events, as its rules read them.
+func (a *encodeAPI) parse(body []byte, l *lookup) (refused *refusal) {
 	a.parsing <- struct{}{}
 	defer func() { <-a.parsing }()
 	objects, list, err := table.ParseJSONEvents(body, maxValues)
 	if err != nil {
-		return false, refuse(http.StatusBadRequest, "bad_request", "the body cannot be read: %v", err)
+		return refuse(http.StatusBadRequest, "bad_request", "the body cannot be read: %v", err)
 	}
 	if len(objects) > maxBatch {
-		return false, refuse(http.StatusRequestEntityTooLarge, "too_large", "the batch has %d events, and the limit is %d; split it", len(objects), maxBatch)
+		return refuse(http.StatusRequestEntityTooLarge, "too_large", "the batch has %d events, and the limit is %d; split it", len(objects), maxBatch)
+	}
+	l.list = list
+	if l.routes, refused = a.route(l.query, objects); refused != nil {
+		return refused
+	}
+	if refused = a.prepare(l); refused != nil {
+		return refused
 	}
 	// Shards differ in their rules only while a new config is being rolled out.
 	bound := make(map[*dialect][]encoder.Event, 1)
-	for i := range questions {
-		q := &questions[i]
+	for i := range l.questions {
+		q := &l.questions[i]
 		if bound[q.dialect] == nil {
 			bound[q.dialect], refused = q.dialect.bindAll(objects)
 		}
 		if refused != nil {
-			return false, refused
+			return refused
 		}
-		q.events = bound[q.dialect]
+		for _, place := range q.places {
+			event := bound[q.dialect][place]
+			if l.moment == atGivenTime {
+				event.Time = l.time
+			}
+			q.events = append(q.events, event)
+		}
 	}
-	return list, nil
+	return nil
 }

@@ -4,129 +4,197 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/pipeline/internal/replica"
 )
 
-// anyShard leaves it to the lookup to find the shard.
-const anyShard = -1
+// lookup is a request that has been read, and the shards that are to answer it.
+type lookup struct {
+	query
+	// list means that the body was an array.
+	list bool
+	// routes has each event's shard, or anyShard.
+	routes    []int
+	questions []question
+	// lagging has the refusal of each shard that was left out for its lag.
+	lagging map[int]*refusal
+}
 
 // question is a request as it is put to one shard.
 type question struct {
 	Shard
+	index   int
 	rules   *replica.Rules
 	dialect *dialect
-	events  []encoder.Event
+	// events has those that may be the shard's, and places says where each is in the request.
+	events []encoder.Event
+	places []int
 	// Answer is there once the shard has been asked.
 	replica.Answer
 }
 
+// result is for an event that the shard was asked about.
+func (q *question) result(event int) encoder.Result {
+	at, _ := slices.BinarySearch(q.places, event)
+	return q.Results[at]
+}
+
 // lookUp returns the features of a body's events, and whether that was an array.
-func (a *encodeAPI) lookUp(ctx context.Context, shard int, body []byte) (answers []answer, list bool, refused *refusal) {
+func (a *encodeAPI) lookUp(r *http.Request, q query, body []byte) (answers []answer, list bool, refused *refusal) {
+	ctx := r.Context()
 	for {
-		questions, lagging := a.prepare(shard)
-		list, refused = a.parse(body, questions)
-		if refused != nil {
+		l := &lookup{query: q}
+		if refused = a.parse(body, l); refused != nil {
 			return nil, false, refused
 		}
-		answered, outdated := ask(ctx, questions)
-		switch {
-		case ctx.Err() != nil:
+		outdated := a.ask(ctx, l)
+		if ctx.Err() != nil {
 			return nil, false, refuse(http.StatusServiceUnavailable, "not_owner", "the request ended before its answer; keep the connection open, and try again")
-		case outdated:
-			continue
-		case len(answered) == 0 && lagging != nil:
-			return nil, false, lagging
-		case len(answered) == 0:
-			return nil, false, a.explainSilence(shard)
 		}
-		answers, refused = a.combine(answered, shard)
-		return answers, list, refused
+		if outdated {
+			continue
+		}
+		answers, refused = a.combine(l)
+		if refused != nil && refused.status == http.StatusServiceUnavailable {
+			refused = a.redirect(r, l.routes, refused)
+		}
+		return answers, l.list, refused
 	}
 }
 
-// prepare lists the shards to ask. If it leaves one out for its lag, it gives that refusal too.
-func (a *encodeAPI) prepare(wanted int) (questions []question, lagging *refusal) {
+// prepare lists the shards to ask, once the routes are known.
+func (a *encodeAPI) prepare(l *lookup) *refusal {
 	for index, shard := range a.instance.Shards() {
-		rules := shard.Replica.Rules()
-		if rules == nil || (wanted != anyShard && wanted != index) {
+		q := question{Shard: shard, index: index, rules: shard.Replica.Rules()}
+		for event, route := range l.routes {
+			if route == index || route == anyShard {
+				q.places = append(q.places, event)
+			}
+		}
+		if q.rules == nil || (len(q.places) == 0 && len(l.routes) > 0) {
 			continue
 		}
 		if a.config.RefusesLag(shard.Lag, shard.Owned) {
-			lagging = refuse(http.StatusServiceUnavailable, "lagging", "this instance last reached the end of shard %d's journal %v ago, which is over standby.max_lag (%v); "+
-				"ask another, or try again", index, shard.Lag.Round(time.Millisecond), a.config.Standby.MaxLag)
+			a.noteLagging(l, q)
 			continue
 		}
+		if l.moment == atEventTime && q.rules.Spec.Time == "" {
+			return refuse(http.StatusBadRequest, "bad_request", "at=event needs event.time, and this pipeline takes its times from Kafka; use at=now, or give the time")
+		}
 		// A replica has read its input under these rules, so they make a binder.
-		if dialect, err := a.dialects.of(rules); err == nil {
-			questions = append(questions, question{Shard: shard, rules: rules, dialect: dialect})
+		var err error
+		if q.dialect, err = a.dialects.of(q.rules, l.moment == atEventTime); err == nil {
+			l.questions = append(l.questions, q)
 		}
 	}
-	return questions, lagging
+	return nil
 }
 
-// ask returns the questions that got an answer. Outdated means that a shard has taken other rules meanwhile.
-func ask(ctx context.Context, questions []question) (answered []question, outdated bool) {
-	for _, q := range questions {
+func (a *encodeAPI) noteLagging(l *lookup, q question) {
+	if l.lagging == nil {
+		l.lagging = map[int]*refusal{}
+	}
+	refused := refuse(http.StatusServiceUnavailable, "lagging", "this instance last reached the end of shard %d's journal %v ago, which is over standby.max_lag (%v); "+
+		"ask another, or try again", q.index, q.Lag.Round(time.Millisecond), a.config.Standby.MaxLag)
+	l.lagging[q.index] = refused
+	l.lagging[anyShard] = refused
+}
+
+// ask keeps the questions that got an answer. Outdated means that a shard has taken other rules meanwhile.
+func (a *encodeAPI) ask(ctx context.Context, l *lookup) (outdated bool) {
+	answered := l.questions[:0]
+	for _, q := range l.questions {
 		var ok bool
-		q.Answer, ok = q.Replica.Peek(ctx, q.rules, q.events)
+		if l.moment == afterTheClock {
+			q.Answer, ok = q.Replica.Peek(ctx, q.rules, q.events)
+		} else {
+			q.Answer, ok = q.Replica.PeekAt(ctx, q.rules, q.events, replica.When{Now: l.moment == atNow, MostDue: a.config.HTTP.MaxDue})
+		}
 		if ok {
 			answered = append(answered, q)
 		} else if q.Replica.Rules() != q.rules {
-			return nil, true
+			return true
 		}
 	}
-	return answered, false
+	l.questions = answered
+	return false
 }
 
-// explainSilence says why no shard has answered.
-func (a *encodeAPI) explainSilence(shard int) *refusal {
-	if shard != anyShard {
-		return refuse(http.StatusServiceUnavailable, "not_owner", "this instance is not running shard %d; ask another, or try again", shard)
+// explainSilence says why a shard has not answered, or with anyShard why none has.
+func (a *encodeAPI) explainSilence(l *lookup, shard int) *refusal {
+	if refused := l.lagging[shard]; refused != nil {
+		return refused
+	}
+	held := a.instance.Shards()
+	_, isHeld := held[shard]
+	switch {
+	case a.config.HasState() && (isHeld || (shard == anyShard && len(held) > 0)):
+		return refuse(http.StatusServiceUnavailable, "not_owner", "this instance is waiting for a file from state.store, or has lost one; try again")
+	case shard != anyShard && a.config.Shards > 1:
+		return refuse(http.StatusServiceUnavailable, "not_owner", "this instance is not running shard %d; ask another, or try again. "+
+			"The events of one request must be of one instance's shards", shard)
 	}
 	state, _ := a.instance.Readiness()
-	if len(a.instance.Shards()) > 0 && a.config.HasState() {
-		return refuse(http.StatusServiceUnavailable, "not_owner", "this instance is waiting for a file from state.store, or has lost one; try again")
-	}
 	return refuse(http.StatusServiceUnavailable, "not_owner", "this instance does not have the state (%s); ask another, or try again", state)
 }
 
 // combine gives each event the answer of the shard that counts for it.
-func (a *encodeAPI) combine(answered []question, shard int) ([]answer, *refusal) {
-	answers := make([]answer, len(answered[0].events))
-	for i := range answers {
-		chosen := &answered[0]
-		if shard == anyShard && a.config.Shards > 1 {
-			var refused *refusal
-			chosen, refused = a.chooseShard(answered, i)
-			if refused != nil {
-				return nil, refused
-			}
+func (a *encodeAPI) combine(l *lookup) ([]answer, *refusal) {
+	if len(l.routes) == 0 && len(l.questions) == 0 {
+		return nil, a.explainSilence(l, anyShard)
+	}
+	for _, q := range l.questions {
+		if q.TooFar {
+			return nil, refuse(http.StatusUnprocessableEntity, "too_far", "event %d: over %d observations fall due between the pipeline's clock and that time; "+
+				"ask for an earlier time or leave out at, let the pipeline catch up, or raise http.max_due", q.places[q.TooFarAt], a.config.HTTP.MaxDue)
 		}
-		answers[i] = chosen.dialect.answer(chosen.Results[i], chosen.Lag)
+	}
+	answers := make([]answer, len(l.routes))
+	for event := range answers {
+		chosen, refused := a.shardFor(l, event)
+		if refused != nil {
+			return nil, refused
+		}
+		result := chosen.result(event)
+		answers[event] = chosen.dialect.answer(result, chosen.Lag)
+		if l.moment != afterTheClock {
+			answers[event].Late = &result.Late
+		}
 	}
 	return answers, nil
 }
 
-// chooseShard returns the shard whose answer counts for one event.
+func (a *encodeAPI) shardFor(l *lookup, event int) (*question, *refusal) {
+	route := l.routes[event]
+	if route == anyShard && len(l.questions) > 0 {
+		return a.chooseShard(l.questions, event)
+	}
+	if at := slices.IndexFunc(l.questions, func(q question) bool { return q.index == route }); at >= 0 {
+		return &l.questions[at], nil
+	}
+	return nil, a.explainSilence(l, route)
+}
+
+// chooseShard returns the shard whose answer counts for an event that has no route.
 //
-// Which shard a key goes to is its producer's choice, so unless the caller says,
-// all that are held here are asked. Every feature's category includes the key, so
+// All that are held here have been asked. Every feature's category includes the key, so
 // only its shard has totals for it. If none has, any shard gives the answer.
 func (a *encodeAPI) chooseShard(answers []question, event int) (*question, *refusal) {
 	chosen := &answers[0]
 	withTotals := 0
 	seeded := false
-	for i, answer := range answers {
+	for i := range answers {
+		answer := &answers[i]
 		seeded = seeded || answer.HasOthersKeys
-		switch result := answer.Results[event]; {
+		switch result := answer.result(event); {
 		case result.Seen():
-			chosen = &answers[i]
+			chosen = answer
 			withTotals++
-		case withTotals == 0 && result.AsOf > chosen.Results[event].AsOf:
-			chosen = &answers[i]
+		case withTotals == 0 && result.AsOf > chosen.result(event).AsOf:
+			chosen = answer
 		}
 	}
 	allAsked := len(answers) == a.config.Shards
@@ -142,5 +210,9 @@ func (a *encodeAPI) chooseShard(answers []question, event int) (*question, *refu
 }
 
 func (a *encodeAPI) nameThePartition() string {
-	return fmt.Sprintf("add ?partition=N, the partition of %s that this %s goes to", a.config.Kafka.Input, a.config.PartitionedBy)
+	cure := fmt.Sprintf("add ?partition=N, the partition of %s that this %s goes to", a.config.Kafka.Input, a.config.PartitionedBy)
+	if a.keys == nil {
+		cure += ", or set kafka.partitioner"
+	}
+	return cure
 }

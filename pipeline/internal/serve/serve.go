@@ -27,6 +27,7 @@ const ioTimeout = 10 * time.Second
 type Replica interface {
 	Rules() *replica.Rules
 	Peek(ctx context.Context, rules *replica.Rules, events []encoder.Event) (replica.Answer, bool)
+	PeekAt(ctx context.Context, rules *replica.Rules, events []encoder.Event, when replica.When) (replica.Answer, bool)
 }
 
 // Shard is what an instance has of one shard, at one moment.
@@ -44,6 +45,10 @@ type Instance interface {
 	Shards() map[int]Shard
 	// Running counts those that it owns and has recovered.
 	Running() int
+	// InputPartitions returns 0 until the count is known.
+	InputPartitions() int
+	// Addresses returns, by shard, the http.advertise of its owner, as far as that is known.
+	Addresses() map[int]string
 	// Readiness returns what the instance is doing, in a word.
 	Readiness() (state string, ready bool)
 }
@@ -69,7 +74,10 @@ type Server struct {
 
 // Start listens on http.listen.
 func Start(ctx context.Context, o Options) (*Server, error) {
-	lookups := newEncodeAPI(o.Config, o.Instance)
+	lookups, err := newEncodeAPI(o.Config, o.Instance)
+	if err != nil {
+		return nil, err
+	}
 	listener, err := listen(ctx, o.Config, o.Logger)
 	if err != nil {
 		return nil, err

@@ -109,6 +109,9 @@ func newSession(o Options, w workers, taken *replica.Takeover, c *committer, fir
 	cfg, log := o.Shard.Config, o.Shard.Logger
 	setup := taken.Setup.Setup
 	machine := taken.Replica.Machine()
+	if cfg.Shards > 1 {
+		machine.ExpectKeys(cfg.PartitionedBy, cfg.Kafka.Partitioner)
+	}
 	frameOf := func(schema codec.OutputSchema) (frame []byte, err error) {
 		taken.Replica.AllowPeeksDuring(func() { frame, err = o.FrameOf(schema) })
 		return frame, err
