@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -167,8 +168,9 @@ func TestAZombieDeletesNoFileThatItsHeirNeeds(t *testing.T) {
 
 	via.store.Mend()
 	zombie.Signal(syscall.SIGCONT)
+	// If it misses the group before it meets the fence, it never stands by, since the heir is dead.
 	r.Eventually("the zombie to give up", func() bool {
-		return strings.Contains(zombie.Stderr(), "recovering from") || strings.Contains(zombie.Stderr(), "standing by")
+		return regexp.MustCompile("recovering from|standing by|lost its place in the group").MatchString(zombie.Stderr())
 	})
 	zombie.Kill()
 

@@ -24,12 +24,13 @@ func newLoggedTrial(s *scene, state string, payments int) *trial {
 }
 
 // AwaitFiles is AwaitCheckpoint, for one that must list files.
-func (r *trial) AwaitFiles() *checkpointStatus {
+// An older one looks up to date until the newest commit's marker has reached the journal.
+func (r *trial) AwaitFiles() (saved *checkpointStatus) {
 	r.t.Helper()
-	saved := r.AwaitCheckpoint()
-	if saved.Files == 0 {
-		r.t.Fatal("the checkpoint lists no file")
-	}
+	r.Eventually("a checkpoint that lists files", func() bool {
+		saved = r.AwaitCheckpoint()
+		return saved.Files > 0
+	})
 	return saved
 }
 
@@ -110,8 +111,11 @@ func TestASteadyPipelineStopsGrowing(t *testing.T) {
 		for range rounds {
 			r.Feed(round)
 			owner.WantMetrics(fmt.Sprintf("events_out_total %d$", r.fed))
-			saved := r.AwaitFiles()
-			r.Eventually("the store to hold only what is listed", func() bool { return len(r.Store.Sizes()) <= saved.Files })
+			// The count is asked for each time, since a later checkpoint may list more.
+			r.Eventually("the store to hold only what is listed", func() bool {
+				listed := r.AwaitFiles().Files
+				return len(r.Store.Sizes()) <= listed
+			})
 			peak["the disk"] = max(peak["the disk"], totalSize(disk))
 			peak["the store"] = max(peak["the store"], totalSize(r.Store))
 			peak["Redis"] = max(peak["Redis"], r.Keys().size())
