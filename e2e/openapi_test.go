@@ -30,8 +30,13 @@ func (a *api) wantDocumented(response *http.Response, data []byte) {
 	s.t.Helper()
 	document, err := openAPI()
 	s.Must(err)
-	if err := checkExchange(document, response, data); err != nil {
-		s.t.Fatalf("api/openapi.yaml does not fit the %d of %s %s: %v", response.StatusCode, response.Request.Method, response.Request.URL.RequestURI(), err)
+	for response != nil {
+		request := response.Request
+		if err := checkExchange(document, response, data); err != nil {
+			s.t.Fatalf("api/openapi.yaml does not fit the %d of %s %s: %v", response.StatusCode, request.Method, request.URL.RequestURI(), err)
+		}
+		// Of a redirect that led here, the client has kept all but the body.
+		response, data = request.Response, nil
 	}
 }
 
@@ -41,16 +46,20 @@ func checkExchange(document *openapi3.T, response *http.Response, data []byte) e
 	if item == nil || item.GetOperation(request.Method) == nil {
 		return routers.ErrPathNotFound
 	}
-	route := &routers.Route{Spec: document, Path: request.URL.Path, PathItem: item, Method: request.Method, Operation: item.GetOperation(request.Method)}
-	// The validator passes any redirect.
-	if route.Operation.Responses.Status(response.StatusCode) == nil {
+	operation := *item.GetOperation(request.Method)
+	described := operation.Responses.Status(response.StatusCode)
+	if described == nil {
 		return fmt.Errorf("it lacks status %d", response.StatusCode)
 	}
+	// The validator passes any redirect, so it is shown each answer and its description as a 200.
+	operation.Responses = openapi3.NewResponses(openapi3.WithStatus(http.StatusOK, described))
+	route := &routers.Route{Spec: document, Path: request.URL.Path, PathItem: item, Method: request.Method, Operation: &operation}
 	input := &openapi3filter.RequestValidationInput{
 		Request: request.Clone(request.Context()),
 		Route:   route,
 		Options: &openapi3filter.Options{
 			AuthenticationFunc:      openapi3filter.NoopAuthenticationFunc,
+			ExcludeResponseBody:     data == nil,
 			SkipSettingDefaults:     true,
 			SchemaValidationOptions: []openapi3.SchemaValidationOption{openapi3.EnableFormatValidation()},
 		},
@@ -62,7 +71,7 @@ func checkExchange(document *openapi3.T, response *http.Response, data []byte) e
 	}
 	return openapi3filter.ValidateResponse(request.Context(), &openapi3filter.ResponseValidationInput{
 		RequestValidationInput: input,
-		Status:                 response.StatusCode,
+		Status:                 http.StatusOK,
 		Header:                 response.Header,
 		Body:                   io.NopCloser(bytes.NewReader(data)),
 		Options:                input.Options,
