@@ -22,6 +22,8 @@ replacements:
     targets: [{select: {kind: CronJob}, options: {create: true}, fieldPaths: [spec.jobTemplate.spec.template.spec.securityContext]}]
   - source: {kind: Deployment, fieldPath: spec.template.spec.volumes}
     targets: [{select: {kind: CronJob}, options: {create: true}, fieldPaths: [spec.jobTemplate.spec.template.spec.volumes]}]
+  - source: {kind: Deployment, fieldPath: spec.template.spec.containers.0.env}
+    targets: [{select: {kind: CronJob}, options: {create: true}, fieldPaths: [spec.jobTemplate.spec.template.spec.containers.0.env]}]
   - source: {kind: Deployment, fieldPath: spec.template.spec.containers.0.envFrom}
     targets: [{select: {kind: CronJob}, options: {create: true}, fieldPaths: [spec.jobTemplate.spec.template.spec.containers.0.envFrom]}]
   - source: {kind: Deployment, fieldPath: spec.template.spec.containers.0.resources}

@@ -21,6 +21,8 @@ state: # a pipeline whose logs fit in memory can do without this, and without th
 http:
   listen: ":9464"
   token: ${HTTP_TOKEN}
+  # With shards, so that a pod can redirect a lookup to the one that has the key:
+  # advertise: http://${POD_IP}:9464
   # With the component "tls":
   # tls: {cert_file: /etc/streamenc-tls/tls.crt, key_file: /etc/streamenc-tls/tls.key}
 limits:

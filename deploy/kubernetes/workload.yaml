@@ -31,6 +31,10 @@ spec:
         - name: streamenc
           image: streamenc
           args: [run, -c, /etc/streamenc/streamenc.yaml, --log-format, json]
+          env:
+            - name: POD_IP
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
           envFrom:
             - secretRef: {name: card-risk}
           ports:
