@@ -123,6 +123,19 @@ linters:
             - github.com/streamenc/streamenc/pipeline/internal/retry
             - github.com/streamenc/streamenc/pipeline/kafka
           deny: *ours
+        backup:
+          files: ["**/pipeline/internal/backup/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/streamenc/streamenc/config
+            - github.com/streamenc/streamenc/internal
+            - github.com/streamenc/streamenc/statestore
+            - github.com/streamenc/streamenc/pipeline/journal
+            - github.com/streamenc/streamenc/pipeline/seed
+            - github.com/streamenc/streamenc/pipeline/internal/layout
+            - github.com/streamenc/streamenc/pipeline/internal/retry
+            - github.com/streamenc/streamenc/pipeline/internal/stored
+          deny: *ours
         replica:
           files: ["**/pipeline/internal/replica/*.go", "!$test"]
           list-mode: lax
@@ -136,6 +149,7 @@ linters:
             - github.com/streamenc/streamenc/pipeline/merge
             - github.com/streamenc/streamenc/pipeline/seed
             - github.com/streamenc/streamenc/pipeline/step
+            - github.com/streamenc/streamenc/pipeline/internal/backup
             - github.com/streamenc/streamenc/pipeline/internal/layout
             - github.com/streamenc/streamenc/pipeline/kafka
           deny: *ours
@@ -153,6 +167,7 @@ linters:
             - github.com/streamenc/streamenc/pipeline/seed
             - github.com/streamenc/streamenc/pipeline/step
             - github.com/streamenc/streamenc/pipeline/connect
+            - github.com/streamenc/streamenc/pipeline/internal/backup
             - github.com/streamenc/streamenc/pipeline/internal/layout
             - github.com/streamenc/streamenc/pipeline/internal/replica
             - github.com/streamenc/streamenc/pipeline/internal/retry
@@ -221,6 +236,7 @@ linters:
             - github.com/streamenc/streamenc/pipeline/internal/advice
             - github.com/streamenc/streamenc/pipeline/internal/copymark
             - github.com/streamenc/streamenc/pipeline/internal/stored
+            - github.com/streamenc/streamenc/pipeline/internal/backup
             - github.com/streamenc/streamenc/pipeline/internal/layout
             - github.com/streamenc/streamenc/pipeline/internal/replica
             - github.com/streamenc/streamenc/pipeline/internal/retry

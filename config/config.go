@@ -249,6 +249,8 @@ type State struct {
 	Grace        Duration `yaml:"grace" default:"1h" min:"1ms" doc:"How long the store keeps a file that no checkpoint lists."`
 	KeepRows     int      `yaml:"keep_rows" default:"262144" min:"0" max:"1073741824" doc:"How many of each log's newest rows stay in memory."`
 	FileRows     int      `yaml:"file_rows" default:"65536" min:"512" max:"16777216" doc:"How many rows are sealed into one file."`
+
+	Snapshots Snapshots `yaml:"snapshots" doc:"The backups that a run keeps in the store."`
 }
 
 // HTTP configures the server of a live run.

@@ -87,6 +87,7 @@ func (c *Config) RequireState() error {
 	inFolder := s.Store != "" && !isBucket
 	return c.firstBroken(
 		rule{s.Store == "" && (s.Dir != "" || hasServer), "state.store", "is missing; state.dir is only a cache, so give s3://BUCKET/PREFIX or a folder that all instances see"},
+		rule{c.hasIdleSnapshots(), "state.store", "is missing, and state.snapshots needs it; give s3://BUCKET/PREFIX or a folder that all instances see"},
 		rule{s.Store != "" && s.Dir == "", "state.dir", "is missing; give a local folder for the cache, such as /var/lib/streamenc"},
 		rule{inFolder && hasServer, "state.store", "is a folder, so endpoint, region, tls and the keys have no effect; remove them, or write s3://BUCKET/PREFIX"},
 		rule{inFolder && isWithin(s.Store, s.Dir), "state.store", "is within state.dir, which is a cache that may be emptied; choose a folder outside it"},

@@ -114,4 +114,15 @@ features: [{name: risk, by: [card]}]` + live + fmt.Sprintf(`
 	for _, args := range writers {
 		s.MustRun(args...)
 	}
+
+	t.Log("Without Delete on the journal, a run that would trim it warns and goes on.")
+	s.Env["SNAPSHOT_EVERY"] = "1ms"
+	s.Env["SNAPSHOTS_KEPT"] = "1"
+	trimming := s.Config(s.UseFolder() + withSnapshots + s.Text(config))
+	s.WantFindings(0, trimming, "warning +topic "+s.Journal+" +this user lacks DELETE")
+	s.MustRun("run", "-c", trimming, "--until-end")
+	s.ExpireBehind(s.Snapshots()[0])
+	s.MustRun("run", "-c", trimming, "--until-end").WantLog("grant this user Delete on topic " + s.Journal)
+	grant(s, namedACL().Topics(s.Journal).Operations(kadm.OpDelete))
+	s.MustRun("run", "-c", trimming, "--until-end").WantLog("trimmed the journal")
 }

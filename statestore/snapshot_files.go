@@ -44,6 +44,14 @@ func copyFiles(ctx context.Context, to io.Writer, stream Stream) error {
 	return nil
 }
 
+// CheckFiles reads all of the checkpoint's files against their names.
+func (s Stream) CheckFiles(ctx context.Context) error {
+	if len(s.Files) > 0 && s.Contents == nil {
+		return ErrNoContents
+	}
+	return copyFiles(ctx, io.Discard, s)
+}
+
 // putFileList leaves the epochs out, as they mean nothing outside a pipeline's store.
 func (w *snapshotWriter) putFileList(files []File) error {
 	files = slices.Clone(files)

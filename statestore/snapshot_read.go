@@ -26,8 +26,8 @@ type SnapshotFile struct {
 	Digest string
 
 	path string
-	// piped is the content of a path that can be read only once.
-	piped []byte
+	// content is nil for a file that is opened for each read.
+	content *io.SectionReader
 	// shardAt is where each shard starts.
 	shardAt []int64
 	// embedded has each shard's files.
@@ -38,6 +38,19 @@ type SnapshotFile struct {
 // chunks, and no other content. If the file is cut short, the error wraps [ErrDamaged].
 func OpenSnapshot(path string) (*SnapshotFile, error) {
 	f := &SnapshotFile{path: path}
+	err := f.drainPipe()
+	if err == nil {
+		err = f.index()
+	}
+	if err != nil {
+		return nil, f.failed(err)
+	}
+	return f, nil
+}
+
+// OpenSnapshotAt is [OpenSnapshot] for one that is not a local file. Its address is for messages.
+func OpenSnapshotAt(address string, content *io.SectionReader) (*SnapshotFile, error) {
+	f := &SnapshotFile{path: address, content: content}
 	if err := f.index(); err != nil {
 		return nil, f.failed(err)
 	}
@@ -48,16 +61,18 @@ func (f *SnapshotFile) failed(err error) error {
 	return fmt.Errorf("read snapshot %s: %w", f.path, err)
 }
 
-func (f *SnapshotFile) index() error {
+// drainPipe keeps the content of a path that can be read only once.
+func (f *SnapshotFile) drainPipe() error {
 	info, err := os.Stat(f.path)
-	if err != nil {
+	if err != nil || info.Mode().IsRegular() {
 		return err
 	}
-	if !info.Mode().IsRegular() {
-		if f.piped, err = readPiped(f.path); err != nil {
-			return err
-		}
-	}
+	piped, err := readPiped(f.path)
+	f.content = io.NewSectionReader(bytes.NewReader(piped), 0, int64(len(piped)))
+	return err
+}
+
+func (f *SnapshotFile) index() error {
 	return f.withReader(func(r *snapshotReader) error {
 		shards, err := r.header()
 		if err != nil {
@@ -104,8 +119,8 @@ func (f *SnapshotFile) withReader(use func(*snapshotReader) error) error {
 }
 
 func (f *SnapshotFile) withFile(use func(file io.ReaderAt, size int64) error) error {
-	if f.piped != nil {
-		return use(bytes.NewReader(f.piped), int64(len(f.piped)))
+	if f.content != nil {
+		return use(f.content, f.content.Size())
 	}
 	file, err := os.Open(f.path)
 	if err != nil {

@@ -25,7 +25,7 @@ func newCheckCommand() *cobra.Command {
 	}
 	path, out := configFlag(cmd), newPrinter(cmd)
 	var options inspect.CheckOptions
-	cmd.Flags().StringArrayVar(&options.Seeds, "seed", nil, "a snapshot `file` that the run would be given")
+	cmd.Flags().StringArrayVar(&options.Seeds, "seed", nil, "a snapshot `file` or store URL that the run would be given")
 	cmd.Flags().Float64Var(&options.Rate, "rate", 0, "size the state for this many `events` a second (default: the input's rate)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if !(options.Rate >= 0 && options.Rate <= 1e9) {

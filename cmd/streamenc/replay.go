@@ -38,7 +38,7 @@ func newReplayCommand() *cobra.Command {
 	flags.StringVar(&topic, "topic", "", "produce the events to this `topic`")
 	flags.StringVar(&from, "from", "", "give only events at or after this `time`; earlier ones still count")
 	flags.StringVar(&until, "until", "", "give only events before this `time`")
-	flags.StringVar(&options.Seed, "seed", "", "start from this snapshot `file`")
+	flags.StringVar(&options.Seed, "seed", "", "start from this snapshot `file` or store URL")
 	flags.StringVar(&options.Snapshot, "snapshot", "", "save the state to this `file`, as a seed")
 	flags.BoolVar(&options.Fresh, "fresh", false, "merge the input anew, ignoring the journal")
 	cmd.MarkFlagsMutuallyExclusive("output", "topic")

@@ -29,7 +29,7 @@ func newRunCommand() *cobra.Command {
 	path := configFlag(cmd)
 	var options live.Options
 	cmd.Flags().BoolVar(&options.UntilEnd, "until-end", false, "stop at the end offsets seen at the start")
-	cmd.Flags().StringArrayVar(&options.Seeds, "seed", nil, "take the state from this snapshot `file`, unless the pipeline already has")
+	cmd.Flags().StringArrayVar(&options.Seeds, "seed", nil, "take the state from this snapshot `file` or store URL, unless the pipeline already has")
 	cmd.Flags().BoolVar(&options.AcceptStateLoss, "accept-state-loss", false, "go on although totals or unread input are gone for good")
 	cmd.Flags().BoolVar(&options.Profiling, "pprof", false, "serve Go's profiles on http.listen, under /debug/pprof/")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

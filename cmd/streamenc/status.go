@@ -22,7 +22,7 @@ func newStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status -c CONFIG",
 		Short: "Show each shard's owner, lag, clock and checkpoint",
-		Long: "Status asks only Kafka and Redis, so it works from anywhere and when no instance is up. Late and rejected\n" +
+		Long: "Status asks only Kafka, Redis and state.store, so it works when no instance is up. Late and rejected\n" +
 			"shares are of each shard's last steps. Exit status 1 means that something could not be found out.",
 		Example: "  streamenc status -c risk.yaml\n" +
 			"  streamenc status -c risk.yaml --over 1h --json",
@@ -59,6 +59,10 @@ func statusRows(status inspect.Status) [][]string {
 	if hasFiles {
 		rows[0] = append(rows[0], "FILES")
 	}
+	hasSnapshots := slices.ContainsFunc(status.Shards, func(s inspect.ShardStatus) bool { return len(s.Snapshots) > 0 })
+	if hasSnapshots {
+		rows[0] = append(rows[0], "SNAPSHOT")
+	}
 	ago := func(t time.Time) string {
 		return config.Duration(max(0, time.Since(t).Round(time.Second))).String() + " ago"
 	}
@@ -93,6 +97,11 @@ func statusRows(status inspect.Status) [][]string {
 		}
 		if hasFiles {
 			row = append(row, describeFiles(s.Checkpoint))
+		}
+		if len(s.Snapshots) > 0 {
+			row = append(row, fmt.Sprintf("%s, %d kept", ago(s.Snapshots[0].TakenAt), len(s.Snapshots)))
+		} else if hasSnapshots {
+			row = append(row, "none")
 		}
 		rows = append(rows, row)
 	}

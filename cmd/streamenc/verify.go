@@ -22,7 +22,7 @@ func newVerifyCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	path := configFlag(cmd)
-	seeds := cmd.Flags().StringArray("seed", nil, "a snapshot `file` that the pipeline was seeded with, or one to start from; may be repeated")
+	seeds := cmd.Flags().StringArray("seed", nil, "a snapshot `file` or store URL that the pipeline was seeded with, or one to start from; may be repeated")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		c, err := loadConfig(cmd, *path)
 		if err != nil {

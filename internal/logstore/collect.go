@@ -20,6 +20,11 @@ type owner struct {
 	hasSurveyed bool
 	// listed has what the checkpoint lists, or may: a save that failed can have landed.
 	listed map[Stored]bool
+	// snapshots is the store's at the last collection, and inSnapshots what they list.
+	snapshots   []*Snapshot
+	inSnapshots map[Stored]bool
+	// drafted has what the snapshot that is being taken holds.
+	drafted map[Stored]bool
 	// unlistedSince has when each object was first seen with nothing to need it.
 	// A new owner begins again, as it cannot know what was listed a moment ago.
 	unlistedSince map[Stored]time.Time
@@ -27,7 +32,7 @@ type owner struct {
 }
 
 func newOwner(epoch int64) *owner {
-	return &owner{epoch: epoch, listed: map[Stored]bool{}, unlistedSince: map[Stored]time.Time{}, usage: newUsage()}
+	return &owner{epoch: epoch, listed: map[Stored]bool{}, drafted: map[Stored]bool{}, unlistedSince: map[Stored]time.Time{}, usage: newUsage()}
 }
 
 func (o *owner) mayList(files map[Stored]bool) {
@@ -52,8 +57,8 @@ type garbage struct {
 // deletes each object for which all of this holds:
 //
 //   - its epoch is not above ours, so it is not a successor's upload;
-//   - neither the state nor our checkpoint has listed it in any call of the last
-//     grace, so a reader that began with an older checkpoint has had its time;
+//   - neither the state, our checkpoint nor a snapshot has listed it in any call of the
+//     last grace, so a reader that began with an older checkpoint has had its time;
 //   - confirm, which asks Redis whether the epoch is still ours, has just returned nil.
 //
 // That covers what dead owners uploaded, or began to, and never listed.
@@ -69,6 +74,9 @@ func (f *Files) Collect(ctx context.Context, now time.Time, grace time.Duration,
 		return err
 	}
 	repairErr := f.upload(ctx, o, vanished)
+	if err := f.spareSnapshots(ctx, o); err != nil {
+		return errors.Join(repairErr, err)
+	}
 	for batch := range slices.Chunk(f.findGarbage(o, objects, now, grace), deletesPerConfirmation) {
 		if err := confirm(ctx); err != nil {
 			return errors.Join(repairErr, fmt.Errorf("confirm the shard's ownership before deleting its old files: %w", err))
@@ -175,11 +183,11 @@ func (f *Files) findGarbage(o *owner, objects []Object, now time.Time, grace tim
 	return due
 }
 
-// needs reports whether the checkpoint or the state has a use for an object.
+// needs reports whether the checkpoint, the state or a snapshot has a use for an object.
 func (f *Files) needs(o *owner, g garbage) bool {
 	e := f.entries[g.file.Name]
 	inUse := e != nil && e.object != nil && e.object.file.Epoch == g.file.Epoch
-	if !inUse && !o.listed[g.file] {
+	if !inUse && !o.listed[g.file] && !o.inSnapshots[g.file] && !o.drafted[g.file] {
 		return false
 	}
 	// What is left of an unfinished upload has the same name and epoch, in a longer key.
@@ -190,7 +198,9 @@ func (f *Files) delete(ctx context.Context, o *owner, g garbage) error {
 	return f.exclusively(ctx, g.file.Name, func() error {
 		f.mu.Lock()
 		// The same content may have been sealed and uploaded again since the listing.
-		keep := f.owner != o || f.needs(o, g)
+		// A snapshot that has held it since may have its record by now.
+		_, unlisted := o.unlistedSince[g.file]
+		keep := f.owner != o || f.needs(o, g) || !unlisted
 		f.mu.Unlock()
 		if keep {
 			return nil

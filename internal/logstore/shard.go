@@ -13,10 +13,10 @@ import (
 
 // Stored is a file in a store.
 type Stored struct {
-	Name string
-	Size int64
+	Name string `json:"name"`
+	Size int64  `json:"size"`
 	// Epoch is that of the owner that uploaded it.
-	Epoch int64
+	Epoch int64 `json:"epoch"`
 }
 
 // Shard is one shard's part of a store. Each of its calls is one attempt.
@@ -35,7 +35,7 @@ func (s Shard) Key(file Stored) string {
 }
 
 // address says where a file is, for messages.
-func (s Shard) address(file Stored) string { return s.Store.String() + "/" + s.Key(file) }
+func (s Shard) address(file Stored) string { return s.Address(s.Key(file)) }
 
 // objectName matches the last part of a key, and of an unfinished upload's.
 var objectName = regexp.MustCompile(`^(\d+)-([0-9a-f]{32})(\.\w+)?$`)

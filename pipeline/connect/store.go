@@ -48,11 +48,18 @@ func StateStoreFailure(ctx context.Context, c *config.Config, err error) error {
 }
 
 func newStore(c *config.Config) (logstore.Store, error) {
-	s := c.State
-	bucket, prefix, isBucket := s.Bucket()
+	bucket, prefix, isBucket := c.State.Bucket()
 	if !isBucket {
-		return logstore.NewFolder(s.Store), nil
+		return logstore.NewFolder(c.State.Store), nil
 	}
+	return newBucket(c, bucket, prefix)
+}
+
+// Bucket returns the whole of any bucket, with the server and the keys of the state section. It makes no request.
+func Bucket(c *config.Config, name string) (logstore.Store, error) { return newBucket(c, name, "") }
+
+func newBucket(c *config.Config, bucket, prefix string) (logstore.Store, error) {
+	s := c.State
 	endpoint, err := url.Parse(cmp.Or(s.Endpoint, "https://s3.amazonaws.com"))
 	if err != nil {
 		return nil, c.Errorf("state.endpoint", "is not a URL")

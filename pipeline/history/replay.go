@@ -26,7 +26,7 @@ type ReplayOptions struct {
 	// To takes the events whose time used is in [From, Until). It may be nil.
 	To          Destination
 	From, Until *int64
-	// Seed is a snapshot file to start from.
+	// Seed is a snapshot to start from.
 	Seed string
 	// Snapshot is a file to write the state to: of all stamped before Until, or
 	// with no Until as of the end.
@@ -133,7 +133,7 @@ func (r *replay) open(ctx context.Context) (err error) {
 	if !r.last.Exists() {
 		r.journal = r.shard.EmptyJournal()
 	}
-	return r.shard.OpenSeeds()
+	return r.shard.OpenSeeds(ctx)
 }
 
 // stateAtUntil returns the state of all that is stamped before Until.
@@ -275,36 +275,10 @@ func (r *replay) start(ctx context.Context, described *journal.Entry, override *
 	}
 	err = r.journal.CheckBeginning(ctx)
 	if replica.IsGap(err) {
-		return r.startAtCheckpoint(ctx, o, err)
+		return r.startLater(ctx, o, err)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return r.journal.StartOverridden(ctx, o)
-}
-
-// startAtCheckpoint is for a pipeline whose beginning is lost.
-func (r *replay) startAtCheckpoint(ctx context.Context, o replica.OverrideOptions, lost error) (*replica.Replica, error) {
-	const cure = "give an older snapshot with --seed, or merge what is left with --fresh"
-	checkpoint, err := r.shard.LoadCheckpoint(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if checkpoint == nil {
-		return nil, fmt.Errorf("%w, and there is no checkpoint; %s", lost, cure)
-	}
-	o.From = checkpoint
-	follower, err := r.journal.StartOverridden(ctx, o)
-	if err != nil {
-		return nil, fmt.Errorf("%w, and %w", lost, err)
-	}
-	clock, from := follower.Machine().Clock(), r.options.From
-	if r.options.To == nil || clock == nil || (from != nil && *from > *clock) {
-		return follower, nil
-	}
-	if from != nil || checkpoint.Meta.Entry >= r.last.Number {
-		return nil, fmt.Errorf("%w, and the checkpoint can give only events after %s; %s", lost, replica.TimeText(*clock), cure)
-	}
-	r.report.note("%v, so the replay starts at the checkpoint and has only events from %s on", lost, replica.TimeText(*clock))
-	return follower, nil
 }

@@ -79,7 +79,7 @@ func (v *verification) open(ctx context.Context) (err error) {
 	if v.journal, err = v.shard.OpenJournal(ctx); err != nil {
 		return err
 	}
-	if err := v.shard.OpenSeeds(); err != nil {
+	if err := v.shard.OpenSeeds(ctx); err != nil {
 		return err
 	}
 	last, err := v.journal.Last(ctx)
@@ -157,6 +157,8 @@ func (v *verification) compareEntry(ctx context.Context, follower *replica.Repli
 type restart struct {
 	number int64
 	start  func() (*replica.Replica, error)
+	// spare marks one of the store's snapshots, which nobody has asked for.
+	spare bool
 }
 
 // passOver returns a replica at the oldest usable state after the point of a
@@ -179,6 +181,11 @@ func (v *verification) passOver(ctx context.Context, cause error) (*replica.Repl
 		if checkpoint != nil {
 			states = append(states, checkpoint)
 		}
+		snapshots, err := v.journal.Snapshots(ctx)
+		if err != nil {
+			return nil, err
+		}
+		states = append(states, snapshots...)
 	}
 	for _, at := range v.restarts(ctx, states) {
 		if at.number <= v.reached {
@@ -186,6 +193,10 @@ func (v *verification) passOver(ctx context.Context, cause error) (*replica.Repl
 		}
 		follower, err := at.start()
 		if replica.IsMissing(err) {
+			continue
+		}
+		if at.spare && replica.IsDamage(err) {
+			v.report.note("a snapshot was passed over: %v", err)
 			continue
 		}
 		if err == nil {
@@ -201,12 +212,12 @@ func (v *verification) restarts(ctx context.Context, states []*replica.Saved) []
 	var all []restart
 	for _, state := range states {
 		if v.isLiveState(ctx, state) {
-			all = append(all, restart{state.Meta.Entry, func() (*replica.Replica, error) { return v.journal.StartFrom(ctx, state) }})
+			all = append(all, restart{state.Meta.Entry, func() (*replica.Replica, error) { return v.journal.StartFrom(ctx, state) }, state.InStore()})
 		}
 	}
 	for setup := v.newest; setup.Number > 1; {
 		if origin := setup; origin.IsOrigin() {
-			all = append(all, restart{origin.Number, func() (*replica.Replica, error) { return v.journal.StartAt(ctx, origin) }})
+			all = append(all, restart{origin.Number, func() (*replica.Replica, error) { return v.journal.StartAt(ctx, origin) }, false})
 		}
 		earlier, err := v.journal.SetupBefore(ctx, setup)
 		if err != nil {

@@ -41,6 +41,9 @@ func (k *checker) checkTopics(ctx context.Context) (readable bool) {
 	if _, kept := retention(settings); kept != "" {
 		k.add(Warning, subject, "it keeps only %s, and without its oldest entries replay, verify and rebuilding fail; set retention.ms=-1 and retention.bytes=-1", kept)
 	}
+	if partitions > 0 {
+		k.checkTrimming(ctx)
+	}
 	return (partitions == 0 || k.passes(subject, layout.CheckShards(c, partitions))) && usable && readable
 }
 
@@ -98,6 +101,8 @@ func (k *checker) checkInput(ctx context.Context, name string) bool {
 	const onlyCopy = "past that, Redis and snapshots hold the only copy of the totals"
 	switch keeps, kept := retention(settings); {
 	case kept == "":
+	case k.config.TakesSnapshots():
+		k.checkSchedule(subject, kept, keeps)
 	case keeps > 0 && keeps < k.longestMemory():
 		k.add(Warning, subject, "it keeps %s, less than the longest horizon or window (%v); %s and open events, so raise retention.ms, or run streamenc snapshot well within that time",
 			kept, config.Duration(k.longestMemory()), onlyCopy)

@@ -19,7 +19,7 @@ import (
 	"github.com/streamenc/streamenc/statestore"
 )
 
-// Status is how a pipeline stands, by what Kafka and Redis say.
+// Status is how a pipeline stands, by what Kafka, Redis and state.store say.
 type Status struct {
 	Name     string        `json:"name"`
 	Shards   []ShardStatus `json:"shards"`
@@ -45,6 +45,8 @@ type ShardStatus struct {
 	LastStep   *time.Time  `json:"last_step"`
 	Recent     Recent      `json:"recent"`
 	Checkpoint *Checkpoint `json:"checkpoint"`
+	// Snapshots has those in state.store that lack nothing, newest first.
+	Snapshots []Snapshot `json:"snapshots,omitempty"`
 }
 
 // Recent counts what a shard's last steps gave.
@@ -70,7 +72,7 @@ type Checkpoint struct {
 }
 
 // StatusOf counts, for [Recent], the steps within span of each shard's last.
-// It needs Kafka, and tells what it can without the group and Redis.
+// It needs Kafka, and tells what it can without the group, Redis and state.store.
 func StatusOf(ctx context.Context, connected *history.Servers, span time.Duration) (Status, error) {
 	return statusOf(ctx, (*servers.Servers)(connected), span)
 }
@@ -103,6 +105,9 @@ func statusOf(ctx context.Context, servers *servers.Servers, span time.Duration)
 		if err := servers.WithShard(i, nil, func(past *replica.Shard) error { return shard.readJournal(ctx, past, span, saved) }); err != nil {
 			return status, err
 		}
+	}
+	if err := status.findSnapshots(ctx, servers); err != nil {
+		status.Problems = append(status.Problems, fmt.Sprintf("the snapshots are unknown: %v", err))
 	}
 	return status, nil
 }

@@ -129,6 +129,7 @@ func (o *owner) runSession(ctx context.Context) error {
 			CheckNew:   in.servers.CheckNew,
 			StepSize:   &o.stepSize,
 			Observer:   o,
+			Reopen:     func(do func(*replica.Shard) error) error { return in.servers.WithShard(o.shard, nil, do) },
 			Ends:       in.ends,
 			AcceptLoss: o.acceptLoss,
 			Kept:       o.kept,

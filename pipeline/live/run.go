@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/streamenc/streamenc/config"
+	"github.com/streamenc/streamenc/pipeline/internal/backup"
 	"github.com/streamenc/streamenc/pipeline/internal/layout"
 	"github.com/streamenc/streamenc/pipeline/internal/metrics"
 	"github.com/streamenc/streamenc/pipeline/internal/retry"
@@ -17,7 +18,6 @@ import (
 	"github.com/streamenc/streamenc/pipeline/internal/servers"
 	"github.com/streamenc/streamenc/pipeline/internal/session"
 	"github.com/streamenc/streamenc/pipeline/kafka"
-	"github.com/streamenc/streamenc/pipeline/seed"
 	"github.com/streamenc/streamenc/pipeline/step"
 )
 
@@ -25,7 +25,7 @@ import (
 type Options struct {
 	// UntilEnd stops at the end offsets seen at the start.
 	UntilEnd bool
-	// Seeds lists snapshot files. One that the pipeline has not adopted yet
+	// Seeds lists snapshots, as files or in a store. One that the pipeline has not adopted yet
 	// replaces its state.
 	Seeds []string
 	// AcceptStateLoss goes on even though state or input is gone.
@@ -73,7 +73,7 @@ func Run(ctx context.Context, c *config.Config, o Options) (Summary, error) {
 func (in *instance) run() (err error) {
 	// A standby would otherwise find a wrong file only when it is needed.
 	for _, path := range in.options.Seeds {
-		if _, err := seed.Open(path, 0, in.config.Shards); err != nil {
+		if _, err := backup.OpenSeed(in.ctx, in.config, servers.BucketsOf(in.config), path, 0); err != nil {
 			return err
 		}
 	}

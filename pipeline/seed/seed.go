@@ -6,6 +6,7 @@ package seed
 import (
 	"context"
 	"fmt"
+	"io"
 
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/statestore"
@@ -91,10 +92,20 @@ func Write(path string, enc *encoder.Encoder, until int64) error {
 // given a seed that it adopted long ago, and then needs only its digest.
 type File struct {
 	Path, Digest string
+	// Series is set if the seed was asked for as the newest of a pipeline's own snapshots.
+	// It ends the digest of each of those, so that a newer one is not taken for a new seed.
+	Series string
 	statestore.Source
 
-	snapshot *statestore.SnapshotFile
+	snapshot outline
 	part     int
+}
+
+// outline is what is known of each of a snapshot's parts without reading it.
+type outline interface {
+	Meta(part int) ([]byte, error)
+	Files(part int) []statestore.File
+	CheckFiles(ctx context.Context, part int) error
 }
 
 // Open finds the shard's part of a snapshot file. A backfill's snapshot has one
@@ -104,6 +115,19 @@ func Open(path string, shard, shards int) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	return partOf(path, snapshot, shard, shards)
+}
+
+// OpenAt is [Open] for a snapshot file that is not on a local disk.
+func OpenAt(address string, content *io.SectionReader, shard, shards int) (*File, error) {
+	snapshot, err := statestore.OpenSnapshotAt(address, content)
+	if err != nil {
+		return nil, err
+	}
+	return partOf(address, snapshot, shard, shards)
+}
+
+func partOf(path string, snapshot *statestore.SnapshotFile, shard, shards int) (*File, error) {
 	parts := snapshot.Shards()
 	if parts == 0 {
 		return nil, fmt.Errorf("snapshot %s holds no state", path)

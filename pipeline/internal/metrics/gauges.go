@@ -17,6 +17,8 @@ type Gauges struct {
 	began   time.Time
 	// outcomes is the encoder's own counts when last measured, by target.
 	outcomes map[string]encoder.LabelOutcomes
+	// snapshots has the session's counts when last measured.
+	snapshots session.SnapshotStatus
 }
 
 // ForShard returns the gauges of a session that begins with such a state.
@@ -61,6 +63,9 @@ func (g *Gauges) Set(status session.Status) {
 	}
 	if status.Files != nil {
 		g.setFiles(*status.Files)
+	}
+	if status.Snapshots != nil {
+		g.setSnapshots(*status.Snapshots)
 	}
 }
 

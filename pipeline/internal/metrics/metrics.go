@@ -33,6 +33,7 @@ type Metrics struct {
 	heartbeat, lag, clock, categories, stateBytes, held, pending *prometheus.GaugeVec
 	checkpointAge, checkpointBytes, open, newestLabel            *prometheus.GaugeVec
 	files                                                        fileGauges
+	snapshots                                                    snapshotMetrics
 	perShard                                                     []*prometheus.GaugeVec
 }
 
@@ -96,6 +97,7 @@ func New(shards int, running func() int) *Metrics {
 	m.open = gauge("open_events", "Events that can still get a label.", "target")
 	m.newestLabel = gauge("newest_label_age_seconds", "Time since that of the newest label read.", "target")
 	m.files = newFileGauges(gauge)
+	m.snapshots = newSnapshotMetrics(gauge, counters)
 	for reason := range step.Reasons {
 		m.rejected.WithLabelValues(step.Reason(reason).String())
 	}

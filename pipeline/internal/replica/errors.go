@@ -39,3 +39,6 @@ type unsuitedError struct{ name, problem string }
 func (e *unsuitedError) Error() string {
 	return fmt.Sprintf("%s does not suit this config: %s; make a snapshot with this config (backfill --until --snapshot), and give it with --seed", e.name, e.problem)
 }
+
+// IsUnsuited reports whether a saved state lacks totals that the config needs.
+func IsUnsuited(err error) bool { return errors.As(err, new(*unsuitedError)) }

@@ -26,6 +26,8 @@ type Journal struct {
 	shard *Shard
 	// high is the high watermark.
 	high int64
+	// recalled is the last trimmed setup that was looked for.
+	recalled Entry
 }
 
 // Entry is a journal entry with its place. The zero value stands for none.
@@ -75,6 +77,9 @@ func (j *Journal) parse(r *kgo.Record) (Entry, error) {
 }
 
 func (j *Journal) trimmed() error {
+	if j.shard.Config.TrimsJournal() {
+		return gap("journal %v has been trimmed to offset %d", j.Partition, j.Start)
+	}
 	return gap("journal %v has lost its records before offset %d; it must have unlimited retention", j.Partition, j.Start)
 }
 
@@ -113,7 +118,7 @@ func (j *Journal) firstFrom(ctx context.Context, offset int64) (Entry, error) {
 // First returns entry 1, or a [*GapError] if that is gone.
 func (j *Journal) First(ctx context.Context) (Entry, error) {
 	first, err := j.firstFrom(ctx, j.Start)
-	if err == nil && (!first.Exists() || first.Number != 1 || first.Setup == nil) {
+	if wasTrimmed(err) || err == nil && (!first.Exists() || first.Number != 1 || first.Setup == nil) {
 		err = j.trimmed()
 	}
 	return first, err
@@ -147,9 +152,16 @@ func (j *Journal) SetupOf(ctx context.Context, e Entry) (Entry, error) {
 	return j.SetupBefore(ctx, e)
 }
 
-// SetupBefore returns the setup that was in force before e.
+// SetupBefore returns the setup that was in force before e. Of one that has been
+// trimmed from the journal only Setup and Offset are known, and its Number is 0.
 func (j *Journal) SetupBefore(ctx context.Context, e Entry) (Entry, error) {
+	if e.Number == 0 || e.SetupAt < j.Start {
+		return j.trimmedSetup(ctx, e)
+	}
 	setup, err := j.firstFrom(ctx, e.SetupAt)
+	if wasTrimmed(err) {
+		return j.trimmedSetup(ctx, e)
+	}
 	if err == nil && (!setup.Exists() || setup.Setup == nil || setup.Number >= e.Number) {
 		err = gap("journal %v has no setup at offset %d, where entry %d says there is one", j.Partition, e.SetupAt, e.Number)
 	}
@@ -160,6 +172,9 @@ func (j *Journal) SetupBefore(ctx context.Context, e Entry) (Entry, error) {
 func (j *Journal) originOf(ctx context.Context, e Entry) (Entry, error) {
 	setup, err := j.SetupOf(ctx, e)
 	for err == nil && !setup.IsOrigin() {
+		if setup.Number == 0 || setup.SetupAt < j.Start {
+			return Entry{}, j.trimmed()
+		}
 		setup, err = j.SetupBefore(ctx, setup)
 	}
 	return setup, err
@@ -194,7 +209,10 @@ func (s *Shard) Survey(ctx context.Context, span time.Duration, visit func(*jour
 	if from < 0 {
 		from = last.Offset
 	}
-	for e, err := range j.Entries(ctx, from, last.Offset+1) {
+	for e, err := range j.Entries(ctx, max(from, j.Start), last.Offset+1) {
+		if wasTrimmed(err) {
+			break // it is as if the span were shorter
+		}
 		if err != nil {
 			return Survey{}, err
 		}

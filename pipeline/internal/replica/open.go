@@ -13,7 +13,7 @@ func (r *recovery) open(ctx context.Context, o RecoverOptions) error {
 	if !s.Config.HasState() {
 		s.OpenFiles = nil
 	}
-	if err := s.OpenSeeds(); err != nil {
+	if err := s.OpenSeeds(ctx); err != nil {
 		return err
 	}
 	if err := r.openKept(ctx, o.Kept); err != nil {

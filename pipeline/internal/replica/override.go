@@ -70,6 +70,9 @@ func (j *Journal) StartOverridden(ctx context.Context, o OverrideOptions) (*Repl
 // enterJournal gives positions to a state that has none.
 func (r *Replica) enterJournal(ctx context.Context, o OverrideOptions) error {
 	first, err := r.entryPoint(ctx, o)
+	if IsGap(err) && r.history != nil {
+		return r.enterAtCut(ctx, o)
+	}
 	if err != nil {
 		return err
 	}

@@ -51,7 +51,9 @@ type recovery struct {
 	// checkpoint is nil if there is none that is whole, and noCheckpoint then says why.
 	checkpoint   *Saved
 	noCheckpoint error
-	acceptLoss   bool
+	// snapshotsUnknown says why the store could not be asked for one to take the checkpoint's place.
+	snapshotsUnknown error
+	acceptLoss       bool
 	// foresight means that nobody has been fenced, and that no replica is wanted.
 	foresight bool
 }
@@ -183,6 +185,9 @@ func (r *recovery) resume(ctx context.Context, last Entry) (*Replica, error) {
 	if err := r.checkFeatures(old.Setup, last); err != nil {
 		return nil, err
 	}
+	if err := r.fallBackOnSnapshot(ctx); err != nil {
+		return nil, err
+	}
 	var promoted *Replica
 	if r.foresight {
 		err = r.foreseeTail(ctx, old.Setup)
@@ -202,7 +207,7 @@ func (r *recovery) lastSetup(ctx context.Context, last Entry) (Entry, error) {
 	switch {
 	case trimmed && r.kept != nil:
 		return Entry{Entry: &journal.Entry{Setup: new(r.kept.replica.machine.Setup())}, Offset: last.SetupAt}, nil
-	case trimmed && r.checkpoint != nil:
+	case trimmed && r.checkpoint != nil && r.checkpoint.Meta.NextAt > last.SetupAt:
 		return Entry{Entry: &journal.Entry{Setup: &r.checkpoint.Meta.Setup}, Offset: last.SetupAt}, nil
 	}
 	return r.journal.SetupOf(ctx, last)
@@ -260,7 +265,7 @@ func (r *recovery) newestStart(ctx context.Context, last Entry) (*Replica, error
 			return nil, err
 		}
 		// A new base frees Redis of the sealed rows at once, even if no event comes.
-		if !follower.migrated {
+		if !follower.migrated && !r.checkpoint.inStore {
 			follower.machine.ExtendCheckpoint()
 		}
 		return follower, nil
@@ -275,6 +280,9 @@ func (r *recovery) newestStart(ctx context.Context, last Entry) (*Replica, error
 
 // salvage makes a state from what is left, if the operator has accepted the loss.
 func (r *recovery) salvage(ctx context.Context, lost error) (*Replica, error) {
+	if r.snapshotsUnknown != nil {
+		return nil, r.snapshotsUnknown
+	}
 	if !r.acceptLoss && errors.Is(r.noCheckpoint, errFilesGone) {
 		return nil, fmt.Errorf("%w. Without it the totals cannot be rebuilt: %w. If the files are gone, give a snapshot with --seed; "+
 			"or run once with --accept-state-loss, to go on with what is left", r.noCheckpoint, lost)
@@ -296,7 +304,7 @@ func (r *recovery) salvage(ctx context.Context, lost error) (*Replica, error) {
 	}
 	for _, from := range slices.Backward(candidates) {
 		salvaged, err := r.journal.rebuild(ctx, r.next, rebuildOptions{acceptLoss: true, fallback: from})
-		if !errors.As(err, new(*unsuitedError)) {
+		if !IsUnsuited(err) {
 			return salvaged, err
 		}
 	}

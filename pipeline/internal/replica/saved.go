@@ -7,11 +7,12 @@ import (
 	"slices"
 
 	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/pipeline/internal/backup"
 	"github.com/streamenc/streamenc/pipeline/seed"
 	"github.com/streamenc/streamenc/statestore"
 )
 
-// Saved is a state that a replica can start from: the checkpoint, or a seed.
+// Saved is a state that a replica can start from: the checkpoint, a snapshot in the store, or a seed.
 type Saved struct {
 	// Name is for messages. Only a seed has a Digest.
 	Name, Digest string
@@ -21,6 +22,8 @@ type Saved struct {
 	source statestore.Source
 	// stored lists the checkpoint's files, which are in the store. A seed has its own.
 	stored []statestore.File
+	// inStore marks a snapshot that the pipeline took. It is used as the checkpoint is, but Redis does not have it.
+	inStore bool
 	// loaded is the state if it was read along with the meta, until a replica takes it.
 	loaded *seed.State
 }
@@ -38,6 +41,9 @@ func (s *Saved) IsHistory() bool { return s != nil && s.Meta.Until != nil }
 
 // HasProgress reports whether the state is that after a journal entry.
 func (s *Saved) HasProgress() bool { return s != nil && s.Meta.Progress != nil }
+
+// InStore reports whether the state is a snapshot that the pipeline took, and was not given as a seed.
+func (s *Saved) InStore() bool { return s.inStore }
 
 // take returns a state that no other caller has.
 func (s *Saved) take(ctx context.Context) (seed.State, error) {
@@ -70,9 +76,9 @@ func (s *Saved) explain(err error) error {
 }
 
 // OpenSeeds reads the digests of the seeds that were given.
-func (s *Shard) OpenSeeds() error {
+func (s *Shard) OpenSeeds(ctx context.Context) error {
 	for _, path := range s.SeedPaths[len(s.seeds):] {
-		file, err := seed.Open(path, s.Index, s.Config.Shards)
+		file, err := backup.OpenSeed(ctx, s.Config, s.Buckets, path, s.Index)
 		if err != nil {
 			return err
 		}
@@ -105,7 +111,7 @@ func savedSeed(ctx context.Context, file *seed.File) (*Saved, error) {
 
 // seedsNotIn returns the seeds given whose digests are not among the adopted.
 func (s *Shard) seedsNotIn(adopted []string) []*seed.File {
-	return slices.DeleteFunc(slices.Clone(s.seeds), func(file *seed.File) bool { return slices.Contains(adopted, file.Digest) })
+	return slices.DeleteFunc(slices.Clone(s.seeds), func(file *seed.File) bool { return file.IsAmong(adopted) })
 }
 
 // LoadCheckpoint returns nil if there is no checkpoint that is whole.

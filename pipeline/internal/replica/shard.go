@@ -23,6 +23,7 @@ import (
 
 	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/internal/logstore"
+	"github.com/streamenc/streamenc/pipeline/internal/backup"
 	"github.com/streamenc/streamenc/pipeline/internal/layout"
 	"github.com/streamenc/streamenc/pipeline/journal"
 	"github.com/streamenc/streamenc/pipeline/kafka"
@@ -49,8 +50,9 @@ type Shard struct {
 	Log        Log
 	Formats    step.Formats
 	Checkpoint statestore.Source
-	// SeedPaths lists the snapshot files that the operator has given.
+	// SeedPaths lists the snapshots that the operator has given. Buckets reaches those that are not local.
 	SeedPaths []string
+	Buckets   backup.Buckets
 	Logger    *slog.Logger
 	// OpenFiles returns the place for one replica's sealed rows. If it is nil, they stay in memory.
 	OpenFiles func(context.Context) (*logstore.Files, error)

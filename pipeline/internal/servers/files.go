@@ -7,6 +7,7 @@ import (
 	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/internal/logstore"
 	"github.com/streamenc/streamenc/pipeline/connect"
+	"github.com/streamenc/streamenc/pipeline/internal/backup"
 	"github.com/streamenc/streamenc/pipeline/internal/replica"
 	"github.com/streamenc/streamenc/pipeline/seed"
 	"github.com/streamenc/streamenc/statestore"
@@ -24,6 +25,11 @@ func (s *Servers) FileStore(ctx context.Context, shard int) (logstore.Shard, err
 		s.fileStore = store
 	}
 	return logstore.Shard{Store: s.fileStore, Pipeline: s.Config.Name, Number: shard}, nil
+}
+
+// BucketsOf reaches the buckets that seeds are in, with the server and the keys of the config's state section.
+func BucketsOf(c *config.Config) backup.Buckets {
+	return func(name string) (logstore.Store, error) { return connect.Bucket(c, name) }
 }
 
 // UseStateDir makes a shard's replicas keep their files as an owner's do, and not in TMPDIR.

@@ -104,6 +104,7 @@ func (s *Servers) WithShard(index int, seedPaths []string, do func(*replica.Shar
 		Formats:    s.Schemas.Resolver,
 		Checkpoint: lazyStore{s, index},
 		SeedPaths:  seedPaths,
+		Buckets:    BucketsOf(s.Config),
 		Logger:     s.LoggerFor(index),
 		OpenFiles:  func(ctx context.Context) (*logstore.Files, error) { return logstore.Temp(ctx), nil },
 	}

@@ -24,9 +24,7 @@ func (s *Session) startUpkeep() {
 	if s.files == nil {
 		return
 	}
-	store, epoch := s.saver.store, s.saver.epoch
-	confirm := func(ctx context.Context) error { return store.Confirm(ctx, epoch) }
-	s.workers.maintain(upkeep{files: s.files, journalID: s.saver.journalID, grace: s.grace, confirm: confirm})
+	s.workers.maintain(upkeep{files: s.files, journalID: s.saver.journalID, grace: s.grace, confirm: s.saver.confirm()})
 }
 
 // markMendable marks the failures of files that a new session gets past.

@@ -54,6 +54,8 @@ type Status struct {
 	CheckpointBytes int64
 	// Files is nil if the config has no state section.
 	Files *logstore.Stats
+	// Snapshots is nil if the config takes none.
+	Snapshots *SnapshotStatus
 }
 
 func (s *Session) status() Status {
@@ -64,6 +66,7 @@ func (s *Session) status() Status {
 		Sources:         s.intake.sources,
 		CheckpointAge:   s.workers.now().Sub(s.saver.current),
 		CheckpointBytes: s.saver.store.Bytes(),
+		Snapshots:       s.snapshots.status(),
 	}
 	status.HeldRecords, status.HeldBytes = s.machine.Held()
 	if s.files != nil {

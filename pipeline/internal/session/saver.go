@@ -45,6 +45,8 @@ type saver struct {
 	began time.Time
 	// current is when Redis last had all that was committed.
 	current time.Time
+	// paused means that a snapshot is copying the checkpoint. No round begins meanwhile, unless it is hurried.
+	paused bool
 	// hurried means that the session is stopping, and rounds follow with no pause.
 	hurried bool
 	// confirmed means that a round has begun since then.
@@ -76,6 +78,8 @@ type saveDone struct{ err error }
 // untilDue returns how long it is until proceed has something to do, if no event comes first.
 func (s *saver) untilDue() time.Duration {
 	switch {
+	case s.paused && !s.hurried:
+		return math.MaxInt64
 	case s.round == nil && (s.hurried || s.began.IsZero()):
 		return 0
 	case s.round == nil:
@@ -95,6 +99,15 @@ func (s *saver) hurry() {
 }
 
 func (s *saver) hasNews() bool { return s.saved != s.machine.Number() || s.needBase }
+
+// atRest reports whether Redis has this session's last capture, and no round is under way.
+func (s *saver) atRest() bool { return s.saved > 0 && s.round == nil && !s.needBase }
+
+// confirm returns a task's test of whether Redis has the checkpoint that this owner saved last, and no later epoch.
+func (s *saver) confirm() func(context.Context) error {
+	store, epoch := s.store, s.epoch
+	return func(ctx context.Context) error { return store.Confirm(ctx, epoch) }
+}
 
 // hasAll reports whether a hurried saver is done.
 func (s *saver) hasAll() bool { return s.confirmed && s.round == nil && !s.hasNews() }

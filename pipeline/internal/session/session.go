@@ -55,6 +55,7 @@ type Session struct {
 	intake    *intake
 	committer *committer
 	saver     *saver
+	snapshots *snapshotter
 	watcher   *watcher
 	warnings  warnings
 
@@ -97,6 +98,9 @@ func (s *Session) run(ctx context.Context) error {
 	}
 	if errors.Is(cause, ErrEnded) {
 		if err := s.awaitUploads(ctx); err != nil {
+			return err
+		}
+		if err := s.awaitSnapshot(ctx); err != nil {
 			return err
 		}
 	}
@@ -194,6 +198,7 @@ func (s *Session) runCommit(ctx context.Context, job *commit) event {
 
 // startWhatIsDue does the work that goes by the clock.
 func (s *Session) startWhatIsDue() error {
+	s.snapshots.startIfDue()
 	if s.saver.untilDue() <= 0 {
 		if err := s.saver.proceed(s.last); err != nil {
 			return err
@@ -225,6 +230,8 @@ func (s *Session) handle(e event) error {
 		return s.committed(e)
 	case saveDone:
 		return s.saver.finish(e)
+	case snapshotDone:
+		s.snapshots.finish(e)
 	case watchDone:
 		return s.watcher.finish(e)
 	}
@@ -287,6 +294,11 @@ func (s *Session) awaitWrite(limit time.Duration) error {
 	switch e := s.workers.next(context.Background(), wait{limit: limit}); e.(type) {
 	case commitDone, saveDone:
 		return s.handle(e)
+	case snapshotDone:
+		// A session that is stopping leaves its snapshot to the next.
+		if !s.saver.hurried {
+			return s.handle(e)
+		}
 	}
 	return nil
 }

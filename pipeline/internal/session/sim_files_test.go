@@ -52,7 +52,7 @@ type simDisk struct {
 
 // stateSection has files of a single page.
 func (w *simWorld) stateSection() simObject {
-	return simObject{"dir": "/cache", "store": "/store", "keep_rows": 0, "file_rows": 512}.
+	return simObject{"dir": "/cache", "store": "/store", "keep_rows": 0, "file_rows": 512, "snapshots": w.snapshotSection()}.
 		with("grace", reference.Pick(w.Generator, time.Millisecond, time.Millisecond, time.Minute))
 }
 
@@ -96,6 +96,7 @@ func (w *simWorld) tidyMeanwhile(shard int) {
 		if o.shard == shard && o.upkeep.files != nil && w.Chance(0.3) {
 			w.inject("a collection amid a takeover")
 			o.save(-1)
+			o.backUp()
 			_ = o.collectAll() // it may be fenced, and the store down
 		}
 	}
@@ -208,7 +209,10 @@ func (o *simOwner) collect(stalls bool) error {
 		err := o.upkeep.confirm(ctx)
 		if err == nil && stalls && !o.isZombie() {
 			o.inject("a takeover amid a collection")
+			// The takeover may have this owner collect again, which says nothing of this collection.
+			superseded := o.superseded
 			o.restart(o.shard)
+			o.superseded = superseded
 		}
 		return err
 	})
@@ -226,7 +230,7 @@ func (w *simWorld) harmFiles() {
 	case n < 3:
 		w.inject("store: down")
 		w.store.down = true
-	case n < 6:
+	case n < 6 && !w.hasLostInput():
 		w.store.loseOne()
 	default:
 		disks := slices.Clone(w.idleDisks)
@@ -303,14 +307,22 @@ func (w *simWorld) sealed(whole statestore.Source) statestore.Source {
 	return statestore.WithContents(packed, seed.ContentsOf(files))
 }
 
-// checkTidy has a shard's last owner collect, which must leave just what the checkpoint lists.
+// checkTidy has a shard's last owner collect, which must leave just what the checkpoint and the snapshots list.
 func (o *simOwner) checkTidy() {
 	if o.upkeep.files == nil {
 		return
 	}
+	// A snapshot that is under way holds files too.
+	for snapshots := o.session.snapshots; snapshots != nil && snapshots.busy; {
+		snapshots.every = time.Hour
+		o.proceed()
+	}
 	o.must(o.collectAll())
-	has, listed := o.store.keys(o.shard), o.listedKeys(o.shard)
+	has := o.store.keys(o.shard)
+	// A snapshot may have lost an object.
+	kept := slices.DeleteFunc(o.keysInSnapshots(o.shard), func(key string) bool { return o.store.uploads[key].lost && !slices.Contains(has, key) })
+	listed := slices.Compact(slices.Sorted(slices.Values(append(kept, o.listedKeys(o.shard)...))))
 	if !slices.Equal(has, listed) {
-		o.t.Fatalf("shard %d leaves %q in the store, and its checkpoint lists %q", o.shard, has, listed)
+		o.t.Fatalf("shard %d leaves %q in the store, and its checkpoint and snapshots list %q", o.shard, has, listed)
 	}
 }

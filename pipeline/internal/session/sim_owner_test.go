@@ -108,7 +108,7 @@ func (w *simWorld) takeOver(shard int, how simTakeover) *simOwner {
 			Config: w.config.Config, Index: shard, Log: w.kafka, Formats: w.formats,
 			Checkpoint: pausingStore{store, w, how.pause}, SeedPaths: w.seeds, Logger: slog.New(simLog{w}),
 		},
-		Store: store, Writer: o.writer, Cluster: w.kafka, Observer: simObserver{}, Kept: how.kept,
+		Store: store, Writer: o.writer, Cluster: simTrimmer{w.kafka, o}, Reopen: o.reopen, Observer: simObserver{}, Kept: how.kept,
 		Topics: layout.Written{
 			Output:     journal.Output{Topic: simOutput, Partitions: len(w.kafka.topics[simOutput]), MaxBytes: simMaxBytes},
 			DeadLetter: journal.Output{Topic: simRejected, Partitions: 1, MaxBytes: 3 * simMaxBytes},
@@ -126,7 +126,7 @@ func (w *simWorld) takeOver(shard int, how simTakeover) *simOwner {
 	var err error
 	o.session, err = takeOver(w.ctx, options, o)
 	options.Shard.Close()
-	if errors.Is(err, errSimulated) && (how.fault != "" || o.isZombie()) || o.endedByFiles(err) {
+	if errors.Is(err, errSimulated) && (how.fault != "" || o.isZombie()) || o.endedByFiles(err) || o.endedBySnapshots(err) {
 		w.note("owner %d cannot take over: %v", o.writer.producer, err)
 		if !how.kept.Holds() {
 			o.freeDisk()
@@ -306,6 +306,7 @@ func (o *simOwner) proceed() {
 	o.save(-1)
 	o.runTask(probeQueue)
 	o.runTask(watchQueue)
+	o.backUp()
 	for o.turn(); !o.ended && o.hasEvents(); {
 		o.turn()
 	}

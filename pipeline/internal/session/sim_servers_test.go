@@ -22,6 +22,8 @@ type simKafka struct {
 	random *reference.Generator
 	now    time.Time
 	topics map[string][][]simSlot
+	// starts has the oldest offset that a client can still read.
+	starts map[kafka.Partition]int64
 	// producers has the one that may write under each shard's transactional ID,
 	// and open its transaction that has not ended.
 	producers    []int64
@@ -96,14 +98,18 @@ func (k *simKafka) all(topic string) (records []*kgo.Record) {
 func (k *simKafka) Topic(_ context.Context, name string) (kafka.Topic, error) {
 	t := kafka.Topic{ID: "id-of-" + name}
 	for i := range k.topics[name] {
-		stable, high := k.ends(kafka.Partition{Topic: name, Index: int32(i)})
-		t.Start, t.Stable, t.High = append(t.Start, 0), append(t.Stable, stable), append(t.High, high)
+		p := kafka.Partition{Topic: name, Index: int32(i)}
+		stable, high := k.ends(p)
+		t.Start, t.Stable, t.High = append(t.Start, k.starts[p]), append(t.Stable, stable), append(t.High, high)
 	}
 	return t, nil
 }
 
 // Read fails where the real one would wait for a transaction until it gave up.
 func (k *simKafka) Read(_ context.Context, p kafka.Partition, from, end int64) ([]*kgo.Record, int64, error) {
+	if err := k.checkKept(p, from); err != nil {
+		return nil, 0, err
+	}
 	stable, _ := k.ends(p)
 	if from >= stable {
 		return nil, 0, fmt.Errorf("read %v@%d: %w", p, from, errSimulated)

@@ -120,9 +120,16 @@ func (c simStoreClient) Put(ctx context.Context, key string, content *io.Section
 		return err
 	}
 	o.note("owner %d uploads %s", o.writer.producer, key)
+	if isNote(key) {
+		o.checkPublished(key)
+		return map[bool]error{true: errStoreDown}[fails]
+	}
 	data, err := io.ReadAll(io.NewSectionReader(content, 0, content.Size()))
 	if err != nil || !strings.HasSuffix(key, fmt.Sprintf("-%x", xxh3.Hash128(data).Bytes())) {
 		o.t.Fatalf("owner %d uploads %s with other content: %v", o.writer.producer, key, err)
+	}
+	if c.uploads[key] == nil && isPiece(data) {
+		c.uploads[key] = &simUpload{by: o}
 	}
 	if c.uploads[key] == nil {
 		c.uploads[key] = &simUpload{by: o, blocks: blocksIn(data)}
@@ -167,7 +174,13 @@ func (c simStoreClient) Delete(ctx context.Context, key string) error {
 	}
 	o, upload := c.users[c.disk], c.uploads[key]
 	o.note("owner %d deletes %s", o.writer.producer, key)
+	if isNote(key) {
+		o.checkPruned(key)
+		return c.objects.Delete(ctx, key)
+	}
 	switch {
+	case slices.Contains(o.keysInSnapshots(o.shard), key):
+		o.t.Fatalf("owner %d deletes %s, which a snapshot lists", o.writer.producer, key)
 	case slices.Contains(o.listedKeys(o.shard), key):
 		o.t.Fatalf("owner %d deletes %s, which the checkpoint lists", o.writer.producer, key)
 	case upload.by.writer.producer > o.writer.producer:

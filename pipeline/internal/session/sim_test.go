@@ -18,6 +18,7 @@ import (
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/internal/reference"
 	"github.com/streamenc/streamenc/pipeline/history"
+	"github.com/streamenc/streamenc/pipeline/kafka"
 	"github.com/streamenc/streamenc/pipeline/seed"
 	"github.com/streamenc/streamenc/statestore"
 )
@@ -150,6 +151,8 @@ type simWorld struct {
 	store     *simStore
 	hasState  bool
 	idleDisks []*simDisk
+	// backups is nil if the schedule takes no snapshots.
+	backups *simBackups
 
 	// scale multiplies the events, the durations, and all that is taken at a time.
 	scale int
@@ -199,6 +202,8 @@ func (w *simWorld) run() {
 		w.act()
 	}
 	w.finish()
+	// The checks see all that was ever written.
+	clear(w.kafka.starts)
 	w.check()
 	w.count("schedules")
 }
@@ -234,7 +239,7 @@ func (w *simWorld) lay(spec encoder.Spec, records []reference.Record) {
 		w.records = append(w.records, simRecord{Record: r})
 	}
 	w.kafka = &simKafka{
-		random: w.Generator, now: time.UnixMicro(w.Start).Add(-time.Hour), topics: map[string][][]simSlot{},
+		random: w.Generator, now: time.UnixMicro(w.Start).Add(-time.Hour), topics: map[string][][]simSlot{}, starts: map[kafka.Partition]int64{},
 		producers: make([]int64, w.shards), open: make([]*simTransaction, w.shards), unreachable: 0.1, mostRead: 12 * int64(w.scale),
 	}
 	if !w.ordered && w.Chance(0.3) {
@@ -261,6 +266,8 @@ func (w *simWorld) act() {
 	switch n := w.IntN(1000); {
 	case n < 3 || !slices.ContainsFunc(w.owners, func(o *simOwner) bool { return o.shard == shard }):
 		w.restart(shard)
+	case w.backups != nil && n >= 880:
+		w.actOnSnapshots()
 	case w.store != nil && n >= 800:
 		w.actOnFiles()
 	case n < 80:
@@ -399,12 +406,12 @@ func (w *simWorld) changeConfig() {
 	clear(w.applied)
 	clock := w.committedClock()
 	switch {
-	case clock != nil && w.ordered && w.Chance(0.5):
+	case clock != nil && w.ordered && !w.hasLostInput() && w.Chance(0.5):
 		w.inject("change: a seed from history")
 		w.config = w.newConfig(w.withFeature(spec))
 		until := max(w.seededUntil, *clock-w.Int64N(20)*w.Tick.Microseconds())
 		w.snapshot(history.ReplayOptions{Fresh: w.seededUntil > math.MinInt64, Until: &until})
-	case w.seededUntil == math.MinInt64 && w.Chance(0.5):
+	case w.seededUntil == math.MinInt64 && !w.hasLostInput() && w.Chance(0.5):
 		w.inject("change: a seed with progress")
 		w.config = w.newConfig(w.withFeature(spec))
 		w.snapshot(history.ReplayOptions{})
@@ -483,6 +490,9 @@ func (w *simWorld) finish() {
 		untilEnd := w.Chance(0.5)
 		o := w.takeOver(shard, simTakeover{untilEnd: untilEnd})
 		o.drain(8, time.Minute)
+		if w.backups != nil {
+			o.drain(8, time.Minute) // for the tasks of a last snapshot
+		}
 		if o.ended != untilEnd {
 			w.t.Fatalf("the session has ended: %v, but was to end at the input's end: %v", o.ended, untilEnd)
 		}

@@ -31,6 +31,8 @@ type Options struct {
 	// CheckNew may refuse the setup, just before it is committed.
 	CheckNew func(context.Context, *journal.Entry) error
 	Observer Observer
+	// Reopen calls a function with the shard as it is now, on connections of its own. Snapshots need it.
+	Reopen func(func(*replica.Shard) error) error
 	// StepSize is that of the owner's last session, or nil.
 	StepSize *StepSize
 
@@ -48,6 +50,7 @@ type Cluster interface {
 	Skip(ctx context.Context, p kafka.Partition, from int64) (int64, error)
 	Identify(ctx context.Context, topic string) (kafka.Identity, error)
 	CommitOffsets(ctx context.Context, group string, partitions []kafka.Partition, positions []int64) error
+	DeleteBefore(ctx context.Context, p kafka.Partition, offset int64) error
 }
 
 // TakeOver recovers the shard and commits the new owner's setup. A crash before
@@ -94,6 +97,7 @@ func takeOver(ctx context.Context, o Options, w workers) (*Session, error) {
 		files.Own(taken.Setup.Number)
 	}
 	s := newSession(o, w, taken, c, first)
+	s.snapshots = newSnapshotter(o, w, s.saver, taken.Setup.Setup.Origin.Entry)
 	if taken.FromKept {
 		o.Kept.extendIn(s.saver)
 		o.Shard.Logger.Info("kept the state: nobody else has written, so nothing was loaded")
