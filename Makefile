@@ -15,7 +15,7 @@ APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := .cache/apidiff/$(APIDIFF_VERSION)/apidiff
 MODULE := github.com/streamenc/streamenc
 
-.PHONY: build dist alerts manifests test race lint api e2e same flights chaos bench bench-release bench-open servers kafka apicurio seaweedfs release
+.PHONY: build dist alerts manifests test race lint api e2e same flights chaos soak bench bench-release bench-open servers kafka apicurio seaweedfs release
 
 # The static binary, as bin/streamenc.
 build:
@@ -61,7 +61,7 @@ race:
 	$(RACE) go test $(TESTFLAGS) ./e2e -run 'Lookup|Standby|KeepsItsState|ShareSixShards'
 
 lint: .cache/lint/installed
-	go vet -tags profile ./...
+	go vet -tags profile,soak ./...
 	golangci-lint run
 	.cache/lint/bin/ruff check --quiet
 	.cache/lint/bin/ruff format --quiet --diff
@@ -96,6 +96,10 @@ flights: kafka .cache/duckdb/installed
 chaos: kafka seaweedfs
 	STREAMENC_E2E=real go test ./e2e -count=1 -timeout 3h -v -run '^TestChaos$$' \
 	  -chaos.replicated -chaos.faults=120 -chaos.events=1000000 -chaos.steps=6 $(TESTFLAGS)
+
+# A few minutes of steady load, in which the journal, Redis, the disk and the bucket must level off.
+soak: kafka seaweedfs
+	STREAMENC_E2E=real go test ./e2e -tags soak -count=1 -timeout 3h -v -run '^TestSoak$$' $(TESTFLAGS)
 
 bench: kafka .cache/bench/python/installed .cache/bench/streams/Means.class
 	go run ./bench $(BENCHFLAGS)

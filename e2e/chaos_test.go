@@ -47,7 +47,8 @@ type crew struct {
 	read   int
 	older  keys
 	// stored has every key that has been seen in the store.
-	stored map[string]bool
+	stored         map[string]bool
+	takesSnapshots bool
 }
 
 type member struct {
@@ -169,6 +170,9 @@ func pickCrew(crews []*crew, f fault, random *rand.Rand) *crew {
 	var candidates []*crew
 	for _, c := range crews {
 		switch {
+		case c.takesSnapshots:
+			candidates = append(candidates, c)
+		case f.needs == snapshots:
 		case c.Store != nil:
 			candidates = append(candidates, c, c)
 		case f.needs != aStore:
@@ -178,9 +182,10 @@ func pickCrew(crews []*crew, f fault, random *rand.Rand) *crew {
 	return candidates[random.IntN(len(candidates))]
 }
 
-// TestChaos strikes three pipelines under load. Two keep their logs in a bucket, in
+// TestChaos strikes four pipelines under load. Two keep their logs in a bucket, in
 // files of one page: one with a standby, and one with shards. A smaller one keeps
-// all in memory. `make chaos` runs it at length, on three brokers.
+// all in memory, and another takes snapshots and loses its input to retention.
+// `make chaos` runs it at length, on three brokers.
 func TestChaos(t *testing.T) {
 	if !*chaosEmbedded {
 		testbed.RequireReal(t)
@@ -207,6 +212,7 @@ func TestChaos(t *testing.T) {
 		newCrew(whole, loggedFeatures+neverLate(time.Second)+whole.UseBucket(), loggedOracle, *chaosEvents, rounds),
 		newCrew(sharded, delayedCardFeatures+neverLate(0)+sharded.UseBucket(), cardOracle, *chaosEvents, rounds),
 		newCrew(newSceneOn(t, servers), streamFeatures+neverLate(time.Second), streamOracle, *chaosEvents/smallerBy, rounds),
+		newSnapshotCrew(newSceneOn(t, servers), loggedFeatures+neverLate(time.Second), *chaosEvents/smallerBy, rounds),
 	}
 
 	deadline := time.Now().Add(*chaosFor)
@@ -240,6 +246,10 @@ func TestChaos(t *testing.T) {
 	}
 
 	for _, c := range crews {
+		if c.takesSnapshots {
+			c.wantBackedUp()
+			continue
+		}
 		c.awaitOutput()
 		c.wantCollected()
 		for _, m := range c.members {
