@@ -223,6 +223,8 @@ func TestPrometheusAnswersEveryPanelAndAlert(t *testing.T) {
 		}
 	}
 
+	m.Await(`streamenc_snapshot_interval_seconds == 3600`)
+
 	// Two alerts are quiet, and are then given cause.
 	m.Await(`absent(ALERTS{alertname=~"StreamencNoStandby|StreamencRejectionBurst"}) and on () sum(streamenc_ready) == 2`)
 	instances[1].Stop()

@@ -54,6 +54,16 @@ groups:
           summary: "{{ $labels.job }} shard {{ $labels.shard }} has not checkpointed for over 5 minutes"
           action: The log says whether Redis or state.store fails. Restore it before Kafka's retention takes the input since the last checkpoint.
 
+      - alert: StreamencSnapshotStale
+        expr: >-
+          max by (job, shard) (streamenc_snapshot_age_seconds)
+          > on (job) group_left 2 * max by (job) (streamenc_snapshot_interval_seconds)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} shard {{ $labels.shard }} has had no snapshot for {{ $value | humanizeDuration }}"
+          action: The owner's log says why. Mend that before Kafka's retention takes the input since the last one.
+
       - alert: StreamencUploadsBehind
         # A busy shard often has a file under way. That matters once it holds the checkpoint up.
         expr: >-

@@ -229,3 +229,22 @@ tests:
               summary: risk has a burst of records rejected as invalid
               action: Look for a producer that has just changed. Cure the cause, then run streamenc redrive.
       - {eval_time: 77m, alertname: StreamencRejectionBurst}
+
+  - name: a snapshot's age is measured against its own schedule
+    interval: 1m
+    input_series:
+      - {series: 'streamenc_snapshot_interval_seconds{job="well", instance="a"}', values: 86400x30}
+      - {series: 'streamenc_snapshot_age_seconds{job="well", instance="a", shard="0"}', values: 86400+60x30}
+      - {series: 'streamenc_snapshot_interval_seconds{job="risk", instance="a"}', values: 3600x30}
+      - {series: 'streamenc_snapshot_interval_seconds{job="risk", instance="b"}', values: 3600x30}
+      - {series: 'streamenc_snapshot_age_seconds{job="risk", instance="a", shard="0"}', values: 3600+60x30}
+      - {series: 'streamenc_snapshot_age_seconds{job="risk", instance="a", shard="1"}', values: 7200+60x30}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: StreamencSnapshotStale}
+      - eval_time: 20m
+        alertname: StreamencSnapshotStale
+        exp_alerts:
+          - exp_labels: {job: risk, shard: "1", severity: warning}
+            exp_annotations:
+              summary: risk shard 1 has had no snapshot for 2h 20m 0s
+              action: The owner's log says why. Mend that before Kafka's retention takes the input since the last one.

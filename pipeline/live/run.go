@@ -94,6 +94,9 @@ func (in *instance) run() (err error) {
 	}
 	in.ownership = in.metrics.NewOwnership()
 	in.metrics.WatchReadiness(in.Readiness)
+	if in.config.TakesSnapshots() {
+		in.metrics.ShowSnapshotInterval(time.Duration(in.config.State.Snapshots.Every))
+	}
 	if in.config.Limits.Memory > 0 {
 		in.metrics.WatchStateLimit(in.stateLimitRatio)
 	}

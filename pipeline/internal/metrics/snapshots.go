@@ -1,7 +1,10 @@
 package metrics
 
 import (
+	"time"
+
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/streamenc/streamenc/pipeline/internal/session"
 )
@@ -29,4 +32,10 @@ func (g *Gauges) setSnapshots(now session.SnapshotStatus) {
 	m.failures.WithLabelValues(g.shard).Add(float64(now.Failures - g.snapshots.Failures))
 	m.trimFailures.WithLabelValues(g.shard).Add(float64(now.TrimFailures - g.snapshots.TrimFailures))
 	g.snapshots = now
+}
+
+// ShowSnapshotInterval lets one alert judge the snapshots' age under any schedule. It may be called once.
+func (m *Metrics) ShowSnapshotInterval(every time.Duration) {
+	options := prometheus.GaugeOpts{Namespace: "streamenc", Name: "snapshot_interval_seconds", Help: "The setting state.snapshots.every."}
+	promauto.With(m.registry).NewGauge(options).Set(every.Seconds())
 }
