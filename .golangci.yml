@@ -136,6 +136,17 @@ linters:
             - github.com/streamenc/streamenc/pipeline/internal/retry
             - github.com/streamenc/streamenc/pipeline/internal/stored
           deny: *ours
+        erasures:
+          files: ["**/pipeline/internal/erasures/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/streamenc/streamenc/config
+            - github.com/streamenc/streamenc/internal
+            - github.com/streamenc/streamenc/pipeline/journal
+            - github.com/streamenc/streamenc/pipeline/internal/layout
+            - github.com/streamenc/streamenc/pipeline/internal/stored
+            - github.com/streamenc/streamenc/pipeline/kafka
+          deny: *ours
         replica:
           files: ["**/pipeline/internal/replica/*.go", "!$test"]
           list-mode: lax
@@ -168,6 +179,7 @@ linters:
             - github.com/streamenc/streamenc/pipeline/step
             - github.com/streamenc/streamenc/pipeline/connect
             - github.com/streamenc/streamenc/pipeline/internal/backup
+            - github.com/streamenc/streamenc/pipeline/internal/erasures
             - github.com/streamenc/streamenc/pipeline/internal/layout
             - github.com/streamenc/streamenc/pipeline/internal/replica
             - github.com/streamenc/streamenc/pipeline/internal/retry
@@ -219,7 +231,7 @@ linters:
             - github.com/streamenc/streamenc/pipeline/kafka
           deny: *ours
         kafka-commands:
-          files: ["**/pipeline/feed/*.go", "**/pipeline/history/*.go", "**/pipeline/inspect/*.go", "**/pipeline/redrive/*.go", "!$test"]
+          files: ["**/pipeline/erase/*.go", "**/pipeline/feed/*.go", "**/pipeline/history/*.go", "**/pipeline/inspect/*.go", "**/pipeline/redrive/*.go", "!$test"]
           list-mode: lax
           allow:
             - github.com/streamenc/streamenc/codec
@@ -235,6 +247,7 @@ linters:
             - github.com/streamenc/streamenc/pipeline/history
             - github.com/streamenc/streamenc/pipeline/internal/advice
             - github.com/streamenc/streamenc/pipeline/internal/copymark
+            - github.com/streamenc/streamenc/pipeline/internal/erasures
             - github.com/streamenc/streamenc/pipeline/internal/stored
             - github.com/streamenc/streamenc/pipeline/internal/backup
             - github.com/streamenc/streamenc/pipeline/internal/layout

@@ -278,6 +278,9 @@ type Limits struct {
 // JournalTopic is the topic in which the pipeline records its steps.
 func (c *Config) JournalTopic() string { return c.Name + "-journal" }
 
+// ErasuresTopic is the topic in which requests to erase wait. The first one creates it.
+func (c *Config) ErasuresTopic() string { return c.Name + "-erasures" }
+
 // LabelTopic returns the topic of a target's labels, or "" if it has none.
 func (c *Config) LabelTopic(target string) string {
 	for _, t := range c.Targets {

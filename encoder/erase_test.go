@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"flag"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -272,36 +271,4 @@ func TestRetiredCategoriesOfEveryReleaseGoOn(t *testing.T) {
 			t.Errorf("event %d gave %v, want %v", i, got[i].Values, want)
 		}
 	}
-}
-
-// BenchmarkErase takes 20,000 cards from a million, which are also in pairs and counted as distinct.
-func BenchmarkErase(b *testing.B) {
-	spec := sharesByCard
-	spec.Features = append(slices.Clone(spec.Features), encoder.Feature{Name: "cards", Kind: encoder.Distinct, Field: "card", By: []string{"shop"}})
-	s := newSubject(b, spec)
-	const cards, chosen = 1_000_000, 20_000
-	var searching, longestShare, erasing time.Duration
-	for b.Loop() {
-		values := map[string]int{}
-		for n := range cards {
-			card := fmt.Sprintf("card-%016d", n)
-			s.feed([]reference.Record{visit(int64(n), "card", card, "shop", fmt.Sprint(n%100_000))}, nil)
-			if n%(cards/chosen) == 0 {
-				values[card] = len(values) + 1
-			}
-		}
-		search := s.Search(encoder.Erasure{Field: "card", Values: chosen, Which: func(text []byte) int { return values[string(text)] - 1 }})
-		for done := false; !done; {
-			began := time.Now()
-			done = search.Advance(8192)
-			searching += time.Since(began)
-			longestShare = max(longestShare, time.Since(began))
-		}
-		began := time.Now()
-		search.Erase()
-		erasing += time.Since(began)
-	}
-	b.ReportMetric(searching.Seconds()*1e3/float64(b.N), "search-ms")
-	b.ReportMetric(longestShare.Seconds()*1e3, "longest-share-ms")
-	b.ReportMetric(erasing.Seconds()*1e3/float64(b.N), "erase-ms")
 }

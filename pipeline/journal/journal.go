@@ -69,6 +69,12 @@ type Entry struct {
 	// time, and that its label is never known. Where it is not set, such a label was known with its event.
 	ImpossibleKnownAt bool `json:"impossible_known_at,omitempty"`
 
+	// Erasure, if set, is all that the step did.
+	Erasure *Erasure `json:"erasure,omitempty"`
+	// LastErasure is the shard's last one before this entry, which may be a setup. It tells an
+	// owner which requests are left. No step depends on it, so a build may ignore it.
+	LastErasure *ErasureMark `json:"last_erasure,omitempty"`
+
 	// Late counts the outputs that were late, and DeadLetters the rejections by
 	// reason. They are for people: no step is taken again from them.
 	Late        int            `json:"late,omitempty"`
@@ -227,7 +233,7 @@ func (e *Entry) lowestFormat() int {
 	switch {
 	case e.Setup != nil:
 		return e.Setup.LowestFormat()
-	case len(e.Outliers) > 0, e.GaveUp > 0, e.FarTimestamps, e.FoundInAnyCase, e.StatedTimes, e.ImpossibleKnownAt:
+	case len(e.Outliers) > 0, e.GaveUp > 0, e.FarTimestamps, e.FoundInAnyCase, e.StatedTimes, e.ImpossibleKnownAt, e.Erasure != nil:
 		return 2
 	}
 	return Format
@@ -247,6 +253,9 @@ var storedEntry = stored.Kind[Entry]{
 }
 
 func (e *Entry) wellFormed() bool {
+	if e.Erasure != nil && !e.Erasure.WellFormed() {
+		return false
+	}
 	return e.Format >= 1 && e.Number >= 1 && (e.Setup == nil || len(e.Read) == len(e.Setup.Sources))
 }
 

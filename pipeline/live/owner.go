@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/streamenc/streamenc/pipeline/internal/erasures"
 	"github.com/streamenc/streamenc/pipeline/internal/metrics"
 	"github.com/streamenc/streamenc/pipeline/internal/replica"
 	"github.com/streamenc/streamenc/pipeline/internal/retry"
@@ -130,6 +131,7 @@ func (o *owner) runSession(ctx context.Context) error {
 			StepSize:   &o.stepSize,
 			Observer:   o,
 			Reopen:     func(do func(*replica.Shard) error) error { return in.servers.WithShard(o.shard, nil, do) },
+			Requests:   o.requests(),
 			Ends:       in.ends,
 			AcceptLoss: o.acceptLoss,
 			Kept:       o.kept,
@@ -144,6 +146,15 @@ func (o *owner) runSession(ctx context.Context) error {
 	stopPulse()
 	o.kept = taken.Keep(err)
 	return err
+}
+
+// requests is nil for a config that can have none.
+func (o *owner) requests() session.Requests {
+	in := o.instance
+	if erasures.CheckTopic(in.config) != nil {
+		return nil
+	}
+	return erasures.NewReader(in.servers.Cluster, in.config.ErasuresTopic(), o.log)
 }
 
 // KeptState counts a takeover that loaded nothing.

@@ -20,7 +20,7 @@ const (
 	// TimestampHeader is the record's own timestamp, in milliseconds. The dead
 	// letter is stamped when it is written, or retention could take it at once.
 	TimestampHeader = "streamenc-timestamp"
-	// TruncatedHeader is the value's full size, on a dead letter that was cut to fit.
+	// TruncatedHeader is the value's full size, on a dead letter that was cut to fit, or by an erasure.
 	TruncatedHeader = "streamenc-truncated"
 )
 
@@ -41,13 +41,18 @@ func (b *Batch) Reject(r *Rejection) {
 		{Key: OffsetHeader, Value: strconv.AppendInt(nil, original.Offset, 10)},
 		{Key: TimestampHeader, Value: strconv.AppendInt(nil, original.Timestamp.UnixMilli(), 10)},
 	}
+	own := original.Headers
+	if r.Reason == Unmatched && wasCut(original) {
+		added = append(added, own...)
+		own = nil
+	}
 	letter := &kgo.Record{
 		Topic: topic.Topic, Partition: original.Partition % int32(topic.Partitions),
-		Key: original.Key, Value: original.Value, Headers: slices.Concat(original.Headers, added),
+		Key: original.Key, Value: original.Value, Headers: slices.Concat(own, added),
 	}
 	if room := topic.MaxBytes - kafkarecord.BatchOverhead; kafkarecord.WireSize(letter.Key, letter.Value, letter.Headers) > room {
 		added = append(added, kgo.RecordHeader{Key: TruncatedHeader, Value: strconv.AppendInt(nil, int64(len(original.Value)), 10)})
-		letter.Headers = slices.Concat(original.Headers, added)
+		letter.Headers = slices.Concat(own, added)
 		if kafkarecord.WireSize(letter.Key, nil, letter.Headers) > room {
 			letter.Key = nil
 			letter.Headers = added

@@ -80,6 +80,9 @@ func (m *Machine) RedoWith(ctx context.Context, e *journal.Entry, inputs []Input
 		err = m.Err()
 	}
 	m.reportMisses()
+	if err == nil {
+		m.redoErasure(e)
+	}
 	m.advanceTo(e)
 	if err == nil && !m.departed {
 		err = m.checkOutcome(e)

@@ -66,7 +66,7 @@ func (m *Machine) release(due func(merge.Mark, *item) bool) (err error) {
 	return m.handleReleased()
 }
 
-// handleReleased is the only place in a step that changes the encoder.
+// handleReleased is the only place in a step that gives the encoder records.
 func (m *Machine) handleReleased() (err error) {
 	m.Guard.Lock()
 	defer m.Guard.Unlock()

@@ -87,6 +87,9 @@ func (m *Machine) reportMisses() {
 		if why := m.watch.Why(unmatchedOf(&label.Miss)); why != "" {
 			err = fmt.Errorf("%w; %s", err, why)
 		}
+		if wasCut(label.record) {
+			err = fmt.Errorf("%w; its record held the text of a value that was erased", err)
+		}
 		m.report(&Rejection{label.record, Unmatched, err})
 	}
 	m.misses = misses{}

@@ -157,6 +157,7 @@ func (r *recovery) resume(ctx context.Context, last Entry) (*Replica, error) {
 	}
 	r.next.Number = last.Number + 1
 	r.next.SetupAt = old.Offset
+	r.next.LastErasure = last.NewestErasure(last.Offset)
 	r.next.Setup.Origin = old.Setup.Origin
 	r.next.Setup.Seeds = old.Setup.Seeds
 	if err := r.continueFrom(ctx, old.Setup, last.Read); err != nil {

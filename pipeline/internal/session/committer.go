@@ -41,6 +41,8 @@ type committer struct {
 	writer  Transactor
 	journal kafka.Partition
 	setupAt int64
+	// lastErasure is nil before the shard's first.
+	lastErasure *journal.ErasureMark
 	// outputEnds is past all that this shard has written to each output partition.
 	outputEnds []int64
 	// failure ends all commits, since each step builds on the one before.
@@ -59,6 +61,7 @@ func (c *committer) commit(ctx context.Context, job *commit) error {
 
 func (c *committer) write(ctx context.Context, job *commit) error {
 	job.entry.SetupAt = c.setupAt
+	job.entry.LastErasure = c.lastErasure
 	if len(job.batch.Outputs) > 0 {
 		job.entry.OutputFrom = slices.Clone(c.outputEnds)
 	}
@@ -71,6 +74,7 @@ func (c *committer) write(ctx context.Context, job *commit) error {
 		return err
 	}
 	job.nextAt = record.Offset + 1
+	c.lastErasure = job.entry.NewestErasure(record.Offset)
 	if job.entry.Setup != nil {
 		c.setupAt = record.Offset
 	}

@@ -57,6 +57,7 @@ type Session struct {
 	saver     *saver
 	snapshots *snapshotter
 	watcher   *watcher
+	eraser    *eraser
 	warnings  warnings
 
 	// inFlight counts the steps taken and not yet known to have committed.
@@ -86,6 +87,7 @@ func (s *Session) run(ctx context.Context) error {
 	if err := s.workers.start(ctx, s.intake.sources, s.machine.Read()); err != nil {
 		return err
 	}
+	defer s.eraser.abandon()
 	defer s.saver.abandon()
 	defer s.workers.stop()
 	s.startUpkeep()
@@ -117,19 +119,25 @@ func (s *Session) run(ctx context.Context) error {
 
 func (s *Session) loop(ctx context.Context) error {
 	for ctx.Err() == nil {
+		if s.eraser.search(s.drained()) && s.inFlight < mostQueued {
+			s.erase()
+		}
 		if s.stepDue() {
 			if err := s.step(ctx); err != nil {
 				return err
 			}
 		}
-		held, _ := s.machine.Held()
-		if held == 0 && s.idle && s.intake.inbox.Ended() {
+		if s.drained() && s.eraser.settled() {
 			return ErrEnded
 		}
 		if err := s.startWhatIsDue(); err != nil {
 			return err
 		}
+		held, _ := s.machine.Held()
 		limit := min(s.intake.pace(held > 0), s.untilStep(), s.saver.untilDue(), measureGap)
+		if s.eraser.searching() {
+			limit = 0
+		}
 		err := s.handle(s.workers.next(ctx, wait{limit: limit, fetches: s.intake.wantsFetch}))
 		// A fetch that is cut off by the stop is no failure.
 		if err != nil && (ctx.Err() == nil || errors.As(err, new(stateLost))) {
@@ -137,6 +145,12 @@ func (s *Session) loop(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// drained reports whether the input has ended, and all of it has been released.
+func (s *Session) drained() bool {
+	held, _ := s.machine.Held()
+	return held == 0 && s.idle && s.intake.inbox.Ended()
 }
 
 // stepDue lets a backlog run one step ahead of the commits, once what has been
@@ -158,10 +172,7 @@ func (s *Session) untilStep() time.Duration {
 }
 
 func (s *Session) step(ctx context.Context) error {
-	if len(s.spares) == 0 {
-		s.spares = append(s.spares, s.batcher.NewBatch())
-	}
-	batch := s.spares[len(s.spares)-1]
+	batch := s.takeBatch()
 	began := s.workers.now()
 	limits := s.size.within(s.limits)
 	entry, tally, err := s.machine.Step(ctx, s.intake.inbox, began.UnixMicro(), limits, batch)
@@ -170,17 +181,35 @@ func (s *Session) step(ctx context.Context) error {
 	}
 	s.idle = entry == nil
 	if s.idle {
+		s.spares = append(s.spares, batch)
 		return err
 	}
 	entry.Late = tally.Late
 	entry.DeadLetters = tally.ByReason()
-	s.spares = s.spares[:len(s.spares)-1]
 	s.lastStep = began
 	s.backlog = tally.Fill >= 0.5
-	s.inFlight++
-	job := &commit{entry: entry, batch: batch, tally: tally, began: began, mostBytes: limits.Bytes}
-	s.workers.submit(commitQueue, func(ctx context.Context) event { return s.runCommit(ctx, job) })
+	s.submit(&commit{entry: entry, batch: batch, tally: tally, began: began, mostBytes: limits.Bytes})
 	return nil
+}
+
+// erase takes the step of a request that is ready.
+func (s *Session) erase() {
+	began := s.workers.now()
+	s.submit(&commit{entry: s.eraser.erase(began), batch: s.takeBatch(), began: began, mostBytes: s.size.within(s.limits).Bytes})
+}
+
+func (s *Session) takeBatch() *step.Batch {
+	if len(s.spares) == 0 {
+		return s.batcher.NewBatch()
+	}
+	batch := s.spares[len(s.spares)-1]
+	s.spares = s.spares[:len(s.spares)-1]
+	return batch
+}
+
+func (s *Session) submit(job *commit) {
+	s.inFlight++
+	s.workers.submit(commitQueue, func(ctx context.Context) event { return s.runCommit(ctx, job) })
 }
 
 // runCommit is a task. It tells the observer itself, since the loop may have ended by then.
@@ -205,6 +234,7 @@ func (s *Session) startWhatIsDue() error {
 		}
 	}
 	s.watcher.startIfDue(s.last.entry)
+	s.eraser.lookIfDue()
 	now := s.workers.now()
 	if now.Sub(s.measured) < measureGap {
 		return nil
@@ -234,6 +264,8 @@ func (s *Session) handle(e event) error {
 		s.snapshots.finish(e)
 	case watchDone:
 		return s.watcher.finish(e)
+	case requestsDone:
+		s.eraser.finish(e)
 	}
 	return nil
 }
@@ -246,6 +278,7 @@ func (s *Session) committed(done commitDone) error {
 	}
 	job := done.job
 	s.warnings.about(s.log, s.workers.now(), &job.tally)
+	s.eraser.committed(job.entry)
 	// Until there is output, the store's bandwidth is for the reads that it waits for.
 	if s.files != nil && job.entry.Outputs > 0 {
 		s.files.StartWarming()

@@ -33,6 +33,8 @@ type Options struct {
 	Observer Observer
 	// Reopen calls a function with the shard as it is now, on connections of its own. Snapshots need it.
 	Reopen func(func(*replica.Shard) error) error
+	// Requests may be nil. It must start at the oldest.
+	Requests Requests
 	// StepSize is that of the owner's last session, or nil.
 	StepSize *StepSize
 
@@ -85,6 +87,8 @@ func takeOver(ctx context.Context, o Options, w workers) (*Session, error) {
 		journal:    kafka.Partition{Topic: o.Topics.Journal.Topic, Index: int32(o.Shard.Index)},
 		setupAt:    taken.Setup.SetupAt,
 		outputEnds: output.High,
+
+		lastErasure: taken.Setup.LastErasure,
 	}
 	first := &commit{entry: taken.Setup, batch: new(step.Batch)}
 	if err := c.commit(ctx, first); err != nil {
@@ -138,6 +142,7 @@ func newSession(o Options, w workers, taken *replica.Takeover, c *committer, fir
 		},
 		intake:  newIntake(o, w, layout.PartitionsOf(setup), machine.Read()),
 		watcher: &watcher{cluster: o.Cluster, workers: w, log: log, group: cfg.Name, setup: setup, began: w.now()},
+		eraser:  newEraser(o, w, machine, layout.PartitionsOf(setup), taken.Setup.LastErasure),
 		saver: &saver{
 			store: o.Store, workers: w, log: log, machine: machine, files: taken.Replica.Files(), journalID: taken.JournalID,
 			// The setup's number is higher than any earlier owner's.

@@ -9,7 +9,7 @@ import (
 )
 
 // event is the outcome of a task or of a fetch: a commitDone, saveDone,
-// probeDone, watchDone, snapshotDone or fetchDone.
+// probeDone, watchDone, snapshotDone, requestsDone or fetchDone.
 type event any
 
 // task talks to a server. It must not touch what the session's loop does.
