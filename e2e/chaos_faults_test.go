@@ -81,7 +81,7 @@ var quotaFaults = []fault{
 
 // newDeck returns, shuffled, one fault of each kind that the flags ask for.
 func newDeck(t *testing.T, random *rand.Rand, number int) []fault {
-	chosen := slices.Concat(faults, fileFaults, snapshotFaults)
+	chosen := slices.Concat(faults, fileFaults, erasureFaults, snapshotFaults)
 	if *chaosOnly != "" || number%*chaosSlowEvery == 0 {
 		chosen = append(chosen, slowFaults...)
 		if *chaosOnly != "" || *chaosFaults > 0 {

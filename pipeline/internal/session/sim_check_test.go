@@ -63,6 +63,7 @@ func (w *simWorld) results() simResults {
 		all.outputs[numberOf(r)] = append(all.outputs[numberOf(r)], r)
 	}
 	for _, r := range w.kafka.all(simRejected) {
+		r = w.uncut(r)
 		all.reasons[numberOf(r)] = append(all.reasons[numberOf(r)], string(r.Headers[1].Value))
 		if !bytes.Equal(r.Value, w.records[numberOf(r)].written.Value) {
 			w.t.Fatalf("the dead letter of record %d has other bytes", numberOf(r))
@@ -76,7 +77,8 @@ type simRelease struct {
 	number    int
 	key, time int64
 	source    journal.Source
-	// config is the one that it was released under.
+	// entry is the number of the one that released it, and config the one that it was released under.
+	entry  int64
 	config *simConfig
 }
 
@@ -126,6 +128,7 @@ func (w *simWorld) releases(shard int) (released []simRelease) {
 		}
 		slices.SortFunc(held, func(a, b simRelease) int { return mark(a).Compare(mark(b)) })
 		for ; e.Released != nil && len(held) > 0 && mark(held[0]).Compare(*e.Released) <= 0; held = held[1:] {
+			held[0].entry = e.Number
 			held[0].config = config
 			released = append(released, held[0])
 		}
@@ -194,10 +197,12 @@ func (w *simWorld) checkShard(got simResults, shard int) {
 		places[i] = len(records)
 		records = append(records, w.asReleased(r))
 	}
+	erased := w.erasuresIn(shard, released, places)
 	histories := map[*simConfig]*reference.History{}
 	for i, r := range released {
 		if histories[r.config] == nil {
 			histories[r.config] = reference.New(r.config.spec, records)
+			histories[r.config].Erasures = erased
 		}
 		w.checkRecord(got, r, histories[r.config], places[i])
 	}
@@ -285,7 +290,7 @@ func (s simReplay) Output(o *step.Output) error {
 // input is merged afresh, in other steps and with no fault, and must give the same bits.
 func (w *simWorld) checkReplay(got simResults, shard int, c *simConfig) {
 	replayed := simReplay{}
-	_, err := w.past(c, shard, nil).Replay(w.ctx, history.ReplayOptions{To: replayed, Fresh: w.ordered}, new(history.Report))
+	_, err := w.past(c, shard, nil).Replay(w.ctx, history.ReplayOptions{To: replayed, Fresh: w.ordered && w.erasures == nil}, new(history.Report))
 	w.must(err)
 	for n, outputs := range got.outputs {
 		if w.reads(shard, w.records[n]) && w.configOf[outputs[0].ProducerID] == c && !bytes.Equal(outputs[0].Value, replayed[n]) {

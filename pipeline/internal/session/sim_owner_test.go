@@ -109,6 +109,7 @@ func (w *simWorld) takeOver(shard int, how simTakeover) *simOwner {
 			Checkpoint: pausingStore{store, w, how.pause}, SeedPaths: w.seeds, Logger: slog.New(simLog{w}),
 		},
 		Store: store, Writer: o.writer, Cluster: simTrimmer{w.kafka, o}, Reopen: o.reopen, Observer: simObserver{}, Kept: how.kept,
+		Requests: w.requestReader(),
 		Topics: layout.Written{
 			Output:     journal.Output{Topic: simOutput, Partitions: len(w.kafka.topics[simOutput]), MaxBytes: simMaxBytes},
 			DeadLetter: journal.Output{Topic: simRejected, Partitions: 1, MaxBytes: 3 * simMaxBytes},
@@ -285,6 +286,9 @@ func (o *simOwner) save(commands int) {
 	if o.store != nil && o.redis.version(o.shard) != version {
 		o.checkListed()
 	}
+	if o.redis.version(o.shard) != version {
+		o.checkSecret()
+	}
 	switch {
 	case errors.Is(done.err, errStoreDown), errors.Is(done.err, logstore.ErrLost), errors.Is(done.err, logstore.ErrMissing):
 	case errors.Is(done.err, errSimulated) || o.work.Err() != nil:
@@ -305,7 +309,9 @@ func (o *simOwner) proceed() {
 	o.commit("")
 	o.save(-1)
 	o.runTask(probeQueue)
-	o.runTask(watchQueue)
+	for len(o.tasks[watchQueue]) > 0 {
+		o.runTask(watchQueue)
+	}
 	o.backUp()
 	for o.turn(); !o.ended && o.hasEvents(); {
 		o.turn()

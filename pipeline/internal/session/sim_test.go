@@ -176,6 +176,8 @@ type simWorld struct {
 	owners   []*simOwner
 	// kept has the states of owners that have ended and may come back.
 	kept []simKept
+	// erasures is nil if the schedule has none.
+	erasures *simErasures
 }
 
 func (w *simWorld) note(format string, args ...any) {
@@ -222,10 +224,12 @@ func (w *simWorld) prepare() {
 		spec.Dedupe = time.Duration(w.Span*3/2) * w.Tick
 	}
 	w.lay(spec, w.Input(spec, 40*w.scale))
+	w.hideSecret()
 	for backlog := w.IntN(len(w.records) / 2); w.produced < backlog; {
 		w.produce()
 	}
-	if w.ordered && w.produced > 0 && w.Chance(0.15) {
+	// Later seeds of such a pipeline are merged afresh, which would bring erased values back.
+	if w.ordered && w.produced > 0 && w.erasures == nil && w.Chance(0.15) {
 		w.inject("a start from a seed")
 		w.commitUpstream()
 		w.seededUntil = w.records[w.IntN(w.produced)].Time()
@@ -262,6 +266,7 @@ func (w *simWorld) lay(spec encoder.Spec, records []reference.Record) {
 // act lets one party do one thing.
 func (w *simWorld) act() {
 	w.kafka.now = w.kafka.now.Add(time.Duration(w.IntN(100)) * time.Millisecond)
+	w.mayRequest()
 	shard := w.IntN(w.shards)
 	switch n := w.IntN(1000); {
 	case n < 3 || !slices.ContainsFunc(w.owners, func(o *simOwner) bool { return o.shard == shard }):
