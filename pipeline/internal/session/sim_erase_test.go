@@ -165,7 +165,9 @@ func (w *simWorld) uncut(letter *kgo.Record) *kgo.Record {
 	place := fmt.Sprintf("%s/%s@%s", letter.Headers[2].Value, letter.Headers[3].Value, letter.Headers[4].Value)
 	original := w.records[slices.IndexFunc(w.records, func(r simRecord) bool { return kafkarecord.Place(r.written) == place })].written
 	for _, request := range w.erasures.requests {
-		if slices.ContainsFunc(request.values, func(v reference.Erasure) bool { return len(v.Value) > 3 && bytes.Contains(original.Value, []byte(v.Value)) }) {
+		if slices.ContainsFunc(request.values, func(v reference.Erasure) bool {
+			return len(v.Value) > 3 && bytes.Contains(original.Value, []byte(v.Value))
+		}) {
 			return &kgo.Record{Value: original.Value, Headers: slices.Concat(original.Headers, letter.Headers)}
 		}
 	}
