@@ -152,21 +152,32 @@ func (e *eraser) hasWork() bool {
 	return true
 }
 
-// settled reports whether a session whose input has ended may end too.
-func (e *eraser) settled() bool { return e.requests == nil || (e.looked && !e.hasWork()) }
+// isDue reports whether the first request has no record left to wait for.
+func (e *eraser) isDue() bool {
+	return e.hasWork() && e.waiting[0].ends != nil && e.machine.HasReleased(e.waiting[0].ends)
+}
+
+// mayEnd reports whether a session whose input has ended may end too. It warns of the requests that this leaves.
+func (e *eraser) mayEnd() bool {
+	if e.requests != nil && (!e.looked || e.isDue()) {
+		return false
+	}
+	if len(e.waiting) > 0 {
+		e.log.Warn("leaving requests to erase for the next run, since records past this one's end may be older than they are", "requests", len(e.waiting))
+	}
+	return true
+}
 
 // search does a share of the first request's, and reports whether that request is ready.
-// Drained means that the session has released all that it ever will.
-func (e *eraser) search(drained bool) (ready bool) {
+func (e *eraser) search() (ready bool) {
 	if !e.hasWork() {
 		return false
 	}
-	first := e.waiting[0]
 	if e.erasing == nil {
-		e.erasing = e.machine.BeginErasing(first.Erasure)
+		e.erasing = e.machine.BeginErasing(e.waiting[0].Erasure)
 	}
 	e.searched = e.erasing.Advance(searchRows)
-	return e.searched && (drained || (first.ends != nil && e.machine.HasReleased(first.ends)))
+	return e.searched && e.isDue()
 }
 
 // searching reports whether the loop should come back without a wait.

@@ -119,7 +119,7 @@ func (s *Session) run(ctx context.Context) error {
 
 func (s *Session) loop(ctx context.Context) error {
 	for ctx.Err() == nil {
-		if s.eraser.search(s.drained()) && s.inFlight < mostQueued {
+		if s.eraser.search() && s.inFlight < mostQueued {
 			s.erase()
 		}
 		if s.stepDue() {
@@ -127,13 +127,13 @@ func (s *Session) loop(ctx context.Context) error {
 				return err
 			}
 		}
-		if s.drained() && s.eraser.settled() {
+		held, _ := s.machine.Held()
+		if held == 0 && s.idle && s.intake.inbox.Ended() && s.eraser.mayEnd() {
 			return ErrEnded
 		}
 		if err := s.startWhatIsDue(); err != nil {
 			return err
 		}
-		held, _ := s.machine.Held()
 		limit := min(s.intake.pace(held > 0), s.untilStep(), s.saver.untilDue(), measureGap)
 		if s.eraser.searching() {
 			limit = 0
@@ -145,12 +145,6 @@ func (s *Session) loop(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// drained reports whether the input has ended, and all of it has been released.
-func (s *Session) drained() bool {
-	held, _ := s.machine.Held()
-	return held == 0 && s.idle && s.intake.inbox.Ended()
 }
 
 // stepDue lets a backlog run one step ahead of the commits, once what has been
