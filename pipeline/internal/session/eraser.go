@@ -109,7 +109,7 @@ func (e *eraser) finish(done requestsDone) {
 	}
 	switch {
 	case refused && e.last == "":
-		e.log.Debug("no right to look for requests to erase", "error", done.err)
+		e.log.Debug("this user may not look for requests to erase, which only a pipeline that erases needs to")
 	case done.err != nil:
 		e.warn("cannot look for requests to erase; they wait", "error", done.err)
 	}
