@@ -125,4 +125,10 @@ features: [{name: risk, by: [card]}]` + live + fmt.Sprintf(`
 	s.MustRun("run", "-c", trimming, "--until-end").WantLog("grant this user Delete on topic " + s.Journal)
 	grant(s, namedACL().Topics(s.Journal).Operations(kadm.OpDelete))
 	s.MustRun("run", "-c", trimming, "--until-end").WantLog("trimmed the journal")
+
+	erase := []string{"erase", "-c", trimming, "--wait", "0", "card=a"}
+	s.Run(1, erase...).WantLog("AUTHORIZATION_FAILED")
+	grant(s, namedACL().Topics(s.Name+"-erasures").Operations(kadm.OpRead, kadm.OpWrite, kadm.OpDescribeConfigs, kadm.OpCreate))
+	s.MustRun(erase...)
+	s.MustRun("run", "-c", trimming, "--until-end").WantLog("msg=erased")
 }

@@ -17,16 +17,17 @@ import (
 	"github.com/streamenc/streamenc/pipeline/seed"
 )
 
-var simErasureSchedules = flag.Int("erasure-schedules", 50, "the number of those with requests to erase; one in 25 has files")
+var simErasureSchedules = flag.Int("erasure-schedules", 50, "the number of those with requests to erase; one in 12 has files and snapshots")
 
 // TestSimulationWithErasures is [TestSimulation] with an operator who erases values at any moment.
 func TestSimulationWithErasures(t *testing.T) {
 	simulate(t, *simErasureSchedules, func(w *simWorld) {
 		w.erasures = new(simErasures)
-		if w.IntN(25) == 0 {
+		if w.IntN(12) == 0 {
 			w.store = newSimStore(w)
 			w.hasState = true
-			w.scale = 30
+			w.scale = reference.Pick(w.Generator, 4, 4, 30)
+			w.backups = &simBackups{keep: 2, damaged: map[string]bool{}}
 		}
 		w.run()
 	}).require(t, 50, []string{
