@@ -78,7 +78,7 @@ paths:
           content: *refusal
         "503":
           description: >-
-            `not_owner`: this instance does not run the shard, or is still recovering it.
+            `not_owner`: this instance neither runs nor follows the shard, or is still loading it.
             `lagging`: its state is further behind than `standby.max_lag`.
             `unknown_shard`: the event may be of a shard that runs elsewhere.
           headers:
@@ -99,8 +99,8 @@ paths:
       operationId: readiness
       summary: The instance is doing its job
       responses:
-        "200": {description: "`running` or `standby`.", content: *text}
-        "503": {description: "`joining`, `recovering`, `stopping`, or `unfit:` and the cause.", content: *text}
+        "200": {description: "`running`, `standby` or `promoting`.", content: *text}
+        "503": {description: "`joining`, `catching up`, `recovering`, `stopping`, or `unfit:` and the cause.", content: *text}
   /ownerz:
     get:
       operationId: ownership

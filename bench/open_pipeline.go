@@ -78,6 +78,8 @@ func (h *harness) newOpen(v version, set openSet, where place) (*openPipeline, e
 	if where == inFiles {
 		workload += fmt.Sprintf("state: {dir: \"${STATE_DIR:-%s/cache}\", store: %q, keep_rows: %d, file_rows: %d}\n",
 			p.folder, p.store(), h.sealing().KeepRows, h.sealing().FileRows)
+		// The takeover that is timed is onto an empty disk.
+		workload += "standby: {warm: false}\n"
 	}
 	if p.pipeline, err = h.newOurs(v, in, workload, h.checkpointEvery); err != nil {
 		return nil, err

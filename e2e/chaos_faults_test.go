@@ -39,6 +39,7 @@ var faults = []fault{
 	{"SIGKILL of all", nothing, func(b blow) { b.killAll(); b.launchAll() }},
 	{"SIGKILL as a save lands, in a backlog", nothing, blow.killAtSaves},
 	{"SIGTERM", nothing, func(b blow) { b.victim.Stop(); b.launch(b.victim) }},
+	{"SIGKILL of the owner of a standby that has caught up", nothing, blow.promoteFollower},
 	{"SIGSTOP", nothing, func(b blow) {
 		b.during(func() { b.victim.Signal(syscall.SIGSTOP) }, func() { b.victim.Signal(syscall.SIGCONT) })
 	}},
@@ -119,6 +120,26 @@ func (b blow) during(begin, end func()) {
 
 func (b blow) loseReply(through *proxy, matches func([]byte) bool) {
 	b.during(func() { through.Set(&trap{matches: matches, after: func([]byte) bool { return false }}) }, through.Mend)
+}
+
+// promoteFollower kills an instance once the other follows a shard of its.
+func (b blow) promoteFollower() {
+	var heir *member
+	b.Eventually("an instance to follow a shard", func() bool {
+		b.wantRunning()
+		at := slices.IndexFunc(b.members, func(m *member) bool {
+			_, page := m.Get("/metrics")
+			return !strings.Contains(page, "\nstreamenc_shards_following 0\n")
+		})
+		if at >= 0 {
+			heir = b.members[at]
+			b.victim = b.members[1-at]
+		}
+		return at >= 0
+	})
+	b.victim.Kill()
+	heir.WantMetrics(`shards_following 0$`, `shards_running [1-9]`)
+	b.launch(b.victim)
 }
 
 // killAtSaves makes owners start from checkpoints that were taken at full speed.

@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// fileFaults strike every member of a crew, since a standby has no files to harm.
+// fileFaults strike every member of a crew, since any of them may be the owner.
 var fileFaults = []fault{
 	{"files: disks lost", aStore, func(b blow) { b.loseDisks() }},
 	{"files: SIGKILL of all, onto empty disks", aStore, func(b blow) { b.killAll(); b.loseDisks(); b.launchAll() }},

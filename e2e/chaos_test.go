@@ -76,7 +76,7 @@ func newCrew(s *scene, features string, oracle func(past) values, events, rounds
 	// Small steps make even one round's records a backlog. Only then does the
 	// state run ahead of the commits, and a checkpoint can get the two mixed up.
 	limits := fmt.Sprintf("limits: {step_records: %d}\n", max(10, events/rounds / *chaosSteps))
-	config := features + limits + live + "  client_id: ${NAME}\n"
+	config := features + limits + serving + "standby: {warm: true}\n" + live + "  client_id: ${NAME}\n"
 	c := &crew{
 		trial:   newTrial(s, config, 6).WithLabels(makeTiedPast(*chaosSeed, events)),
 		members: []*member{{disk: s.NewDisk()}, {disk: s.NewDisk()}},

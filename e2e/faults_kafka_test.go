@@ -299,7 +299,7 @@ func TestARenamedPipelineDoesNotProduceEverythingAgain(t *testing.T) {
 
 func TestAnOwnerCutOffFromItsGroupIsNotReady(t *testing.T) {
 	t.Parallel()
-	r := newTrial(newScene(t), inlineFeatures+serving+live, 1)
+	r := newTrial(newScene(t), inlineFeatures+serving+"standby: {max_lag: 1s}"+live, 1)
 	via := r.Proxies()
 	owner := r.Owner().API()
 	via.kafka.Cut()

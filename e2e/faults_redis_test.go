@@ -268,7 +268,7 @@ func TestSIGTERMEndsARunWhoseServersAreAway(t *testing.T) {
 
 func TestAStandbyDoesNotAcceptALossThatComesAfterItsStart(t *testing.T) {
 	t.Parallel()
-	r := newTrial(newScene(t), inlineFeatures+live, 3)
+	r := newTrial(newScene(t), inlineFeatures+cold+live, 3)
 	owner := r.Owner()
 	standby := r.Launch("--accept-state-loss")
 	standby.WantLog("standing by")

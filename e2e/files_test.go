@@ -68,7 +68,7 @@ func (r *trial) WantLookups(owner instance) {
 func TestLogsInABucketSurviveAKillAndATakeoverOntoAnEmptyDisk(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
-	r := newLoggedTrial(s, s.UseBucket(), 12_000)
+	r := newLoggedTrial(s, s.UseBucket()+cold, 12_000)
 	r.Feed(fullLogs)
 	via := r.Proxies()
 	first := r.Owner()

@@ -237,10 +237,10 @@ func TestLookupsGoOnWhileAStepWaitsForTheRegistry(t *testing.T) {
 	}
 }
 
-func TestAStandbyLeavesLookupsToTheOwner(t *testing.T) {
+func TestAColdStandbyLeavesLookupsToTheOwner(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
-	config := s.Config("features: [{name: seen, kind: count, by: [card]}]" + live + serving)
+	config := s.Config(seenByCard + live + serving + cold)
 	s.CreateTopic(s.Input, 1)
 	s.Produce(s.Schema(s.Input, cardSchema).Record("", map[string]any{"card": "a"}))
 	owner := s.Start("run", "-c", config).API()
@@ -322,11 +322,16 @@ func TestRulesDashboardAndDocsNameOnlyMetricsThatExist(t *testing.T) {
 	s.CreateTopic(s.Input, 1)
 	s.CreateTopic(s.Labels(), 1)
 	s.Produce(s.PaymentRecords(makePayments(1, 10))...)
-	a := s.Start("run", "-c", s.Config(streamFeatures+s.UseFolder()+live+serving+"limits: {memory: 1GiB}")).API()
+	config := s.Config(streamFeatures + s.UseFolder() + live + serving + "limits: {memory: 1GiB}")
+	a := s.Start("run", "-c", config).API()
 	a.Await("/metrics", "", "streamenc_clock_timestamp_seconds{")
 	a.Await("/metrics", "", "streamenc_newest_label_age_seconds{")
 	a.Await("/metrics", "", "streamenc_store_bytes{")
 	_, exposed := a.Call("/metrics", "")
+	standby := s.Start("run", "-c", config).API()
+	standby.Await("/metrics", "", "streamenc_standby_lag_seconds{")
+	_, ofStandby := standby.Call("/metrics", "")
+	exposed += ofStandby
 
 	named := map[string]string{}
 	metric := regexp.MustCompile(`\b(streamenc_[a-z_]*[a-z]|process_\w+_bytes)\b`)

@@ -51,6 +51,7 @@ func TestAStandbyThatCannotTakeOverIsNeverReady(t *testing.T) {
 	seeded.WantLog("msg=running")
 	unseeded.API().Await("/readyz", "", "standby")
 	r.Flow(500)
+	r.AwaitSameAnswer(seeded.API(), unseeded.API())
 }
 
 func TestAStandbyLooksAgainAtANewSetup(t *testing.T) {
@@ -92,7 +93,7 @@ func TestAnInstanceThatCannotRunAShardTakesNone(t *testing.T) {
 
 func TestAnOwnerThatLosesItsMembershipKeepsItsState(t *testing.T) {
 	t.Parallel()
-	r := newTrial(newScene(t), inlineFeatures+serving+live, 3)
+	r := newTrial(newScene(t), inlineFeatures+serving+cold+live, 3)
 	via := r.Proxies()
 	owner := r.Owner()
 	r.Flow(300)

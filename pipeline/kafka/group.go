@@ -51,6 +51,9 @@ func (c *Cluster) HasMembers(ctx context.Context, group string) (bool, error) {
 	return len(described[group].Members) > 0, failed("describe group "+group, err)
 }
 
+// longestHeartbeatGap is short because only a heartbeat's answer tells a standby that the owner has gone.
+const longestHeartbeatGap = 100 * time.Millisecond
+
 // Join starts to take part in the group.
 func (c *Cluster) Join(name, topic string, sessionTimeout time.Duration, owner func(*Group) Owner) (*Group, error) {
 	g := &Group{name: name, joined: make(chan struct{})}
@@ -70,7 +73,7 @@ func (c *Cluster) Join(name, topic string, sessionTimeout time.Duration, owner f
 		kgo.ConsumerGroup(name), kgo.DisableAutoCommit(), kgo.ConsumeStartOffset(kgo.NewOffset().AtEnd()),
 		// A member that joins takes only what it must, and a working owner keeps its state.
 		kgo.Balancers(kgo.CooperativeStickyBalancer()),
-		kgo.SessionTimeout(sessionTimeout), kgo.HeartbeatInterval(sessionTimeout/6),
+		kgo.SessionTimeout(sessionTimeout), kgo.HeartbeatInterval(min(sessionTimeout/6, longestHeartbeatGap)),
 		kgo.OnPartitionsAssigned(tell(o.Assigned)), kgo.OnPartitionsRevoked(tell(o.Revoked)), kgo.OnPartitionsLost(tell(o.Lost)),
 		kgo.WithHooks(groupErrors{name, o}), advertise(c.address),
 	)

@@ -40,7 +40,11 @@ type instance struct {
 	acceptLoss bool
 	// owners has one for each shard that is assigned to this instance.
 	owners map[int32]*owner
-	// kept has the states of the shards that were lost with the membership, until the next assignment.
+	// followers has one for each shard that is followed. None of those is assigned.
+	followers map[int32]*follower
+	// wasReady means that it has been found ready at some time.
+	wasReady bool
+	// kept has the states that owners have left, until a follower takes them or the next assignment.
 	kept map[int32]session.Kept
 	// shown has, by shard, the states that lookups may use.
 	shown   map[int]shown
@@ -61,6 +65,10 @@ func (in *instance) setOutlook(o outlook) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.outlook = o
+	// With several shards, it is not yet known which are to be followed.
+	if o.isGood() && in.config.Shards == 1 {
+		in.startFollowers()
+	}
 	in.wake()
 }
 
@@ -79,9 +87,11 @@ func (in *instance) Assigned(shards []int32) {
 		return
 	}
 	for _, shard := range shards {
-		in.owners[shard] = startOwner(in, int(shard), in.kept[shard])
+		in.owners[shard] = startOwner(in, int(shard), in.kept[shard], in.followers[shard])
 		delete(in.kept, shard)
+		delete(in.followers, shard)
 	}
+	in.startFollowers()
 	for shard := range in.kept {
 		in.servers.LoggerFor(int(shard)).Info("dropping the state that was kept: another instance has the shard")
 	}
@@ -105,12 +115,21 @@ func (in *instance) dropKept() {
 
 // Revoked stops the shards, and waits for their last commits and checkpoints.
 func (in *instance) Revoked(shards []int32) {
-	for _, o := range in.stopOwners(shards) {
-		o.kept.Drop()
+	in.stopOwners(shards)
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	// An instance that is stopping answers from its states to the last.
+	if in.ctx.Err() != nil {
+		return
+	}
+	for _, shard := range shards {
+		in.kept[shard].Drop()
+		delete(in.kept, shard)
 	}
 }
 
-func (in *instance) stopOwners(shards []int32) []*owner {
+// stopOwners has their states followed, as far as they may be, and keeps the rest.
+func (in *instance) stopOwners(shards []int32) {
 	var stopping []*owner
 	in.mu.Lock()
 	for _, shard := range shards {
@@ -125,14 +144,23 @@ func (in *instance) stopOwners(shards []int32) []*owner {
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	for _, shard := range shards {
-		delete(in.owners, shard)
+	for _, o := range stopping {
+		// The group and the membership may both be stopping it.
+		if in.owners[int32(o.shard)] != o {
+			continue
+		}
+		delete(in.owners, int32(o.shard))
+		if o.kept.Holds() {
+			in.kept[int32(o.shard)] = o.kept
+		}
 	}
-	return stopping
+	if len(stopping) > 0 {
+		in.startFollowers()
+	}
 }
 
 // Lost stops the shards and keeps their states, since a coordinator's death ends
-// the membership of healthy owners too. An instance outside the group is no standby.
+// the membership of healthy owners too.
 func (in *instance) Lost(shards []int32) {
 	in.mu.Lock()
 	wasMember := in.joined
@@ -142,14 +170,7 @@ func (in *instance) Lost(shards []int32) {
 		in.options.Logger.Warn("lost its place in the group; joining again. The coordinator may have died, or this instance was paused or cut off", "shards", shards)
 		in.ownership.MembershipsLost.Inc()
 	}
-	stopped := in.stopOwners(shards)
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	for _, o := range stopped {
-		if o.kept.Holds() {
-			in.kept[int32(o.shard)] = o.kept
-		}
-	}
+	in.stopOwners(shards)
 }
 
 // Refused stops the instance.
@@ -172,27 +193,4 @@ func (in *instance) stopIfEnded() {
 	if len(in.owners) > 0 {
 		in.stop()
 	}
-}
-
-// Readiness counts a standby as ready once it is known that it could take over.
-// A rolling update must be able to go on past it then, and only then.
-func (in *instance) Readiness() (state string, ready bool) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	switch {
-	case in.ctx.Err() != nil:
-		return "stopping", false
-	case len(in.owners) == 0 && in.outlook.refusal != nil:
-		return "unfit: " + in.outlook.refusal.Error(), false
-	case !in.joined || (len(in.owners) == 0 && !in.outlook.known):
-		return "joining", false
-	case len(in.owners) == 0:
-		return "standby", true
-	}
-	for _, o := range in.owners {
-		if o.progress.replica == nil {
-			return "recovering", false
-		}
-	}
-	return "running", true
 }

@@ -35,11 +35,12 @@ func (s stateSize) exceeds(limit config.Bytes) bool {
 	return limit > 0 && s.bytes > allowed
 }
 
+// Tidying reads the whole state. Near the limit, it may take one part in tidyingShare of the time.
+const tidyingShare = 20
+
 // checkMemory returns an error if the instance's state is over its allowance, even
 // after each shard has freed all that it can.
 func (o *owner) checkMemory(status session.Status) error {
-	// Tidying reads the whole state. Near the limit, it may take one part in so many of the time.
-	const tidyingShare = 20
 	limit := o.instance.config.Limits.Memory
 	// Only this goroutine writes o.progress.size and o.progress.replica.
 	own := o.progress.size
@@ -79,7 +80,7 @@ func (o *owner) noteSize(own stateSize) stateSize {
 func (in *instance) stateLimitRatio() float64 {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	size := in.stateSize()
+	size := in.sizeWithFollowers()
 	allowed, _ := size.allowance(in.config.Limits.Memory)
 	return float64(size.bytes) / float64(allowed)
 }
@@ -92,6 +93,52 @@ func (in *instance) stateSize() stateSize {
 		total.bytes += size.bytes
 		total.settling = total.settling || size.settling
 		total.tidy = total.tidy && (size.tidy || other.progress.replica == nil)
+	}
+	return total
+}
+
+// crowdedError means that a follower must give its state up.
+type crowdedError struct{ error }
+
+// checkMemory returns an error if the instance's states are over their allowance. Owners
+// count only their own, so it is always a follower that gives way.
+func (f *follower) checkMemory() error {
+	limit := f.instance.config.Limits.Memory
+	if limit == 0 {
+		return nil
+	}
+	r := f.state.Replica()
+	total := f.noteSize(r.Machine().Encoder().Stats())
+	began := time.Now()
+	if !total.exceeds(limit) || began.Before(f.nextTidying) {
+		return nil
+	}
+	total = f.noteSize(r.Tidy())
+	f.nextTidying = began.Add(tidyingShare * time.Since(began))
+	if !total.exceeds(limit) {
+		return nil
+	}
+	_, share := total.allowance(limit)
+	return &crowdedError{fmt.Errorf("with this shard's state the instance would hold over %s of limits.memory (%v), so it has dropped that; "+
+		"raise the limit, or lower standby.max_shards, or set standby.warm to false", share, limit)}
+}
+
+// noteSize records the shard's size, and returns that of all the instance's states.
+func (f *follower) noteSize(stats encoder.Stats) stateSize {
+	_, held := f.state.Replica().Machine().Held()
+	in := f.instance
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	f.progress.size = stateSize{bytes: stats.Bytes + held, settling: stats.Settling}
+	return in.sizeWithFollowers()
+}
+
+// sizeWithFollowers needs in.mu.
+func (in *instance) sizeWithFollowers() stateSize {
+	total := in.stateSize()
+	for _, f := range in.followers {
+		total.bytes += f.progress.size.bytes
+		total.settling = total.settling || f.progress.size.settling
 	}
 	return total
 }

@@ -15,10 +15,14 @@ func (o *owner) Started(r *replica.Replica) {
 	o.instance.show(o.shard, r.View(), time.Now())
 }
 
-// Stopped hides it.
+// Stopped leaves the replica to lookups if a follower may take it up, or if the instance is
+// stopping. One with files is hidden, since their reads end with the session.
 func (o *owner) Stopped() {
+	in := o.instance
 	o.publish(nil)
-	o.instance.hide(o.shard)
+	if in.config.HasState() || (in.mostFollowed() == 0 && in.ctx.Err() == nil) {
+		in.hide(o.shard)
+	}
 }
 
 func (o *owner) publish(r *replica.Replica) {

@@ -29,6 +29,8 @@ type owner struct {
 	stepSize   session.StepSize
 	// kept is what the last session left. Others may read it once done is closed.
 	kept session.Kept
+	// follower, unless it is nil, has the state and goes on following until the fence.
+	follower *follower
 
 	// progress is guarded by the instance's mutex.
 	progress struct {
@@ -42,17 +44,39 @@ type owner struct {
 }
 
 // startOwner needs in.mu.
-func startOwner(in *instance, shard int, kept session.Kept) *owner {
+func startOwner(in *instance, shard int, kept session.Kept, f *follower) *owner {
 	ctx, cancel := context.WithCancel(in.ctx)
 	o := &owner{instance: in, shard: shard, log: in.servers.LoggerFor(shard), cancel: cancel, done: make(chan struct{}), acceptLoss: in.acceptLoss, kept: kept}
+	if f != nil {
+		o.follower = f
+		context.AfterFunc(ctx, f.cancel)
+	}
 	go func() {
 		defer close(o.done)
+		defer o.hideIfUnkept()
+		defer o.takeFollowed()
 		defer in.metrics.Forget(shard)
 		if err := o.run(ctx); err != nil {
 			in.Refused(err)
 		}
 	}()
 	return o
+}
+
+// takeFollowed ends the following, if there is any.
+func (o *owner) takeFollowed() {
+	if o.follower != nil {
+		o.kept = o.follower.handOver()
+		o.follower = nil
+	}
+}
+
+// hideIfUnkept keeps lookups from a state that a failed takeover has used up, and from
+// one whose files can no longer be fetched: a read that fails would end it.
+func (o *owner) hideIfUnkept() {
+	if !o.kept.Holds() || o.instance.config.HasState() {
+		o.instance.hide(o.shard)
+	}
 }
 
 var sessionBackoff = retry.Backoff{First: 100 * time.Millisecond, Longest: 5 * time.Second}
@@ -112,6 +136,7 @@ func (o *owner) runSession(ctx context.Context) error {
 		return err
 	}
 	defer writer.Close()
+	o.takeFollowed()
 	store, err := in.servers.Store(ctx, o.shard)
 	if err != nil {
 		return err
@@ -139,6 +164,7 @@ func (o *owner) runSession(ctx context.Context) error {
 		return err
 	})
 	if err != nil {
+		o.hideIfUnkept()
 		return err
 	}
 	stopPulse := o.startPulse(ctx, taken.NextAt())

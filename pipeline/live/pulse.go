@@ -53,14 +53,22 @@ func (o *owner) checkPulse(ctx context.Context) {
 
 // journalEndsAt reports whether Kafka says that no entry has committed from the offset on.
 func (o *owner) journalEndsAt(ctx context.Context, nextAt int64) bool {
-	cluster := o.instance.servers.Cluster
-	journal := kafka.Partition{Topic: o.instance.config.JournalTopic(), Index: int32(o.shard)}
-	end := cluster.Ends(ctx, []kafka.Partition{journal}, true)[0]
+	in := o.instance
+	end := in.journalEnd(ctx, o.shard)
 	// The last entry's marker takes one offset.
 	if end <= nextAt+1 {
 		return end >= 0
 	}
 	// A coordinator that fails over may write that marker again.
-	empty, err := cluster.Skip(ctx, journal, nextAt)
+	empty, err := in.servers.Cluster.Skip(ctx, in.journalOf(o.shard), nextAt)
 	return err == nil && empty >= end
+}
+
+func (in *instance) journalOf(shard int) kafka.Partition {
+	return kafka.Partition{Topic: in.config.JournalTopic(), Index: int32(shard)}
+}
+
+// journalEnd returns the offset up to which all transactions have ended, or -1 if Kafka does not answer.
+func (in *instance) journalEnd(ctx context.Context, shard int) int64 {
+	return in.servers.Cluster.Ends(ctx, []kafka.Partition{in.journalOf(shard)}, true)[0]
 }

@@ -57,6 +57,7 @@ func Run(ctx context.Context, c *config.Config, o Options) (Summary, error) {
 	}
 	in := &instance{config: c, options: o, acceptLoss: o.AcceptStateLoss, owners: map[int32]*owner{}}
 	in.kept = map[int32]session.Kept{}
+	in.followers = map[int32]*follower{}
 	in.shown = map[int]shown{}
 	in.changed = make(chan struct{}, 1)
 	in.ctx, in.stop = context.WithCancel(ctx)
@@ -100,6 +101,9 @@ func (in *instance) run() (err error) {
 	if in.config.Limits.Memory > 0 {
 		in.metrics.WatchStateLimit(in.stateLimitRatio)
 	}
+	in.metrics.WatchFollowers(in.followed)
+	// The requests under way end first.
+	defer in.dropStates()
 	if in.config.HTTP.Listen != "" {
 		server, err := in.serve()
 		if err != nil {
@@ -173,11 +177,6 @@ func (in *instance) takePart(journalID string) error {
 			in.Refused(err)
 		}
 	})
-	defer func() {
-		in.mu.Lock()
-		defer in.mu.Unlock()
-		in.dropKept()
-	}()
 	defer watching.Wait()
 	defer in.stop()
 	return (&membership{instance: in}).run()

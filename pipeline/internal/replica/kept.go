@@ -3,13 +3,16 @@ package replica
 import "context"
 
 // Kept is an owner's replica between two of its sessions. The next one can go on
-// from it with no load, if nothing has been committed since.
+// from it with no load, if nothing has been committed since. It is also what a
+// [Follower] keeps, and a promotion then applies what has been committed since.
 //
 // It serves one promotion at most. A nil Kept holds nothing.
 type Kept struct {
 	// replica is nil once it has been taken or dropped.
 	replica   *Replica
 	journalID string
+	// follows means that a [Follower] has had it, and moved that it is no longer the state that an owner left.
+	follows, moved bool
 }
 
 // Keep is for an owner whose machine is in the state after an entry that it has
@@ -22,6 +25,9 @@ func (r *Replica) Keep(nextAt int64) *Kept {
 
 // Holds reports whether the state is still there.
 func (k *Kept) Holds() bool { return k != nil && k.replica != nil }
+
+// HasMoved reports whether a follower has loaded the state, or taken it past the entry that it was kept at.
+func (k *Kept) HasMoved() bool { return k != nil && k.moved }
 
 // Drop frees the state, so that it is not in memory or on disk beside the one that replaces it.
 func (k *Kept) Drop() {
@@ -47,7 +53,6 @@ func (k *Kept) take(ctx context.Context, j *Journal) *Replica {
 	r := k.replica
 	k.replica = nil
 	r.journal = j
-	r.redone = 0
 	j.shard.files = r.files
 	if r.files != nil {
 		r.files.SetContext(ctx)

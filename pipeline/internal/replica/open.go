@@ -38,7 +38,7 @@ func (r *recovery) open(ctx context.Context, o RecoverOptions) error {
 	return nil
 }
 
-// openKept takes up the kept state if the journal ends where that does, and otherwise lets it go.
+// openKept takes up the kept state if it ends, or can follow to, where the journal does, and otherwise lets it go.
 func (r *recovery) openKept(ctx context.Context, kept *Kept) error {
 	if !kept.Holds() {
 		return nil
@@ -46,11 +46,19 @@ func (r *recovery) openKept(ctx context.Context, kept *Kept) error {
 	if err := r.openJournal(ctx); err != nil {
 		return err
 	}
-	if kept.endsJournal(r.journal, r.last) {
+	kept.replica.redone = 0
+	if kept.follows {
+		if err := r.takeTail(ctx, kept); err != nil {
+			return err
+		}
+	}
+	if kept.Holds() && kept.endsJournal(r.journal, r.last) {
 		r.kept = kept
 		return nil
 	}
-	r.shard.Logger.Info("dropping the state that was kept: the journal has gone on without it")
+	if kept.Holds() {
+		r.shard.Logger.Info("dropping the state that was kept: the journal has gone on without it")
+	}
 	kept.Drop()
 	// The journal's end must be read again, after the checkpoint.
 	clear(r.shard.topics)

@@ -45,6 +45,8 @@ type Replica struct {
 	covered []journal.Source
 	// acceptLoss makes do with input that is missing or changed.
 	acceptLoss bool
+	// trustsTopics reads input without first making sure that Kafka has it.
+	trustsTopics bool
 }
 
 // Machine returns the state. Applying an entry may replace it.
@@ -123,6 +125,7 @@ func (r *Replica) redo(ctx context.Context, e Entry, sink step.Sink) error {
 	if len(e.Read) != len(sources) {
 		return gap("journal entry %d has %d positions for %d partitions", e.Number, len(e.Read), len(sources))
 	}
+	r.expectInput(read)
 	inputs := make([]step.Input, len(sources))
 	for i, source := range sources {
 		if !r.machine.Uses(i) {
@@ -131,7 +134,7 @@ func (r *Replica) redo(ctx context.Context, e Entry, sink step.Sink) error {
 		}
 		var err error
 		if inputs[i], err = r.readInput(ctx, source, read[i], e.Read[i]); err != nil {
-			return err
+			return unreadError{err}
 		}
 	}
 	tally, err := r.machine.RedoWith(ctx, e.Entry, inputs, step.RedoOptions{Sink: sink, AcceptLoss: r.acceptLoss})

@@ -12,6 +12,9 @@ import (
 // readableFrom returns the offset from which Kafka still has a source's records
 // in [from, end), or an error if the replica cannot do without the others.
 func (r *Replica) readableFrom(ctx context.Context, source journal.Source, from, end int64) (int64, error) {
+	if r.trustsTopics {
+		return from, nil
+	}
 	t, err := r.journal.shard.Topic(ctx, source.Topic)
 	if err != nil {
 		return 0, err

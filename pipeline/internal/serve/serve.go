@@ -105,10 +105,11 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 func (s *Server) Addr() net.Addr { return s.listener.Addr() }
 
 // drainTimeout is how long the requests under way may take once the server is closing.
-const drainTimeout = 3 * time.Second
+const drainTimeout = 5 * time.Second
 
 // Close takes no more requests, and lets those under way end before it drops their connections.
 func (s *Server) Close() {
+	s.options.Logger.Info("closing the HTTP server")
 	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
 	defer cancel()
 	_ = s.http.Shutdown(ctx) // what has not ended by then is cut off

@@ -35,7 +35,7 @@ const (
 )
 
 var simFileCases = []string{
-	filesSealed, filesMerged, filesExpired, filesInherited, filesFetched, filesAdded, filesInSeed, filesLost, filesFull, filesSpared, filesOutlived,
+	filesSealed, filesMerged, filesExpired, filesInherited, filesFetched, filesAdded, filesInSeed, filesLost, filesFull, filesSpared, filesOutlived, standbyWithFiles,
 	"disk: lost", "disk: a file damaged", "disk: a file cut short", "disk: a file deleted", "disk: inherited",
 	"store: down", "store: an object lost", "store: an upload's answer lost", "store: a read waited", "a takeover amid a collection", "a collection amid a takeover",
 	"the disk is full; dropping cached files, which are then read from the store, more slowly",
@@ -73,7 +73,7 @@ func (w *simWorld) actOnFiles() {
 // varyFiles may give a takeover a small disk, and leave the owners before it stalled.
 func (w *simWorld) varyFiles(shard int, how *simTakeover) {
 	if how.disk == nil && w.Chance(0.25) {
-		how.diskLimit = 10_000 + w.Int64N(60_000)
+		how.diskLimit = 3_000 + w.Int64N(30_000)
 	}
 	for _, o := range w.owners {
 		if o.shard == shard && !o.isZombie() && w.Chance(0.7) {
@@ -237,6 +237,11 @@ func (w *simWorld) harmFiles() {
 		for _, o := range w.owners {
 			if o.disk != nil {
 				disks = append(disks, o.disk, o.disk, o.disk)
+			}
+		}
+		for _, s := range w.standbys {
+			if s.disk != nil {
+				disks = append(disks, s.disk)
 			}
 		}
 		if len(disks) > 0 {

@@ -110,8 +110,17 @@ var errStoreDown = errors.New("the simulated store does not answer")
 
 func (simStoreClient) String() string { return "store" }
 
-func (c simStoreClient) Put(ctx context.Context, key string, content *io.SectionReader) error {
+// owner returns the disk's user, who is about to change the store.
+func (c simStoreClient) owner() *simOwner {
 	o := c.users[c.disk]
+	if o.writer == nil {
+		o.t.Fatal("a standby writes to the store")
+	}
+	return o
+}
+
+func (c simStoreClient) Put(ctx context.Context, key string, content *io.SectionReader) error {
+	o := c.owner()
 	fails := o.Chance(c.flaky)
 	if c.down || fails && o.Chance(0.5) {
 		return errStoreDown
@@ -172,7 +181,7 @@ func (c simStoreClient) Delete(ctx context.Context, key string) error {
 	if c.down {
 		return errStoreDown
 	}
-	o, upload := c.users[c.disk], c.uploads[key]
+	o, upload := c.owner(), c.uploads[key]
 	o.note("owner %d deletes %s", o.writer.producer, key)
 	if isNote(key) {
 		o.checkPruned(key)

@@ -37,7 +37,7 @@ var (
 //
 // A seed of 1000 or more needs a -schedules above it.
 func TestSimulation(t *testing.T) {
-	simulate(t, *simSchedules, (*simWorld).run).require(t, 500, simCases)
+	simulate(t, *simSchedules, (*simWorld).run).require(t, 500, slices.Concat(simCases, simStandbyCases))
 }
 
 // TestSimulationWithFiles is [TestSimulation] with a state section, and faults of the
@@ -178,6 +178,7 @@ type simWorld struct {
 	kept []simKept
 	// erasures is nil if the schedule has none.
 	erasures *simErasures
+	standbys []*simStandby
 }
 
 func (w *simWorld) note(format string, args ...any) {
@@ -289,6 +290,8 @@ func (w *simWorld) act() {
 		w.changeConfig()
 	case n == 103 && w.Chance(0.3):
 		w.addPartition()
+	case n >= 770 && n < 800:
+		w.follow(shard)
 	default:
 		w.work(reference.Pick(w.Generator, w.owners...))
 	}
@@ -353,7 +356,10 @@ func (w *simWorld) addPartition() {
 
 func (w *simWorld) restart(shard int) {
 	w.foresee(shard)
-	kept := w.comeBack(shard)
+	kept, promoted := w.promote(shard)
+	if !promoted {
+		kept = w.comeBack(shard)
+	}
 	how := simTakeover{kept: kept.Kept, disk: kept.disk, diskLimit: kept.diskLimit, fault: w.commitFault(0.1), pause: func() {
 		w.tidyMeanwhile(shard)
 		if !w.Chance(0.03) {

@@ -42,7 +42,7 @@ type Options struct {
 	Ends map[string][]int64
 	// AcceptLoss goes on even though state or input is gone.
 	AcceptLoss bool
-	// Kept is from the owner's last session of this shard, which must have had the same config.
+	// Kept is from the owner's last session of this shard, or its follower, which must have had the same config.
 	Kept Kept
 }
 
@@ -104,7 +104,7 @@ func takeOver(ctx context.Context, o Options, w workers) (*Session, error) {
 	s.snapshots = newSnapshotter(o, w, s.saver, taken.Setup.Setup.Origin.Entry)
 	if taken.FromKept {
 		o.Kept.extendIn(s.saver)
-		o.Shard.Logger.Info("kept the state: nobody else has written, so nothing was loaded")
+		o.Shard.Logger.Info("kept the state: it was at the journal's end, so nothing was loaded")
 		o.Observer.KeptState()
 	}
 	return s, nil
