@@ -15,7 +15,7 @@ APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := .cache/apidiff/$(APIDIFF_VERSION)/apidiff
 MODULE := github.com/streamenc/streamenc
 
-.PHONY: build dist alerts manifests test race lint api e2e same flights chaos soak bench bench-release bench-open servers kafka apicurio seaweedfs release
+.PHONY: build dist alerts manifests test race lint api e2e same flights chaos soak bench bench-release bench-standby bench-open servers kafka apicurio seaweedfs release
 
 # The static binary, as bin/streamenc.
 build:
@@ -107,6 +107,10 @@ bench: kafka .cache/bench/python/installed .cache/bench/streams/Means.class
 # This build beside the release, in turns.
 bench-release: kafka release
 	go run ./bench -baseline $(RELEASE_DIR)/source -rows live,inprocess,reload -peers= -out .cache/bench/release $(BENCHFLAGS)
+
+# Takeovers, lag and lookups, with a million categories under 10,000 events a second.
+bench-standby: kafka
+	go run ./bench -rows standby,standby-wide -events 3000000 -categories 1000000 -window 5s -peers= -out .cache/bench/standby $(BENCHFLAGS)
 
 # 200 million open events, in files. It needs 40 GB in TMPDIR. For fewer, add BENCHFLAGS='-open 2000000'.
 bench-open: kafka release

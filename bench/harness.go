@@ -173,7 +173,7 @@ func (c *child) await(ctx context.Context, every time.Duration, holds func() (bo
 // figures is what one turn of a contender measured.
 type figures struct {
 	// rate is in events or categories a second.
-	rate, seconds, cpuSeconds, peakBytes, stateBytes, redisBytes, share, p50, p99, allocations float64
+	rate, seconds, cpuSeconds, peakBytes, stateBytes, redisBytes, share, p50, p99, allocations, failed float64
 }
 
 // contender is one side of a comparison. A turn fails if its output is wrong.

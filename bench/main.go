@@ -56,7 +56,13 @@ var openRows = []row{
 	{"open-takeover", openTakeoverRow},
 }
 
-var allRows = slices.Concat(rows, openRows)
+// standbyRows run an owner and a warm standby under a steady load, and only when named.
+var standbyRows = []row{
+	{"standby", standbyRow},
+	{"standby-wide", wideStandbyRow},
+}
+
+var allRows = slices.Concat(rows, standbyRows, openRows)
 
 func namesOf(rows []row) (names []string) {
 	for _, r := range rows {
@@ -69,6 +75,7 @@ type options struct {
 	rows                       []string
 	events, categories, rounds int
 	window, checkpointEvery    time.Duration
+	sessionTimeout             time.Duration
 	// open is the number of open events in the largest of the openRows.
 	open int
 	// peers is the folder of the Java and Python peers, or empty to leave them out.
@@ -92,6 +99,7 @@ func parseOptions(args []string, stderr io.Writer) (o options, err error) {
 	flags.IntVar(&o.rounds, "rounds", 3, "the `number` of turns that each contender gets")
 	flags.DurationVar(&o.window, "window", 10*time.Second, "how long a latency is measured for")
 	flags.DurationVar(&o.checkpointEvery, "checkpoint-every", 5*time.Second, "the product's redis.checkpoint_every")
+	flags.DurationVar(&o.sessionTimeout, "session-timeout", 6*time.Second, "the product's kafka.session_timeout, in the rows "+strings.Join(namesOf(standbyRows), ", "))
 	flags.StringVar(&o.peers, "peers", ".cache/bench", "the `folder` that make bench installs the Java and Python peers in; empty leaves them out")
 	flags.StringVar(&o.baseline, "baseline", "", "also run the version whose source is in this `folder`, in the rows live, inprocess, reload and open")
 	flags.StringVar(&o.memory, "memory", "", "the product's limits.memory, as a `size` such as 360MiB (default none)")

@@ -87,7 +87,7 @@ func (h *harness) timeLookups(ctx context.Context, url string, d dataset) ([]flo
 	steadily(ctx, lookupsPerSecond, len(delays), func(i int) {
 		began := time.Now()
 		group.Go(func() error {
-			err := lookUp(ctx, client, url, d.payment(i))
+			_, err := lookUp(ctx, client, url, d.payment(i))
 			delays[i] = time.Since(began).Seconds()
 			return err
 		})
@@ -96,29 +96,32 @@ func (h *harness) timeLookups(ctx context.Context, url string, d dataset) ([]flo
 }
 
 // lookUp checks only that the answer is four shares: their values depend on
-// the instant at which the request is served.
-func lookUp(ctx context.Context, client *http.Client, url string, p payment) error {
+// the instant at which the request is served. It returns the answer's lag.
+func lookUp(ctx context.Context, client *http.Client, url string, p payment) (lag float64, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url+"/v1/encode", strings.NewReader(p.lookupJSON()))
 	if err != nil {
-		return err
+		return 0, err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	response, err := client.Do(request)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	var answer struct{ Features map[string]float64 }
+	var answer struct {
+		Features map[string]float64
+		Lag      float64 `json:"lag_seconds"`
+	}
 	sound := response.StatusCode == http.StatusOK && json.Unmarshal(body, &answer) == nil
 	for _, column := range columns {
 		sound = sound && answer.Features[column] > 0 && answer.Features[column] < 1
 	}
 	if !sound {
-		return fmt.Errorf("POST /v1/encode gave %s: %s", response.Status, body)
+		return 0, fmt.Errorf("POST /v1/encode gave %s: %s", response.Status, body)
 	}
-	return nil
+	return answer.Lag, nil
 }

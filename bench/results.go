@@ -31,6 +31,7 @@ var (
 	bytesEach   = metric{"bytes", peakMemory.of, func(v float64) string { return digits(v) + " bytes" }}
 	p50         = metric{"p50", func(f figures) float64 { return f.p50 }, milliseconds}
 	p99         = metric{"p99", func(f figures) float64 { return f.p99 }, milliseconds}
+	failed      = metric{"failed", func(f figures) float64 { return f.failed }, digits}
 	allocations = metric{"allocations", func(f figures) float64 { return f.allocations }, digits}
 )
 

@@ -61,7 +61,7 @@ func (h *harness) newOurs(v version, in *input, workload string, checkpointEvery
 		limits += ", memory: " + h.memory
 	}
 	config, err := h.write(".yaml", workload+fmt.Sprintf(`name: %s
-kafka: {brokers: [%q], schema_registry: %q, input: %s, output: %s%s}
+kafka: {brokers: [%q], schema_registry: %q, input: %s, output: %s, session_timeout: "${SESSION_TIMEOUT:-6s}"%s}
 redis: {url: %q, checkpoint_every: %dms}
 http: {listen: "${LISTEN:-%s}"}
 limits: {%s}
