@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/streamenc/streamenc/internal/logstore"
@@ -62,6 +63,8 @@ func (w *simWorld) follow(shard int) {
 		w.count(standbyOutdated)
 	case errors.Is(err, replica.ErrAwaitsCheckpoint), errors.Is(err, statestore.ErrDamaged), errors.Is(err, replica.ErrNewOrigin):
 	case errors.Is(err, logstore.ErrFull), errors.Is(err, logstore.ErrLost), errors.Is(err, logstore.ErrMissing):
+	case w.hasLostInput() && (replica.IsGap(err) || errors.Is(err, kerr.OffsetOutOfRange)):
+		w.count("standby: left behind by a trim or by retention")
 	default:
 		w.must(err)
 	}
