@@ -184,6 +184,7 @@ func TestAPipelineKeepsItsOwnBackups(t *testing.T) {
 	if table := r.MustRun("status", "-c", r.config).Stdout(); !regexp.MustCompile(`SNAPSHOT\n.* none +\S+ ago, \d kept`).MatchString(table) {
 		t.Errorf("status prints:\n%s", table)
 	}
+	r.WantFindings(0, r.config, "warning +state .*would go on from snapshot s3://")
 	r.Repeat(r.payments[1000:1100])
 	r.Feed(2000)
 	r.Drain(0).WantLog("recovering from a snapshot")
@@ -230,7 +231,7 @@ func TestANewPipelineStartsFromAnothersSnapshotsInAFolder(t *testing.T) {
 	s := newScene(t)
 	s.Env["SNAPSHOT_EVERY"] = "1ms"
 	state := s.UseFolder() + withSnapshots
-	r := newLoggedTrial(s, state, 3000)
+	r := newLoggedTrial(s, state, 3500)
 	source := s.Env["STORE"] + "/" + s.Name
 	heir := s.Config(strings.NewReplacer("name: ${NAME}", "name: ${NAME}-heir", "${NAME}-out", "${NAME}-heir-out").Replace(loggedConfig(state)))
 	s.Run(1, "run", "-c", heir, "--seed", s.Env["STORE"]).WantLog("has no snapshot of shard 0")
@@ -248,6 +249,12 @@ func TestANewPipelineStartsFromAnothersSnapshotsInAFolder(t *testing.T) {
 	s.MustRun("run", "-c", heir, "--until-end", "--seed", source)
 	s.Output = s.Name + "-heir-out"
 	s.WantValues(s.WaitForOutput(1500), r.valuesFrom(1500), tolerance)
+
+	t.Log("Verify cannot have the seed again, and starts at the heir's own snapshot.")
+	s.Env["SNAPSHOT_EVERY"] = "1h"
+	r.Feed(500)
+	s.MustRun("run", "-c", heir, "--until-end")
+	s.MustRun("verify", "-c", heir).WantLog("were not verified")
 
 	all := s.Snapshots()
 	gone := all[0].key[:len(all[0].key)-16] + fmt.Sprintf("%016x", 0)

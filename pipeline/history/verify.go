@@ -181,12 +181,13 @@ func (v *verification) passOver(ctx context.Context, cause error) (*replica.Repl
 		if checkpoint != nil {
 			states = append(states, checkpoint)
 		}
-		snapshots, err := v.journal.Snapshots(ctx)
-		if err != nil {
-			return nil, err
-		}
-		states = append(states, snapshots...)
 	}
+	// A seed is needed only until the store has a later snapshot, and one from a store is soon deleted.
+	snapshots, err := v.journal.Snapshots(ctx)
+	if err != nil {
+		return nil, err
+	}
+	states = append(states, snapshots...)
 	for _, at := range v.restarts(ctx, states) {
 		if at.number <= v.reached {
 			continue

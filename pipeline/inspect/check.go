@@ -187,6 +187,9 @@ func (k *checker) checkTakeover(ctx context.Context, shard int) {
 		k.add(OK, subject, "the run would take its state from the seed")
 	case setup.Number == 1:
 		k.add(OK, subject, "the pipeline is new, and would start from the oldest input")
+	case taken.FromSnapshot != "":
+		k.add(Warning, subject, "Redis has no usable checkpoint, so a start would go on from %s, with %d events to encode again; run the pipeline to save one",
+			taken.FromSnapshot, taken.Redone)
 	case taken.NoCheckpoint != nil:
 		problem := cmp.Or(errors.Unwrap(taken.NoCheckpoint), taken.NoCheckpoint)
 		k.add(Warning, subject, "%v, so a start would encode %d events again, as long as Kafka has them; run the pipeline to save one", problem, taken.Redone)

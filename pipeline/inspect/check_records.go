@@ -54,7 +54,10 @@ func (k *checker) sample(ctx context.Context) (s *samples, err error) {
 	surveys := make([]replica.Survey, k.config.Shards)
 	for shard := range surveys {
 		// A journal that cannot be read is for the trial of recovery to report.
-		surveys[shard], _ = (&replica.Shard{Config: k.config, Index: shard, Log: log}).Survey(ctx, 0, func(*journal.Entry) {})
+		_ = k.servers.WithShard(shard, nil, func(past *replica.Shard) (err error) {
+			surveys[shard], err = past.Survey(ctx, 0, func(*journal.Entry) {})
+			return err
+		})
 		s.running = cmp.Or(s.running, surveys[shard].Setup)
 	}
 	partitions := layout.PartitionsOf(s.setup.Setup)

@@ -97,9 +97,9 @@ func (o *owner) try(checkpoint statestore.Checkpoint, meanwhile func(*backup.Sna
 	return s, draft.Publish(o.Context(), s.Snapshot)
 }
 
-func (o *owner) take(entry int64, files ...encoder.File) *backup.Snapshot {
+func (o *owner) take(entry int64) *backup.Snapshot {
 	o.Helper()
-	s, err := o.try(o.save(entry, fmt.Append(nil, "the state after ", entry), files...), func(*backup.Snapshot) {})
+	s, err := o.try(o.save(entry, fmt.Append(nil, "the state after ", entry)), func(*backup.Snapshot) {})
 	o.must(err)
 	return s
 }
@@ -267,6 +267,11 @@ func TestASeedThatCannotServeIsRefused(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s gives %v, want %q", c.address, err, c.want)
 		}
+	}
+	o.store.Store.(*logstore.Memory).SetDown(true)
+	_, err := backup.OpenSeed(t.Context(), &config.Config{Name: "heir", Shards: 1}, buckets, "s3://bucket/"+mine.Key, 0)
+	if !errors.As(err, new(*statestore.UnreachableError)) {
+		t.Errorf("an outage gives %v, and a takeover would not try again", err)
 	}
 }
 

@@ -15,9 +15,11 @@ import (
 	"strings"
 
 	"github.com/streamenc/streamenc/config"
+	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/internal/logstore"
 	"github.com/streamenc/streamenc/pipeline/internal/layout"
 	"github.com/streamenc/streamenc/pipeline/seed"
+	"github.com/streamenc/streamenc/statestore"
 )
 
 // Buckets returns the whole of a bucket as a store, on the server of the config's state section.
@@ -85,8 +87,14 @@ func (o opening) inBucket(ctx context.Context, buckets Buckets) (*seed.File, err
 	return seed.OpenAt(o.address, io.NewSectionReader(remoteFile{store, key}, 0, objects[at].Size), o.shard, o.config.Shards)
 }
 
+// unreachable lets a takeover try again. At the start, the same failure ends the run.
 func (o opening) unreachable(err error) error {
-	return fmt.Errorf("read the seed %s: %w; check the address, and that the state section's server and keys can read it", o.address, err)
+	if errors.Is(err, encoder.ErrNewer) {
+		return err
+	}
+	return &statestore.UnreachableError{
+		Err: fmt.Errorf("read the seed %s: %w; check the address, and that the state section's server and keys can read it", o.address, err),
+	}
 }
 
 // kept opens the snapshot that a key names, or the newest under it.

@@ -22,6 +22,8 @@ type Takeover struct {
 	Redone int
 	// NoCheckpoint says why there was none that is whole, or is nil.
 	NoCheckpoint error
+	// FromSnapshot names the one in the store that took the checkpoint's place, if any did.
+	FromSnapshot string
 	// Warnings says where the new setup's values will differ from a backfill's.
 	Warnings []string
 	// FromKept means that Replica is the one that was kept. The checkpoint was then not read.
@@ -74,6 +76,7 @@ func (s *Shard) Recover(ctx context.Context, o RecoverOptions) (*Takeover, error
 	return &Takeover{
 		Replica: promoted, Setup: setup, JournalID: r.journal.ID, Redone: promoted.redone, NoCheckpoint: r.noCheckpoint,
 		Warnings: s.warnings, FromKept: r.kept != nil && !setup.IsOrigin(),
+		FromSnapshot: r.snapshotUsed(),
 	}, nil
 }
 

@@ -160,7 +160,7 @@ func (r *recovery) useSnapshot(ctx context.Context, snapshot *Saved) error {
 		}
 		state, err := snapshot.take(ctx)
 		if IsDamage(err) {
-			r.shard.Logger.Warn("a snapshot is damaged and will not be used", "snapshot", snapshot.Name, "error", err)
+			r.shard.Logger.Warn("a snapshot is damaged and will not be used", "which", snapshot.Name, "error", err)
 		}
 		if err != nil {
 			return err
@@ -170,4 +170,12 @@ func (r *recovery) useSnapshot(ctx context.Context, snapshot *Saved) error {
 	r.shard.Logger.Warn("there is no usable checkpoint; recovering from a snapshot", "from", snapshot.Name, "entry", snapshot.Meta.Entry)
 	r.checkpoint = snapshot
 	return nil
+}
+
+// snapshotUsed returns its name, or "" for none.
+func (r *recovery) snapshotUsed() string {
+	if r.checkpoint == nil || !r.checkpoint.inStore {
+		return ""
+	}
+	return r.checkpoint.Name
 }

@@ -172,6 +172,9 @@ func (j *Journal) setupInStore(ctx context.Context, e Entry) (*journal.Setup, er
 }
 
 func (j *Journal) setupInCheckpoint(ctx context.Context, e Entry) (*journal.Setup, error) {
+	if j.shard.Checkpoint == nil {
+		return nil, nil
+	}
 	var meta seed.Meta
 	err := j.shard.Checkpoint.Read(ctx, func(stream statestore.Stream) (err error) {
 		meta, err = seed.ParseMeta(stream.Meta)
