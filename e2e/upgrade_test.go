@@ -76,7 +76,9 @@ func (r *trial) RunUntilKilled(flags ...string) (takeover string) {
 // values too, but it warns.
 func (r *trial) WantResumed(takeover string) {
 	r.t.Helper()
-	if warnsOfAFault(takeover) || !strings.Contains(takeover, " redone=") || strings.Contains(takeover, " redone=0 ") {
+	// While it waits for a dead owner's session to end, an instance may take the steps as a standby.
+	redid := !strings.Contains(takeover, " redone=0 ") || strings.Contains(takeover, "following the journal")
+	if warnsOfAFault(takeover) || !strings.Contains(takeover, " redone=") || !redid {
 		r.t.Fatalf("the takeover did not go on from the checkpoint and the journal's tail:\n%s", takeover)
 	}
 }
