@@ -270,12 +270,16 @@ func TestAStandbyDoesNotAcceptALossThatComesAfterItsStart(t *testing.T) {
 	t.Parallel()
 	r := newTrial(newScene(t), inlineFeatures+cold+live, 3)
 	owner := r.Owner()
+	via := r.Proxies()
 	standby := r.Launch("--accept-state-loss")
 	standby.WantLog("standing by")
 	r.Flow(300)
 	r.Expire(r.Input, 0.5)
+	// The standby must not get the shard before Redis has lost it.
+	via.kafka.Hold(is(kmsg.JoinGroup))
 	owner.Kill()
 	r.SetKeys(keys{})
+	via.kafka.Mend()
 	standby.WantLog("the totals cannot be rebuilt")
 	standby.WantExit(1)
 }
