@@ -22,6 +22,15 @@ groups:
           summary: "{{ $labels.job }} has no second instance that could take over"
           action: Start one. If one is running, its /readyz says why it is not ready.
 
+      - alert: StreamencStandbyLagging
+        # 10 s is the default of standby.max_lag. The wait lets a standby load its checkpoint.
+        expr: max by (job, instance, shard) (streamenc_standby_lag_seconds) > 10
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} on {{ $labels.instance }} is {{ $value | humanizeDuration }} behind the journal of shard {{ $labels.shard }}"
+          action: Its log says why it cannot follow. If it says nothing, give it as much CPU as the owner has.
+
       - alert: StreamencStateNearLimit
         expr: max by (job, instance) (streamenc_state_limit_ratio) > 0.8
         for: 10m

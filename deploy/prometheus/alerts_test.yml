@@ -248,3 +248,19 @@ tests:
             exp_annotations:
               summary: risk shard 1 has had no snapshot for 2h 20m 0s
               action: The owner's log says why. Mend that before Kafka's retention takes the input since the last one.
+
+  - name: a standby may take minutes to load, but not stay behind
+    interval: 1m
+    input_series:
+      - {series: 'streamenc_standby_lag_seconds{job="well", instance="b", shard="0"}', values: 0.1x4 20+60x3 0.1x5}
+      - {series: 'streamenc_standby_lag_seconds{job="risk", instance="b", shard="0"}', values: 0.1x12}
+      - {series: 'streamenc_standby_lag_seconds{job="risk", instance="c", shard="0"}', values: 0+60x12}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: StreamencStandbyLagging}
+      - eval_time: 8m
+        alertname: StreamencStandbyLagging
+        exp_alerts:
+          - exp_labels: {job: risk, instance: c, shard: "0", severity: warning}
+            exp_annotations:
+              summary: risk on c is 8m 0s behind the journal of shard 0
+              action: Its log says why it cannot follow. If it says nothing, give it as much CPU as the owner has.

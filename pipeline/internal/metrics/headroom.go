@@ -19,6 +19,6 @@ func (m *Metrics) WatchReadiness(readiness func() (state string, ready bool)) {
 
 // WatchStateLimit shows how near the instance is to stopping for limits.memory. It may be called once.
 func (m *Metrics) WatchStateLimit(ratio func() float64) {
-	options := prometheus.GaugeOpts{Namespace: "streamenc", Name: "state_limit_ratio", Help: "The state's size over what limits.memory allows it. The run stops above 1."}
+	options := prometheus.GaugeOpts{Namespace: "streamenc", Name: "state_limit_ratio", Help: "The state's size over what limits.memory allows it. Above 1 the instance drops what it follows, or stops."}
 	promauto.With(m.registry).NewGaugeFunc(options, ratio)
 }
