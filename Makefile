@@ -81,7 +81,7 @@ REAL := STREAMENC_E2E=real STREAMENC_E2E_RELEASE='$(CURDIR)/$(RELEASE_DIR)/strea
 
 # Tests on real servers, and against the release. Needs Java 17, Maven, redis-server, prometheus, Python and micromamba.
 e2e: kafka apicurio seaweedfs release .cache/peer/installed
-	$(REAL) go test -count=1 -p 2 -parallel 4 -timeout 30m -skip '^TestFlights' $(TESTFLAGS) $(E2E_PACKAGES)
+	PATH="$$PATH:$(CURDIR)/.cache/bin" $(REAL) go test -count=1 -p 2 -parallel 4 -timeout 30m -skip '^TestFlights' $(TESTFLAGS) $(E2E_PACKAGES)
 
 # Compares this build's output with the release's, on the public data sets too if they are there.
 same: kafka release
