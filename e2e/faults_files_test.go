@@ -14,7 +14,8 @@ import (
 func TestEncodingGoesOnWhileTheStoreIsDownOrSlow(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
-	r := newLoggedTrial(s, s.UseBucket(), 12_000)
+	// A warm standby would fill its disk while it waits for the first owner's session to end.
+	r := newLoggedTrial(s, s.UseBucket()+cold, 12_000)
 	via := r.Proxies()
 	owner := r.Owner()
 	r.Direct()
