@@ -33,6 +33,7 @@ func TestSimulationWithErasures(t *testing.T) {
 	}).require(t, 50, []string{
 		"erasure: found categories", "erasure: waited for records", "erasure: outlasted an owner", "erasure: cannot read the requests",
 		secretSaved, secretGone, "several shards", "change: a seed from history", "change: a seed with progress", "redis: flushed",
+		standbyAtEnd, standbyWithTail,
 	})
 }
 
