@@ -35,6 +35,9 @@ type aggregate interface {
 	// copyFrom copies what another aggregate of its type keeps for a category, or
 	// for everyone, to a number under which this one keeps nothing.
 	copyFrom(other aggregate, id, number uint32)
+	// absorb adds what another aggregate of its type keeps for a category to whatever
+	// this one keeps under a number. The two have different dictionaries, and no window.
+	absorb(other aggregate, id, number uint32)
 	// parts lists what a checkpoint saves.
 	parts() paged.Parts
 	// sound reports whether loaded parts are safe to use. Categories has a row for

@@ -141,16 +141,21 @@ func (j *join) advance(now int64) {
 			*counter++
 			continue
 		}
-		previous, r := j.waiting.Find(id)
-		if r == nil {
-			previous = noPrevious
-		}
-		_, r = j.waiting.Add(id, time)
-		r.SetFloat(waitingValueAt, value)
-		r.SetInt(waitingRefAt, ref)
-		r.SetInt(waitingPreviousAt, previous)
+		j.wait(id, time, value, paged.Blob(ref))
 	}
 	j.passDeadlines(now)
+}
+
+// wait holds a label whose event is not open.
+func (j *join) wait(id *paged.Token, time int64, value float64, ref paged.Blob) {
+	previous, r := j.waiting.Find(id)
+	if r == nil {
+		previous = noPrevious
+	}
+	_, r = j.waiting.Add(id, time)
+	r.SetFloat(waitingValueAt, value)
+	r.SetInt(waitingRefAt, int64(ref))
+	r.SetInt(waitingPreviousAt, previous)
 }
 
 // label makes value an open event's standing label, and returns the counter

@@ -47,13 +47,18 @@ const (
 
 func (v *decayedVariances) learn(id uint32, known int64, value, weight float64) {
 	r := v.rows.Edit(int64(id))
-	if before := r.Float(varianceWeightAt); before > 0 {
-		age := known - r.Int(decayedVarianceTimeAt)
-		fraction := math.Exp2(-float64(age%v.halfLife) / float64(v.halfLife))
-		r.SetFloat(varianceWeightAt, halve(before*fraction, age/v.halfLife))
+	if r.Float(varianceWeightAt) > 0 {
+		r.SetFloat(varianceWeightAt, v.weightAt(r, known))
 	}
 	r.SetInt(decayedVarianceTimeAt, known)
 	addToVariance(r, value, weight)
+}
+
+// weightAt is a row's weight at a time that is not before its last label.
+func (v *decayedVariances) weightAt(r paged.Row, now int64) float64 {
+	age := now - r.Int(decayedVarianceTimeAt)
+	fraction := math.Exp2(-float64(age%v.halfLife) / float64(v.halfLife))
+	return halve(r.Float(varianceWeightAt)*fraction, age/v.halfLife)
 }
 
 func (v *decayedVariances) read(id uint32, _ int64, into *totals) {

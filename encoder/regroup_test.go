@@ -1,0 +1,267 @@
+package encoder_test
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/internal/reference"
+)
+
+// splittable returns the case with features that can be split by the field a, and
+// with each id kept to one value of that.
+func (c randomCase) splittable() randomCase {
+	c.spec.Features = nil
+	for len(c.spec.Features) < 5 {
+		c.spec.Features = append(c.spec.Features, c.splittableFeature(fmt.Sprint("f", len(c.spec.Features))))
+	}
+	// A late record takes its time from the clock, and each shard has its own.
+	c.Disorder = 0
+	c.records = c.Input(c.spec, min(len(c.records), 1500))
+	keys := map[string]string{}
+	for _, r := range c.records {
+		if e := r.Event; e != nil && e.ID != "" {
+			if _, known := keys[e.ID]; !known {
+				keys[e.ID] = e.Fields["a"]
+			}
+			e.Fields["a"] = keys[e.ID]
+		}
+	}
+	return c
+}
+
+func (c randomCase) splittableFeature(name string) encoder.Feature {
+	for {
+		f := c.Feature(c.spec, name)
+		f.By = reference.Pick(c.Generator, []string{"a"}, []string{"a"}, []string{"a", "b"}, []string{"c", "a"}, []string{"b", "a", "c"})
+		f.ReadBy = nil
+		with := c.spec
+		with.Features = append(slices.Clone(with.Features), f)
+		if with.Validate() == nil && with.CheckSplit("a") == nil {
+			return f
+		}
+	}
+}
+
+// shards are encoders that share out the events by the field a. Each gets every label.
+type shards struct {
+	randomCase
+	t    *testing.T
+	all  []*subject
+	salt byte
+}
+
+func (c randomCase) shards(t *testing.T, count int) *shards {
+	s := &shards{randomCase: c, t: t}
+	for range count {
+		s.all = append(s.all, c.subject(t, c.spec))
+	}
+	return s
+}
+
+func (s *shards) ownerOf(key []byte, count int) int {
+	return int(crc32.ChecksumIEEE(append([]byte{s.salt}, key...))>>8) % count
+}
+
+func (s *shards) give(number int, r reference.Record) (result encoder.Result) {
+	for i, shard := range s.all {
+		if r.Event != nil && i != s.ownerOf([]byte(r.Event.Fields["a"]), len(s.all)) {
+			continue
+		}
+		var err error
+		if result, err = shard.give(number, r); err != nil && !errors.Is(err, encoder.ErrDuplicate) {
+			s.t.Fatal(err)
+		}
+	}
+	return result
+}
+
+func (s *shards) regroup(parts ...encoder.Part) *subject {
+	r := encoder.Regrouping{Key: "a", Parts: parts, SharedLabels: slices.Repeat([]bool{true}, len(s.spec.Targets))}
+	made := &subject{t: s.t}
+	if s.seals {
+		made.files = newMemoryFiles()
+		made.sealing = singlePages
+		r.Files = made.files
+		r.Sealing = singlePages
+	}
+	made.adopt(encoder.Regroup(r))
+	if s.Chance(0.5) {
+		made.restart()
+	}
+	return made
+}
+
+// merge takes all that each shard has or, with ownOnly, its own keys.
+func (s *shards) merge(ownOnly bool) {
+	parts := make([]encoder.Part, len(s.all))
+	for i, shard := range s.all {
+		parts[i].Encoder = shard.Encoder
+		if ownOnly {
+			parts[i].Keep = func(key []byte) bool { return s.ownerOf(key, len(parts)) == i }
+		}
+	}
+	s.all = []*subject{s.regroup(parts...)}
+}
+
+func (s *shards) split(count int) {
+	whole := s.all[0]
+	state := whole.Checkpoint(true).Data
+	s.all = nil
+	s.salt++
+	for i := range count {
+		copied, _ := whole.restore(state)
+		s.all = append(s.all, s.regroup(encoder.Part{Encoder: copied, Keep: func(key []byte) bool { return s.ownerOf(key, count) == i }}))
+	}
+}
+
+// wantClose allows for the order of a sum's terms.
+func wantClose(t *testing.T, number int, got, want encoder.Result) {
+	t.Helper()
+	near := func(a, b float64) bool {
+		return a == b || (math.IsNaN(a) && math.IsNaN(b)) || math.Abs(a-b) <= 1e-9*max(math.Abs(a), math.Abs(b), 1)
+	}
+	if got.AsOf != want.AsOf || got.Late != want.Late || !slices.EqualFunc(got.Values, want.Values, near) {
+		t.Fatalf("record %d gave %+v, and in one encoder %+v", number, got, want)
+	}
+}
+
+func TestMergingAndSplittingChangeNoValue(t *testing.T) {
+	forRandomCases(t, 99, func(t *testing.T, c randomCase) {
+		c = c.splittable()
+		want := newSubject(t, c.spec).feed(c.records, nil)
+		s := c.shards(t, 1+c.IntN(4))
+		for i, r := range c.records {
+			switch {
+			case c.IntN(len(c.records)) >= 6:
+			case len(s.all) > 1:
+				s.merge(c.Chance(0.5))
+			default:
+				s.split(2 + c.IntN(3))
+			}
+			got := s.give(i, r)
+			if !sameBits(got.Values, want[i].Values) || got.Opened != want[i].Opened || got.Late {
+				t.Fatalf("record %d gave %+v, and in one encoder %+v", i, got, want[i])
+			}
+		}
+	})
+}
+
+func TestAMergeTakesEachKeyOfASharedSeedOnce(t *testing.T) {
+	forRandomCases(t, 49, func(t *testing.T, c randomCase) {
+		c = c.splittable()
+		want := newSubject(t, c.spec).feed(c.records, nil)
+		s := c.shards(t, 3)
+		seeded := len(c.records) / 3
+		for _, shard := range s.all {
+			shard.feed(c.records[:seeded], nil)
+		}
+		for i := seeded; i < len(c.records); i++ {
+			if i == seeded+5 {
+				s.merge(true)
+			}
+			wantClose(t, i, s.give(i, c.records[i]), want[i])
+		}
+	})
+}
+
+func TestAMergeAddsUpAKeyThatWasInTwoShards(t *testing.T) {
+	forRandomCases(t, 49, func(t *testing.T, c randomCase) {
+		c.Extreme = false
+		c = c.splittable()
+		// These depend on the order of a key's labels, which two shards do not record.
+		c.spec.Features = slices.DeleteFunc(c.spec.Features, func(f encoder.Feature) bool {
+			return f.Kind == encoder.Streak || f.ForgetAfter > 0 || f.SeesTies || f.Parent != "" || f.Hidden
+		})
+		if len(c.spec.Features) == 0 {
+			return
+		}
+		moved := len(c.records) / 3
+		// An id that came again after the move would be new to its shard.
+		early := map[string]bool{}
+		for i, r := range c.records {
+			if r.Event != nil && i < moved {
+				early[r.Event.ID] = true
+			} else if r.Event != nil && early[r.Event.ID] {
+				r.Event.ID = ""
+			}
+		}
+		want := newSubject(t, c.spec).feed(c.records, nil)
+		s := c.shards(t, 3)
+		for i, r := range c.records {
+			if i == moved {
+				s.salt++
+			}
+			if i == 2*moved {
+				s.merge(false)
+			}
+			if got := s.give(i, r); i >= 2*moved {
+				wantClose(t, i, got, want[i])
+			}
+		}
+	})
+}
+
+// Shards take up a new config one after another, so its totals begin at different times in each.
+func TestTotalsThatStartedEmptyAtDifferentTimesStillDrainToNothing(t *testing.T) {
+	const second = 1_000_000
+	stream := encoder.Target{Name: "y", Field: "y", Stream: &encoder.Stream{ID: "id", Time: "time", Horizon: time.Hour, Default: new(1.0)}}
+	inline := encoder.Target{Name: "y", Field: "y", KnownAt: "known", Default: new(1.0)}
+	for _, target := range []encoder.Target{stream, inline} {
+		spec := encoder.Spec{Time: "time", ID: "id", Targets: []encoder.Target{target}, Features: []encoder.Feature{
+			{Name: "kept", Kind: encoder.Sum, Of: "y", By: []string{"a"}, Window: 2 * time.Hour},
+		}}
+		next := spec
+		next.Features = append(slices.Clone(spec.Features),
+			encoder.Feature{Name: "ever", Kind: encoder.Sum, Of: "y", By: []string{"a"}, StartEmpty: true},
+			encoder.Feature{Name: "lately", Kind: encoder.Sum, Of: "y", By: []string{"a"}, Window: time.Hour, StartEmpty: true})
+		s := randomCase{Generator: reference.NewGenerator(1), spec: spec}.shards(t, 2)
+		pay := func(at int64, key int) {
+			e := &reference.Event{Time: at * second, ID: fmt.Sprint(at), Fields: map[string]string{"a": fmt.Sprint(key)},
+				Labels: map[string]encoder.Label{"y": {Value: 0, KnownAt: 1000 * second}}}
+			s.give(0, reference.Record{Event: e})
+		}
+		// Each of 90 events counts 1 by default, until it is corrected to 0 at second 1000.
+		for at := range int64(90) {
+			if at == 30 || at == 60 {
+				shard := s.all[at/30-1]
+				shard.adopt(shard.Reconfigure(next))
+			}
+			pay(at, int(at%10))
+			if target.Stream != nil {
+				s.give(0, reference.Record{Label: &reference.Label{Target: "y", Time: 1000 * second, ID: fmt.Sprint(at)}})
+			}
+		}
+		s.merge(false)
+		for key := range 10 {
+			if got := s.all[0].probe(500*second, key); got[0] != 9 || got[1] < 3 || got[1] > 4 || got[2] != got[1] {
+				t.Errorf("key %d has %v, want all 9 of its events, then twice the 3 or 4 since the later change", key, got)
+			}
+		}
+		for key := range 10 {
+			if got := s.all[0].probe(1500*second, key); !slices.Equal(got, []float64{0, 0, 0}) {
+				t.Errorf("key %d has %v after its corrections, want zeros", key, got)
+			}
+		}
+	}
+}
+
+// probe encodes an event that adds nothing to a sum.
+func (s *subject) probe(now int64, key int) []float64 {
+	e := &reference.Event{Time: now, Fields: map[string]string{"a": fmt.Sprint(key)}, Labels: map[string]encoder.Label{"y": {KnownAt: now}}}
+	return s.feed([]reference.Record{{Event: e}}, nil)[0].Values
+}
+
+func TestRegroupRefusesFeaturesThatAKeyDoesNotDivide(t *testing.T) {
+	spec := encoder.Spec{Time: "time", Features: []encoder.Feature{{Name: "by_shop", Kind: encoder.Count, By: []string{"shop"}}}}
+	_, err := encoder.Regroup(encoder.Regrouping{Key: "card", Parts: []encoder.Part{{Encoder: newSubject(t, spec).Encoder}}})
+	if err == nil || !strings.Contains(err.Error(), "by_shop is not kept and read by card") {
+		t.Errorf("got %v", err)
+	}
+}
