@@ -231,7 +231,7 @@ linters:
             - github.com/streamenc/streamenc/pipeline/kafka
           deny: *ours
         kafka-commands:
-          files: ["**/pipeline/erase/*.go", "**/pipeline/feed/*.go", "**/pipeline/history/*.go", "**/pipeline/inspect/*.go", "**/pipeline/redrive/*.go", "!$test"]
+          files: ["**/pipeline/erase/*.go", "**/pipeline/feed/*.go", "**/pipeline/history/*.go", "**/pipeline/inspect/*.go", "**/pipeline/redrive/*.go", "**/pipeline/reshard/*.go", "!$test"]
           list-mode: lax
           allow:
             - github.com/streamenc/streamenc/codec

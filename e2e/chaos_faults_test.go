@@ -32,6 +32,7 @@ const (
 	realServers
 	aStore
 	snapshots
+	shards
 )
 
 var faults = []fault{
@@ -80,13 +81,25 @@ var quotaFaults = []fault{
 	{"producer quota", realServers, func(b blow) { b.throttle(testbed.ProducerQuota) }},
 }
 
+// reshardFaults have their own test in the short run too.
+var reshardFaults = []fault{{"resharded, through SIGKILLs", shards, blow.reshard}}
+
+// reshard only adds shards, since the store keeps the files of one that has gone.
+func (b blow) reshard() {
+	for _, m := range b.members {
+		m.Stop()
+	}
+	b.ReshardThroughKills(min(b.shards()+1, 6), b.random)
+	b.launchAll()
+}
+
 // newDeck returns, shuffled, one fault of each kind that the flags ask for.
 func newDeck(t *testing.T, random *rand.Rand, number int) []fault {
 	chosen := slices.Concat(faults, fileFaults, erasureFaults, snapshotFaults)
 	if *chaosOnly != "" || number%*chaosSlowEvery == 0 {
 		chosen = append(chosen, slowFaults...)
 		if *chaosOnly != "" || *chaosFaults > 0 {
-			chosen = append(chosen, quotaFaults...)
+			chosen = slices.Concat(chosen, quotaFaults, reshardFaults)
 		}
 	}
 	only, err := regexp.Compile(*chaosOnly)

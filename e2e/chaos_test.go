@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -38,6 +39,7 @@ const smallerBy = 4
 // crew is a pipeline and its instances, each behind proxies of its own.
 type crew struct {
 	*trial
+	sharded bool
 	members []*member
 	feeder  *kgo.Client
 	// awaitFeed returns once this round's records are in Kafka.
@@ -77,8 +79,13 @@ func newCrew(s *scene, features string, oracle func(past) values, events, rounds
 	// state run ahead of the commits, and a checkpoint can get the two mixed up.
 	limits := fmt.Sprintf("limits: {step_records: %d}\n", max(10, events/rounds / *chaosSteps))
 	config := features + limits + serving + "standby: {warm: true}\n" + live + "  client_id: ${NAME}\n"
+	sharded := strings.Contains(features, "partitioned_by")
+	if sharded {
+		config += byJava
+	}
 	c := &crew{
 		trial:   newTrial(s, config, 6).WithLabels(makeTiedPast(*chaosSeed, events)),
+		sharded: sharded,
 		members: []*member{{disk: s.NewDisk()}, {disk: s.NewDisk()}},
 		stored:  map[string]bool{},
 		feeder:  s.Transactor("feed", kgo.ProducerBatchMaxBytes(32<<10)),
@@ -170,6 +177,7 @@ func pickCrew(crews []*crew, f fault, random *rand.Rand) *crew {
 	var candidates []*crew
 	for _, c := range crews {
 		switch {
+		case f.needs == shards && !c.sharded:
 		case c.takesSnapshots:
 			candidates = append(candidates, c)
 		case f.needs == snapshots:

@@ -103,11 +103,12 @@ func TestShardsRefuseAnotherLayout(t *testing.T) {
 	r.Flow(300)
 
 	r.Env["SHARDS"] = "3"
-	r.Drain(2).WantLog("new name")
+	r.Drain(2).WantLog("run streamenc reshard")
 	r.Env["SHARDS"] = "2"
 	r.AddPartitions(r.Input, 1)
 	owner.WantExit(1)
 	owner.WantLog("had 12 partitions and now has 13")
+	owner.WantLog("run streamenc reshard")
 	r.WantRight()
 
 	// Some cards now go to the other shard.

@@ -2,7 +2,6 @@ package encoder
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"reflect"
@@ -123,6 +122,7 @@ type donor struct {
 	keep func(key []byte) bool
 	// keyPlaces has the key's place in the tuples of each dictionary that has it.
 	keyPlaces map[*dictionary]int
+	parts     [][]byte
 }
 
 func newDonor(part Part, key string) *donor {
@@ -135,10 +135,10 @@ func newDonor(part Part, key string) *donor {
 	return d
 }
 
-// textOf returns a category's text, valid until the dictionary's next use, if it has any.
+// textOf returns a category's text, valid until the dictionary's next use. An erased one has none, and so is left behind.
 func textOf(d *dictionary, id uint32) (text []byte, found bool) {
 	r := d.keys.Get(int64(id))
-	if r == nil {
+	if r == nil || d.isRetired(id) {
 		return nil, false
 	}
 	return d.key(r), true
@@ -149,15 +149,8 @@ func (d *donor) keeps(of *dictionary, text []byte) bool {
 	if d.keep == nil {
 		return true
 	}
-	for place := range len(of.by) - 1 {
-		size, width := binary.Uvarint(text)
-		text = text[width:]
-		if place == d.keyPlaces[of] {
-			return d.keep(text[:size])
-		}
-		text = text[size:]
-	}
-	return d.keep(text)
+	d.parts = slices.Grow(d.parts[:0], len(of.by))[:len(of.by)]
+	return splitKey(text, d.parts) && d.keep(d.parts[d.keyPlaces[of]])
 }
 
 // category is one that a donor has totals for.

@@ -56,9 +56,19 @@ func (s *Servers) Replay(ctx context.Context, o ReplayOptions) (report Report, e
 	}
 	states := make([]statestore.Source, s.Config.Shards)
 	keys := newKeyShards(s.Config)
-	for index := range states {
+	partitions, err := s.partitionsToReplay(ctx, o)
+	if err != nil {
+		return report, err
+	}
+	splits := new(replica.Splits)
+	defer splits.Close()
+	for index := range partitions {
 		var ended finalState
 		err := s.inner().WithShard(index, seedPaths, func(shard *replica.Shard) (err error) {
+			shard.Splits = splits
+			if index >= len(states) {
+				return replayFormerShard(ctx, shard, o, &report)
+			}
 			ended, err = replayShard(ctx, shard, o, &report, keys)
 			return err
 		})
@@ -66,7 +76,9 @@ func (s *Servers) Replay(ctx context.Context, o ReplayOptions) (report Report, e
 			return report, exported(err)
 		}
 		defer ended.close()
-		states[index] = ended.Source
+		if index < len(states) {
+			states[index] = ended.Source
+		}
 	}
 	if o.Snapshot != "" {
 		err = statestore.SaveSnapshot(ctx, o.Snapshot, states)
@@ -251,6 +263,9 @@ func (r *replay) start(ctx context.Context, described *journal.Entry, override *
 	if err != nil {
 		return nil, err
 	}
+	if err := layout.CheckLayout(r.shard.Config, live.Setup); err != nil {
+		return nil, err
+	}
 	if err := layout.CheckChange(r.shard.Config, live.Setup, described.Setup); err != nil {
 		return nil, err
 	}
@@ -271,11 +286,14 @@ func (r *replay) start(ctx context.Context, described *journal.Entry, override *
 	}
 	if len(seeds) > 0 {
 		o.From = seeds[len(seeds)-1]
+		if err := o.From.CheckNotRegroupedSince(live.Setup); err != nil {
+			return nil, err
+		}
 		return r.journal.StartOverridden(ctx, o)
 	}
-	err = r.journal.CheckBeginning(ctx)
+	err = r.checkBeginning(ctx, live.Setup)
 	if replica.IsGap(err) {
-		return r.startLater(ctx, o, err)
+		return r.startLater(ctx, o, live.Setup, err)
 	}
 	if err != nil {
 		return nil, err

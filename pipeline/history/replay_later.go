@@ -6,13 +6,14 @@ import (
 	"slices"
 
 	"github.com/streamenc/streamenc/pipeline/internal/replica"
+	"github.com/streamenc/streamenc/pipeline/journal"
 )
 
 const cureOfLostStart = "give an older snapshot with --seed, or merge what is left with --fresh"
 
 // startLater is for a pipeline whose beginning is lost. It starts at the oldest of
 // the store's snapshots that Kafka goes on from, or else at the checkpoint.
-func (r *replay) startLater(ctx context.Context, o replica.OverrideOptions, lost error) (*replica.Replica, error) {
+func (r *replay) startLater(ctx context.Context, o replica.OverrideOptions, live *journal.Setup, lost error) (*replica.Replica, error) {
 	snapshots, err := r.journal.Snapshots(ctx)
 	if err != nil {
 		return nil, err
@@ -22,7 +23,7 @@ func (r *replay) startLater(ctx context.Context, o replica.OverrideOptions, lost
 		if err != nil {
 			return nil, err
 		}
-		if !goesOn {
+		if !goesOn || snapshot.CheckNotRegroupedSince(live) != nil {
 			continue
 		}
 		o.From = snapshot

@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 
 	"github.com/streamenc/streamenc/pipeline/internal/layout"
 	"github.com/streamenc/streamenc/pipeline/internal/replica"
+	"github.com/streamenc/streamenc/pipeline/journal"
 )
 
 // Verify takes every journalled step again, under the config that it had, and
@@ -17,8 +17,17 @@ import (
 // is a [*Difference]. Steps whose input or output Kafka no longer has are
 // passed over with a note.
 func (s *Servers) Verify(ctx context.Context, seedPaths []string) (report Report, err error) {
-	for index := range s.Config.Shards {
-		err := s.inner().WithShard(index, seedPaths, func(shard *replica.Shard) error { return verifyShard(ctx, shard, &report) })
+	partitions, err := s.journalPartitions(ctx)
+	if err != nil {
+		return report, err
+	}
+	splits := new(replica.Splits)
+	defer splits.Close()
+	for index := range partitions {
+		err := s.inner().WithShard(index, seedPaths, func(shard *replica.Shard) error {
+			shard.Splits = splits
+			return verifyShard(ctx, shard, &report)
+		})
 		if err != nil {
 			return report, exported(err)
 		}
@@ -36,6 +45,8 @@ type verification struct {
 	report  *Report
 	// newest is the journal's last setup.
 	newest replica.Entry
+	// newestOutput is the pipeline's, which a shard that has gone does not know.
+	newestOutput journal.Output
 	// output is nil until a step has been compared.
 	output *outputTopic
 	// reached is the number of the last entry verified or passed over.
@@ -79,9 +90,6 @@ func (v *verification) open(ctx context.Context) (err error) {
 	if v.journal, err = v.shard.OpenJournal(ctx); err != nil {
 		return err
 	}
-	if err := v.shard.OpenSeeds(ctx); err != nil {
-		return err
-	}
 	last, err := v.journal.Last(ctx)
 	if err != nil {
 		return err
@@ -91,6 +99,17 @@ func (v *verification) open(ctx context.Context) (err error) {
 	}
 	v.newest, err = v.journal.SetupOf(ctx, last)
 	if err != nil {
+		return err
+	}
+	if err := layout.CheckLayout(v.shard.Config, v.newest.Setup); err != nil {
+		return err
+	}
+	v.newestOutput, err = newestOutput(ctx, v.shard, v.newest.Setup)
+	if err != nil {
+		return err
+	}
+	v.shard.OfThePast = true
+	if err := v.shard.OpenSeeds(ctx); err != nil {
 		return err
 	}
 	return layout.CheckFormats(v.shard.Config, v.newest.Setup, last.Entry)
@@ -126,10 +145,14 @@ func (v *verification) compareAll(ctx context.Context, follower *replica.Replica
 
 func (v *verification) compareEntry(ctx context.Context, follower *replica.Replica, e replica.Entry) (err error) {
 	if e.Setup != nil {
+		// Across a resharding, other shards write to the partitions that were this one's.
+		if e.Setup.Resharding != nil {
+			v.output = nil
+		}
 		return follower.Apply(ctx, e, nil)
 	}
 	setup := follower.Machine().Setup()
-	if newest := v.newest.Setup.Output; setup.Output.Topic == newest.Topic {
+	if newest := v.newestOutput; setup.Output.Topic == newest.Topic {
 		if layout.IsKnownID(setup.Output.TopicID) && layout.IsKnownID(newest.TopicID) && !layout.SameTopic(setup.Output.TopicID, newest.TopicID) {
 			v.deleted += e.Outputs
 			return follower.Apply(ctx, e, nil)
@@ -212,7 +235,7 @@ func (v *verification) passOver(ctx context.Context, cause error) (*replica.Repl
 func (v *verification) restarts(ctx context.Context, states []*replica.Saved) []restart {
 	var all []restart
 	for _, state := range states {
-		if v.isLiveState(ctx, state) {
+		if v.journal.IsLiveState(ctx, state) {
 			all = append(all, restart{state.Meta.Entry, func() (*replica.Replica, error) { return v.journal.StartFrom(ctx, state) }, state.InStore()})
 		}
 	}
@@ -228,18 +251,4 @@ func (v *verification) restarts(ctx context.Context, states []*replica.Saved) []
 	}
 	slices.SortFunc(all, func(a, b restart) int { return cmp.Compare(a.number, b.number) })
 	return all
-}
-
-// isLiveState reports whether the state is one that the live run had, and not
-// a replay's with other features.
-func (v *verification) isLiveState(ctx context.Context, state *replica.Saved) bool {
-	if !state.HasProgress() || !v.journal.HasID(state.Meta.Journal) {
-		return false
-	}
-	at, err := v.journal.LastBefore(ctx, min(state.Meta.NextAt, v.journal.End))
-	if err != nil || !at.Exists() {
-		return false
-	}
-	setup, err := v.journal.SetupOf(ctx, at)
-	return err == nil && reflect.DeepEqual(setup.Setup.Rules, state.Meta.Setup.Rules)
 }

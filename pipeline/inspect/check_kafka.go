@@ -44,7 +44,7 @@ func (k *checker) checkTopics(ctx context.Context) (readable bool) {
 	if partitions > 0 {
 		k.checkTrimming(ctx)
 	}
-	return (partitions == 0 || k.passes(subject, layout.CheckShards(c, partitions))) && usable && readable
+	return (partitions == 0 || k.passes(subject, k.servers.CheckShards(ctx, partitions))) && usable && readable
 }
 
 // describe returns a topic's number of partitions, which is 0 if it does not

@@ -139,6 +139,8 @@ type Setup struct {
 	InputPartitions int      `json:"input_partitions"`
 	Sources         []Source `json:"sources"`
 	Output          Output   `json:"output"`
+	// Resharding is the layout that an unfinished resharding began from. No instance may run the shard meanwhile.
+	Resharding *Layout `json:"resharding,omitempty"`
 
 	// Events and labels stamped before these times are in a seed, and are skipped.
 	SkipEvents *int64 `json:"skip_events,omitempty"`
@@ -150,7 +152,7 @@ type Setup struct {
 
 // LowestFormat returns the format that whatever holds the setup must have at least.
 func (s *Setup) LowestFormat() int {
-	if len(s.From) > 0 || len(s.Formats) > 0 {
+	if len(s.From) > 0 || len(s.Formats) > 0 || s.isOfResharding() {
 		return max(2, s.Spec.Format())
 	}
 	return s.Spec.Format()
@@ -220,6 +222,8 @@ type Origin struct {
 	// Lost means that it was rebuilt from whatever input was left, which
 	// cannot be repeated.
 	Lost bool `json:"lost,omitempty"`
+	// Regrouped is set if it was made of other shards' states.
+	Regrouped *Regrouping `json:"regrouped,omitempty"`
 }
 
 // Marshal returns the entry as a line of JSON.

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"math"
 	"sync"
 	"time"
 
@@ -56,6 +57,11 @@ const longestHeartbeatGap = 100 * time.Millisecond
 
 // Join starts to take part in the group.
 func (c *Cluster) Join(name, topic string, sessionTimeout time.Duration, owner func(*Group) Owner) (*Group, error) {
+	return c.JoinForFirst(name, topic, math.MaxInt32, sessionTimeout, owner)
+}
+
+// JoinForFirst is [Cluster.Join] for a group that shares out only so many of the topic's partitions.
+func (c *Cluster) JoinForFirst(name, topic string, count int32, sessionTimeout time.Duration, owner func(*Group) Owner) (*Group, error) {
 	g := &Group{name: name, joined: make(chan struct{})}
 	defer close(g.joined)
 	o := owner(g)
@@ -72,7 +78,7 @@ func (c *Cluster) Join(name, topic string, sessionTimeout time.Duration, owner f
 	g.client, err = c.newClient(
 		kgo.ConsumerGroup(name), kgo.DisableAutoCommit(), kgo.ConsumeStartOffset(kgo.NewOffset().AtEnd()),
 		// A member that joins takes only what it must, and a working owner keeps its state.
-		kgo.Balancers(kgo.CooperativeStickyBalancer()),
+		kgo.Balancers(firstPartitions{kgo.CooperativeStickyBalancer(), count}),
 		kgo.SessionTimeout(sessionTimeout), kgo.HeartbeatInterval(min(sessionTimeout/6, longestHeartbeatGap)),
 		kgo.OnPartitionsAssigned(tell(o.Assigned)), kgo.OnPartitionsRevoked(tell(o.Revoked)), kgo.OnPartitionsLost(tell(o.Lost)),
 		kgo.WithHooks(groupErrors{name, o}), advertise(c.address),

@@ -82,7 +82,7 @@ func (m *membership) join() (err error) {
 	c := in.config
 	name := OwnersGroup(c.Name)
 	in.options.Logger.Info("joining the group", "group", name, "input", c.Kafka.Input, "output", c.Kafka.Output)
-	m.group, err = in.servers.Cluster.Join(name, c.JournalTopic(), time.Duration(c.Kafka.SessionTimeout), func(g *kafka.Group) kafka.Owner {
+	m.group, err = in.servers.Cluster.JoinForFirst(name, c.JournalTopic(), int32(c.Shards), time.Duration(c.Kafka.SessionTimeout), func(g *kafka.Group) kafka.Owner {
 		in.group = g
 		return in
 	})

@@ -15,6 +15,7 @@ type Gate struct {
 	ahead []floor
 	// caughtUp is the earliest of the sources passed.
 	caughtUp Moment
+	holdFrom int64
 }
 
 type floor struct {
@@ -24,7 +25,7 @@ type floor struct {
 
 // Gate returns the gate as things stand. It must be asked in order of mark.
 func (m *Merge[T]) Gate(in *Inbox) *Gate {
-	g := &Gate{wait: time.Duration(m.wait) * time.Microsecond, caughtUp: always}
+	g := &Gate{wait: time.Duration(m.wait) * time.Microsecond, caughtUp: always, holdFrom: in.holdFrom}
 	for source := range m.queues {
 		g.ahead = append(g.ahead, floor{m.Floor(source), in.CaughtUp(source)})
 	}
@@ -38,7 +39,7 @@ func (g *Gate) Passes(mark Mark, seen Moment) bool {
 		g.caughtUp = min(g.caughtUp, g.ahead[0].caughtUp)
 		g.ahead = g.ahead[1:]
 	}
-	return g.caughtUp >= seen+g.wait
+	return g.caughtUp >= seen+g.wait && mark.Key < g.holdFrom
 }
 
 // Bound returns a mark such that no record in the inbox can sort before a held one up to it.

@@ -42,11 +42,13 @@ type buffer struct {
 type Inbox struct {
 	maxStall time.Duration
 	buffers  []buffer
+	// holdFrom is the least key that no gate passes.
+	holdFrom int64
 }
 
 // NewInbox starts each source at its position.
 func NewInbox(positions []int64, maxStall time.Duration) *Inbox {
-	in := &Inbox{maxStall: maxStall, buffers: make([]buffer, len(positions))}
+	in := &Inbox{maxStall: maxStall, buffers: make([]buffer, len(positions)), holdFrom: math.MaxInt64}
 	for i, position := range positions {
 		in.buffers[i] = buffer{fetched: position, limit: math.MaxInt64, caughtUp: never, stuck: never}
 	}
@@ -59,6 +61,9 @@ func (in *Inbox) EndAt(source int, offset int64) {
 	b.limit = max(offset, b.fetched)
 	b.pass()
 }
+
+// HoldFrom keeps every gate shut for the records that sort at or after a time.
+func (in *Inbox) HoldFrom(time int64) { in.holdFrom = time }
 
 // Deliver adds a fetch's records. Next is the offset after them and after any
 // transaction markers.

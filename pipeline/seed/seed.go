@@ -142,10 +142,20 @@ func partOf(path string, snapshot *statestore.SnapshotFile, shard, shards int) (
 		return nil, err
 	}
 	if parts != 1 || meta.Until == nil {
-		return nil, fmt.Errorf("snapshot %s is of %d shards, but the config has %d; make one with backfill --snapshot, which suits any number",
-			path, parts, shards)
+		return nil, &CountError{Path: path, Shards: parts, Wanted: shards}
 	}
 	return f, nil
+}
+
+// CountError means that a snapshot is of another count of shards.
+type CountError struct {
+	Path           string
+	Shards, Wanted int
+}
+
+func (e *CountError) Error() string {
+	return fmt.Sprintf("snapshot %s is of %d shards, but the config has %d; make one with backfill --snapshot, which suits any number, "+
+		"or leave it out if the pipeline has been resharded since it adopted it", e.Path, e.Shards, e.Wanted)
 }
 
 // Meta reads the part's meta, and none of its segments.

@@ -148,7 +148,7 @@ func (o opening) newest(snapshots []*Snapshot) (*seed.File, error) {
 
 func (o opening) asSeed(s *Snapshot) (*seed.File, error) {
 	if made := s.Meta.Setup.Shards; made != o.config.Shards {
-		return nil, fmt.Errorf("snapshot %s is of %d shards, but the config has %d; make one with backfill --snapshot, which suits any number", s.Address(), made, o.config.Shards)
+		return nil, &seed.CountError{Path: s.Address(), Shards: made, Wanted: o.config.Shards}
 	}
 	if !s.Whole {
 		return nil, fmt.Errorf("the store lacks some of the objects of snapshot %s; restore them, or name an older snapshot", s.Address())

@@ -15,7 +15,20 @@ func CheckShards(c *config.Config, partitions int) error {
 		return nil
 	}
 	return c.Errorf("shards", "is %d, but journal %s has %d partitions, one per shard, and another count would split a key's totals; "+
-		"keep %[3]d, or start a pipeline with a new name and output topic, from a backfill's seed", c.Shards, c.JournalTopic(), partitions)
+		"keep the count that the pipeline has, or %s", c.Shards, c.JournalTopic(), partitions, reshardIt)
+}
+
+const reshardIt = "stop all instances and run streamenc reshard with this config"
+
+// CheckLayout refuses to go on from a setup with another count of shards, or from the middle of a resharding.
+func CheckLayout(c *config.Config, old *journal.Setup) error {
+	if old.Resharding != nil {
+		return fmt.Errorf("pipeline %s is being resharded; wait for streamenc reshard to finish or, if it has stopped, run it again", c.Name)
+	}
+	if old.Shards != c.Shards {
+		return c.Errorf("shards", "is %d, but the pipeline has %d, and another count would split a key's totals; keep %[2]d, or %[3]s", c.Shards, old.Shards, reshardIt)
+	}
+	return nil
 }
 
 // MissingTopic is the error for an input that does not exist.
@@ -45,7 +58,7 @@ func CheckChange(c *config.Config, old, next *journal.Setup) error {
 		return c.Errorf("event.time_zone", "was %q when the totals were kept; %s", old.Times.Zone, startOver)
 	case c.Shards > 1 && old.InputPartitions != next.InputPartitions:
 		return fmt.Errorf("topic %s had %d partitions and now has %d, so its keys have moved between shards and their totals would be split; "+
-			"start a pipeline with a new name and output topic, from a backfill's seed", c.Kafka.Input, old.InputPartitions, next.InputPartitions)
+			reshardIt, c.Kafka.Input, old.InputPartitions, next.InputPartitions)
 	}
 	return nil
 }

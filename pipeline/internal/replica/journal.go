@@ -42,13 +42,22 @@ func (e Entry) Exists() bool { return e.Entry != nil }
 
 // OpenJournal may be called beside an owner.
 func (s *Shard) OpenJournal(ctx context.Context) (*Journal, error) {
+	t, err := s.Topic(ctx, s.Config.JournalTopic())
+	if err == nil && len(t.High) > 0 && s.Resharding == nil {
+		err = s.CheckShards(ctx, len(t.High))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.openPartition(ctx)
+}
+
+// openPartition does not ask whether the config has the journal's count of shards.
+func (s *Shard) openPartition(ctx context.Context) (*Journal, error) {
 	j := s.EmptyJournal()
 	t, err := s.Topic(ctx, j.Partition.Topic)
-	if err != nil || len(t.High) == 0 {
+	if err != nil || len(t.High) <= s.Index {
 		return j, err
-	}
-	if err := layout.CheckShards(s.Config, len(t.High)); err != nil {
-		return nil, err
 	}
 	j.ID = t.ID
 	j.Start = t.Start[s.Index]

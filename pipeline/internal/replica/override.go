@@ -59,6 +59,7 @@ func (j *Journal) StartOverridden(ctx context.Context, o OverrideOptions) (*Repl
 		return nil, err
 	}
 	r.acceptLoss = o.acceptLoss
+	r.overridden = &o
 	if !o.From.HasProgress() {
 		if err := r.enterJournal(ctx, o); err != nil {
 			return nil, err
@@ -74,6 +75,9 @@ func (r *Replica) enterJournal(ctx context.Context, o OverrideOptions) error {
 		return r.enterAtCut(ctx, o)
 	}
 	if err != nil {
+		return err
+	}
+	if err := r.checkLayout(first.Setup); err != nil {
 		return err
 	}
 	if err := r.configure(ctx, first.Entry); err != nil {

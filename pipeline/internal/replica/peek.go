@@ -98,7 +98,8 @@ func (r *Replica) withState(ctx context.Context, rules *Rules, answer *Answer, l
 	if r.Rules() != rules || r.machine.Failed() {
 		return false
 	}
-	answer.HasOthersKeys = r.machine.Setup().SkipLabels != nil
+	setup := r.machine.Setup()
+	answer.HasOthersKeys = setup.HasOthersKeys()
 	look(r.machine.Encoder())
 	return !r.machine.Failed()
 }

@@ -95,6 +95,9 @@ func (r *recovery) run(ctx context.Context) (*Replica, error) {
 	case r.journal.Start > 0:
 		return nil, r.journal.trimmed()
 	}
+	if err := r.checkFirstShard(ctx); err != nil {
+		return nil, err
+	}
 	return r.begin(ctx)
 }
 
@@ -157,6 +160,11 @@ func (r *recovery) resume(ctx context.Context, last Entry) (*Replica, error) {
 	old, err := r.lastSetup(ctx, last)
 	if err != nil {
 		return nil, err
+	}
+	if r.shard.Resharding == nil {
+		if err := layout.CheckLayout(r.shard.Config, old.Setup); err != nil {
+			return nil, err
+		}
 	}
 	r.next.Number = last.Number + 1
 	r.next.SetupAt = old.Offset
@@ -274,7 +282,9 @@ func (r *recovery) newestStart(ctx context.Context, last Entry) (*Replica, error
 		}
 		return follower, nil
 	}
-	r.shard.Logger.Warn("there is no usable checkpoint; rebuilding the totals from the journal and the input")
+	if r.shard.Resharding == nil || r.next.Setup.Origin.Regrouped == nil {
+		r.shard.Logger.Warn("there is no usable checkpoint; rebuilding the totals from the journal and the input")
+	}
 	origin, err := r.journal.originOf(ctx, last)
 	if err != nil {
 		return nil, err

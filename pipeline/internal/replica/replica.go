@@ -41,6 +41,8 @@ type Replica struct {
 
 	// history is the seed that the replica began with, if that has no positions.
 	history *Saved
+	// overridden is how the replica began, if it has an override.
+	overridden *OverrideOptions
 	// covered lists the sources whose lost records are known to be in history.
 	covered []journal.Source
 	// acceptLoss makes do with input that is missing or changed.
@@ -84,6 +86,9 @@ func (r *Replica) Apply(ctx context.Context, e Entry, sink step.Sink) error {
 	if r.history != nil && !r.machine.FollowsJournal() && e.Setup.Origin.Seed == r.history.Digest {
 		r.machine.Override.SkipBefore = nil
 	}
+	if !r.machine.FollowsJournal() {
+		return r.applyOverridden(ctx, e)
+	}
 	return r.configure(ctx, e.Entry)
 }
 
@@ -112,12 +117,17 @@ func (r *Replica) restartAt(ctx context.Context, origin Entry) error {
 	if err != nil {
 		return err
 	}
+	r.become(rebuilt)
+	return nil
+}
+
+// become takes over another replica's state.
+func (r *Replica) become(rebuilt *Replica) {
 	r.guard.Lock()
 	defer r.guard.Unlock()
 	r.machine = rebuilt.machine
 	r.files = rebuilt.files
 	r.machine.Guard = r.guard
-	return nil
 }
 
 func (r *Replica) redo(ctx context.Context, e Entry, sink step.Sink) error {

@@ -77,8 +77,17 @@ func (s *Saved) explain(err error) error {
 
 // OpenSeeds reads the digests of the seeds that were given.
 func (s *Shard) OpenSeeds(ctx context.Context) error {
-	for _, path := range s.SeedPaths[len(s.seeds):] {
+	for ; s.seedsOpened < len(s.SeedPaths); s.seedsOpened++ {
+		path := s.SeedPaths[s.seedsOpened]
 		file, err := backup.OpenSeed(ctx, s.Config, s.Buckets, path, s.Index)
+		if other, ok := errors.AsType[*seed.CountError](err); ok && s.OfThePast {
+			if s.Index >= other.Shards {
+				continue
+			}
+			then := *s.Config
+			then.Shards = other.Shards
+			file, err = backup.OpenSeed(ctx, &then, s.Buckets, path, s.Index)
+		}
 		if err != nil {
 			return err
 		}

@@ -58,11 +58,21 @@ type Shard struct {
 	OpenFiles func(context.Context) (*logstore.Files, error)
 	// FileStore returns where the checkpoint's files are. It is nil if the config has no store.
 	FileStore func(context.Context) (logstore.Shard, error)
+	// Sibling returns another shard of the pipeline, whose past this one needs after a resharding. It may be nil.
+	Sibling func(index int) *Shard
+	// Splits, if set, is shared with the other shards of the job.
+	Splits *Splits
+	// Resharding is nil unless reshard is the owner.
+	Resharding *Resharding
+	// OfThePast means that the seeds may be from before a resharding, and so of any layout.
+	OfThePast bool
 
 	// files is those of the present replica, or nil.
 	files  *logstore.Files
 	topics map[string]kafka.Topic
-	seeds  []*seed.File
+	// seeds has the shard's parts of the first seedsOpened of SeedPaths.
+	seeds       []*seed.File
+	seedsOpened int
 	// warnings has those of [Shard.warnOfChange].
 	warnings []string
 }
@@ -102,6 +112,10 @@ func (s *Shard) Describe(ctx context.Context, now time.Time) (*journal.Entry, er
 			return nil, layout.MissingTopic(name)
 		}
 		labels := i > 0
+		if !labels && s.Resharding != nil {
+			setup.Resharding = &s.Resharding.From
+			t.Start = t.Start[:min(len(t.Start), s.Resharding.InputPartitions)]
+		}
 		if !labels {
 			setup.InputPartitions = len(t.Start)
 		}

@@ -64,7 +64,7 @@ func (j *Journal) load(ctx context.Context, from *Saved, override *step.Override
 // checkSplit refuses a state whose shards have other keys than the input gives them now.
 func (s *Shard) checkSplit(ctx context.Context, from *Saved) error {
 	made := from.Meta.Partitions
-	if made == 0 {
+	if made == 0 || s.OfThePast || (s.Resharding != nil && made == s.Resharding.InputPartitions) {
 		return nil
 	}
 	input, err := s.Topic(ctx, s.Config.Kafka.Input)
@@ -111,6 +111,12 @@ func (j *Journal) stateAt(ctx context.Context, origin Entry, o rebuildOptions) (
 
 // rebuild returns a replica with the state at a setup that is an origin.
 func (j *Journal) rebuild(ctx context.Context, origin Entry, o rebuildOptions) (*Replica, error) {
+	if origin.Setup.IsSpare() {
+		return j.spareAt(ctx, origin)
+	}
+	if origin.Setup.Origin.Regrouped != nil {
+		return j.regroup(ctx, origin, nil)
+	}
 	from, err := j.stateAt(ctx, origin, o)
 	if err != nil {
 		return nil, err

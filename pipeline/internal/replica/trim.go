@@ -67,7 +67,10 @@ func (j *Journal) FindCut(ctx context.Context, end int64) (Cut, error) {
 		lost = lost || trimmedBefore || hadInput
 		read = e.Read
 		if lost {
-			cut = Cut{Offset: e.Offset, Setup: setup}
+			// A spare setup has read nothing, but the shard after it may still be rebuilt from entry 1 on.
+			if !setup.Setup.IsSpare() {
+				cut = Cut{Offset: e.Offset, Setup: setup}
+			}
 		}
 	}
 	return cut, nil

@@ -97,6 +97,12 @@ func (s *Servers) LoggerFor(shard int) *slog.Logger {
 func (s *Servers) WithShard(index int, seedPaths []string, do func(*replica.Shard) error) error {
 	log := s.Cluster.NewLog()
 	defer log.Close()
+	shard := s.newShard(index, seedPaths, log)
+	defer shard.Close()
+	return do(shard)
+}
+
+func (s *Servers) newShard(index int, seedPaths []string, log *kafka.Log) *replica.Shard {
 	shard := &replica.Shard{
 		Config:     s.Config,
 		Index:      index,
@@ -111,8 +117,19 @@ func (s *Servers) WithShard(index int, seedPaths []string, do func(*replica.Shar
 	if s.Config.HasState() {
 		shard.FileStore = func(ctx context.Context) (logstore.Shard, error) { return s.FileStore(ctx, index) }
 	}
-	defer shard.Close()
-	return do(shard)
+	shard.Sibling = func(other int) *replica.Shard {
+		sibling := s.newShard(other, seedPaths, log)
+		sibling.OfThePast = true
+		return sibling
+	}
+	return shard
+}
+
+// CheckShards compares the config with a journal that has so many partitions.
+func (s *Servers) CheckShards(ctx context.Context, partitions int) error {
+	log := s.Cluster.NewLog()
+	defer log.Close()
+	return (&replica.Shard{Config: s.Config, Log: log, Logger: s.Logger}).CheckShards(ctx, partitions)
 }
 
 // lazyStore is a shard's checkpoint, for a job that may not need Redis.

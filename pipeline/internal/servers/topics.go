@@ -35,7 +35,7 @@ func (s *Servers) EnsureJournal(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return identity.ID, layout.CheckShards(s.Config, identity.Partitions)
+	return identity.ID, s.CheckShards(ctx, identity.Partitions)
 }
 
 // WatchJournal returns when ctx ends, or with an error once the journal is no
@@ -45,6 +45,7 @@ func (s *Servers) WatchJournal(ctx context.Context, id string) error {
 	// One broker may be behind the others, so a single answer is not enough.
 	const enough = 3
 	misses := 0
+	partitions := s.Config.Shards
 	for retry.Sleep(ctx, time.Second) {
 		now, err := s.Cluster.Identify(ctx, s.Config.JournalTopic())
 		if errors.Is(err, kafka.ErrNoTopic) || (err == nil && !layout.SameTopic(id, now.ID)) {
@@ -59,8 +60,14 @@ func (s *Servers) WatchJournal(ctx context.Context, id string) error {
 			continue
 		}
 		id = layout.BestID(id, now.ID)
-		if now.Partitions != s.Config.Shards {
-			return layout.CheckShards(s.Config, now.Partitions)
+		if now.Partitions == partitions {
+			continue
+		}
+		err = s.CheckShards(ctx, now.Partitions)
+		if err == nil {
+			partitions = now.Partitions
+		} else if ctx.Err() == nil && !kafka.IsTransient(err) {
+			return err
 		}
 	}
 	return nil
