@@ -23,7 +23,7 @@ func TestEveryRowRunsAndResultsAreGathered(t *testing.T) {
 	}
 	out := t.TempDir()
 	every := "-rows=" + strings.Join(namesOf(allRows), ",")
-	o, err := parseOptions([]string{every, "-events=5000", "-open=20000", "-rounds=1", "-window=100ms", "-checkpoint-every=50ms", "-session-timeout=1s", "-peers=", "-out", out}, io.Discard)
+	o, err := parseOptions([]string{every, "-events=5000", "-open=20000", "-rounds=1", "-window=100ms", "-checkpoint-every=50ms", "-session-timeout=2s", "-peers=", "-out", out}, io.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}

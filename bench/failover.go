@@ -69,7 +69,7 @@ func failoverRow(h *harness) (section, error) {
 // startInstance runs the product without the meter, so that it can be killed, and waits for a line of its log.
 func (h *harness) startInstance(p *pipeline, line string, env ...string) (*child, error) {
 	cmd := exec.CommandContext(h.ctx, p.command[0], p.command[1:]...)
-	cmd.Env = slices.Concat(os.Environ(), []string{"LISTEN=127.0.0.1:0"}, env)
+	cmd.Env = slices.Concat(os.Environ(), []string{"LISTEN=127.0.0.1:0", "SESSION_TIMEOUT=" + h.sessionTimeout.String()}, env)
 	process, err := testbed.StartProcess(cmd)
 	if err != nil {
 		return nil, err

@@ -99,7 +99,7 @@ func parseOptions(args []string, stderr io.Writer) (o options, err error) {
 	flags.IntVar(&o.rounds, "rounds", 3, "the `number` of turns that each contender gets")
 	flags.DurationVar(&o.window, "window", 10*time.Second, "how long a latency is measured for")
 	flags.DurationVar(&o.checkpointEvery, "checkpoint-every", 5*time.Second, "the product's redis.checkpoint_every")
-	flags.DurationVar(&o.sessionTimeout, "session-timeout", 6*time.Second, "the product's kafka.session_timeout, in the rows "+strings.Join(namesOf(standbyRows), ", "))
+	flags.DurationVar(&o.sessionTimeout, "session-timeout", 6*time.Second, "the product's kafka.session_timeout, in the rows that kill an owner")
 	flags.StringVar(&o.peers, "peers", ".cache/bench", "the `folder` that make bench installs the Java and Python peers in; empty leaves them out")
 	flags.StringVar(&o.baseline, "baseline", "", "also run the version whose source is in this `folder`, in the rows live, inprocess, reload and open")
 	flags.StringVar(&o.memory, "memory", "", "the product's limits.memory, as a `size` such as 360MiB (default none)")

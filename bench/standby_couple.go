@@ -49,7 +49,7 @@ func (h *harness) newCouple(ctx context.Context, p *pipeline) (*couple, error) {
 // start returns once the instance is ready.
 func (c *couple) start(ctx context.Context, s *server) (err error) {
 	h := c.harness
-	s.child, err = h.startInstance(c.pipeline, "serving HTTP", "LISTEN="+s.url[len("http://"):], "SESSION_TIMEOUT="+h.sessionTimeout.String())
+	s.child, err = h.startInstance(c.pipeline, "serving HTTP", "LISTEN="+s.url[len("http://"):])
 	if err != nil {
 		return err
 	}
