@@ -128,6 +128,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/streamenc/streamenc/config
+            - github.com/streamenc/streamenc/encoder
             - github.com/streamenc/streamenc/internal
             - github.com/streamenc/streamenc/statestore
             - github.com/streamenc/streamenc/pipeline/journal
