@@ -38,8 +38,12 @@ func (j *Journal) regroup(ctx context.Context, origin Entry, overridden *Overrid
 		} else {
 			parent, err = shard.stateAfter(ctx, at, overridden)
 		}
+		// The one shard that was split is only a stage, and says no more than its own parents.
+		if err != nil && len(places) > 1 {
+			err = fmt.Errorf("shard %d, as it was before the pipeline was resharded: %w", index, err)
+		}
 		if err != nil {
-			return nil, fmt.Errorf("shard %d, as it was before the pipeline was resharded: %w", index, err)
+			return nil, err
 		}
 		setup := parent.machine.Setup()
 		parents = append(parents, step.Parent{Machine: parent.machine, HasOthersKeys: parent.history != nil || setup.HasOthersKeys()})
