@@ -79,6 +79,8 @@ func (g *gathering) findStarts() {
 }
 
 // applied visits the standing labels, and the part of the log that some table leaves out.
+// It passes over a label that no table wants: an earlier regrouping has left that out
+// of the log, however new it is, so its number says nothing of where a table starts.
 func (s *source) applied(yield func(observation) bool) {
 	var end int64
 	for _, t := range s.tables {
@@ -96,7 +98,7 @@ func (s *source) applied(yield func(observation) bool) {
 		return
 	}
 	for _, r := range rowsOf(&s.join.standing) {
-		if o := observation(r); !math.IsNaN(o.value()) && !yield(o) {
+		if o := observation(r); !math.IsNaN(o.value()) && s.wants(o) && !yield(o) {
 			return
 		}
 	}

@@ -1,6 +1,7 @@
 package encoder_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -16,11 +17,17 @@ import (
 
 // splittable returns the case with features that can be split by the field a, and
 // with each id kept to one value of that.
-func (c randomCase) splittable() randomCase {
+func (c randomCase) splittable(t *testing.T) randomCase {
 	c.spec.Features = nil
-	for len(c.spec.Features) < 5 {
+	// With few features, all of a source's may leave an event out.
+	for count := 1 + c.IntN(6); len(c.spec.Features) < count; {
 		c.spec.Features = append(c.spec.Features, c.splittableFeature(fmt.Sprint("f", len(c.spec.Features))))
 	}
+	t.Cleanup(func() {
+		if text, _ := json.Marshal(c.spec.Features); t.Failed() {
+			t.Logf("in place of its features: %s", text)
+		}
+	})
 	// A late record takes its time from the clock, and each shard has its own.
 	c.Disorder = 0
 	c.records = c.Input(c.spec, min(len(c.records), 1500))
@@ -134,7 +141,7 @@ func wantClose(t *testing.T, number int, got, want encoder.Result) {
 
 func TestMergingAndSplittingChangeNoValue(t *testing.T) {
 	forRandomCases(t, 99, func(t *testing.T, c randomCase) {
-		c = c.splittable()
+		c = c.splittable(t)
 		want := newSubject(t, c.spec).feed(c.records, nil)
 		s := c.shards(t, 1+c.IntN(4))
 		for i, r := range c.records {
@@ -142,6 +149,9 @@ func TestMergingAndSplittingChangeNoValue(t *testing.T) {
 			case c.IntN(len(c.records)) >= 6:
 			case len(s.all) > 1:
 				s.merge(c.Chance(0.5))
+				if c.Chance(0.5) {
+					s.split(2 + c.IntN(3))
+				}
 			default:
 				s.split(2 + c.IntN(3))
 			}
@@ -155,7 +165,7 @@ func TestMergingAndSplittingChangeNoValue(t *testing.T) {
 
 func TestAMergeTakesEachKeyOfASharedSeedOnce(t *testing.T) {
 	forRandomCases(t, 49, func(t *testing.T, c randomCase) {
-		c = c.splittable()
+		c = c.splittable(t)
 		want := newSubject(t, c.spec).feed(c.records, nil)
 		s := c.shards(t, 3)
 		seeded := len(c.records) / 3
@@ -174,7 +184,7 @@ func TestAMergeTakesEachKeyOfASharedSeedOnce(t *testing.T) {
 func TestAMergeAddsUpAKeyThatWasInTwoShards(t *testing.T) {
 	forRandomCases(t, 49, func(t *testing.T, c randomCase) {
 		c.Extreme = false
-		c = c.splittable()
+		c = c.splittable(t)
 		// These depend on the order of a key's labels, which two shards do not record.
 		c.spec.Features = slices.DeleteFunc(c.spec.Features, func(f encoder.Feature) bool {
 			return f.Kind == encoder.Streak || f.ForgetAfter > 0 || f.SeesTies || f.Parent != "" || f.Hidden
@@ -263,5 +273,25 @@ func TestRegroupRefusesFeaturesThatAKeyDoesNotDivide(t *testing.T) {
 	_, err := encoder.Regroup(encoder.Regrouping{Key: "card", Parts: []encoder.Part{{Encoder: newSubject(t, spec).Encoder}}})
 	if err == nil || !strings.Contains(err.Error(), "by_shop is not kept and read by card") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestALabelThatNoFeatureWantsCostsNoOtherItsPlace(t *testing.T) {
+	const second = 1_000_000
+	spec := encoder.Spec{
+		Time: "time", ID: "id",
+		Targets:  []encoder.Target{{Name: "y", Field: "y", Stream: &encoder.Stream{ID: "id", Time: "time", Horizon: time.Hour, Default: new(1.0)}}},
+		Features: []encoder.Feature{{Name: "lately", Kind: encoder.Sum, Of: "y", By: []string{"a"}, Where: `b != "x"`, Window: time.Hour}},
+	}
+	s := randomCase{Generator: reference.NewGenerator(1), spec: spec}.shards(t, 2)
+	// The first three count 1 each. The others are left out, and get their default all the same.
+	for at, b := range []string{"y", "y", "y", "x", "x"} {
+		s.give(at, reference.Record{Event: &reference.Event{Time: int64(at) * second, ID: fmt.Sprint(at), Fields: map[string]string{"a": "7", "b": b}}})
+	}
+	s.merge(false)
+	s.split(3)
+	s.merge(false)
+	if got := s.all[0].probe(10*second, 7); got[0] != 3 {
+		t.Errorf("the key has %v, want 3", got)
 	}
 }
