@@ -139,12 +139,37 @@ func wantClose(t *testing.T, number int, got, want encoder.Result) {
 	}
 }
 
+// erasures has a few for half of the cases, by the record that they come before.
+func (c randomCase) erasures() map[int][]encoder.Erasure {
+	all := map[int][]encoder.Erasure{}
+	for range reference.Pick(c.Generator, 0, 4) {
+		at := c.IntN(len(c.records))
+		if e := c.records[at].Event; e != nil {
+			field := reference.Pick(c.Generator, "a", "b", "c")
+			which := func(text []byte) int { return slices.Index([]string{e.Fields[field]}, string(text)) }
+			all[at] = append(all[at], encoder.Erasure{Field: field, Values: 1, Which: which})
+		}
+	}
+	return all
+}
+
+func (s *subject) eraseAll(erasures []encoder.Erasure) {
+	if len(erasures) > 0 {
+		s.Erase(erasures...)
+	}
+}
+
 func TestMergingAndSplittingChangeNoValue(t *testing.T) {
 	forRandomCases(t, 99, func(t *testing.T, c randomCase) {
 		c = c.splittable(t)
-		want := newSubject(t, c.spec).feed(c.records, nil)
+		erasures := c.erasures()
+		whole := newSubject(t, c.spec)
+		want := whole.feed(c.records, func(i int) { whole.eraseAll(erasures[i]) })
 		s := c.shards(t, 1+c.IntN(4))
 		for i, r := range c.records {
+			for _, shard := range s.all {
+				shard.eraseAll(erasures[i])
+			}
 			switch {
 			case c.IntN(len(c.records)) >= 6:
 			case len(s.all) > 1:
