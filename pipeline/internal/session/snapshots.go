@@ -107,7 +107,7 @@ func (s *snapshotter) survey() {
 			s.surveyed = true
 			s.failures = 0
 			// An earlier owner's clock may have been ahead.
-			if found.since.Before(s.newest) {
+			if !found.since.IsZero() && found.since.Before(s.newest) {
 				s.newest = found.since
 			}
 			if !found.outdated {

@@ -30,7 +30,8 @@ type snapshotWork struct {
 
 // lastSnapshot is where the schedule stands.
 type lastSnapshot struct {
-	// since is when the newest was taken, or else when the pipeline began.
+	// since is when the newest was taken, or else when the pipeline began. It is zero if
+	// the journal's first entry is this owner's setup, whose commit marker is still on its way.
 	since time.Time
 	// outdated means that it is from before a seed or a loss, and so serves no recovery.
 	outdated bool
