@@ -60,7 +60,10 @@ func TestAPipelineOutlivesItsGroupsCoordinatorAndALeader(t *testing.T) {
 	// This one starts while the others still take the dead broker for a leader.
 	heir := r.Launch()
 	r.Flow(500)
-	heir.WantLog("standing by")
+	// If the dead broker was the coordinator too, either instance may get the shard.
+	r.Eventually("the second instance to join", func() bool {
+		return strings.Contains(heir.Stderr(), "standing by") || strings.Contains(heir.Stderr(), "msg=running")
+	})
 
 	owner.Stop()
 	r.Flow(500)
