@@ -55,10 +55,11 @@ test:
 LIBRARY_FILES := {{if ne .Name "main"}}{{range .GoFiles}}{{$$.Dir}}/{{.}} {{end}}{{end}}
 CONCURRENT := ^\s*go [a-zA-Z]|\.Go\(
 RACE := CGO_ENABLED=1 GORACE=halt_on_error=1 GOFLAGS="$$(go env GOFLAGS) -race -gcflags=github.com/parquet-go/...=-d=checkptr=0"
+RACED_E2E := LookupGives|LookupsGoOn|WithAPartitioner|StandbysTakeOver|WarmStandby|NoLookupFails|StandbyWithFiles|KeepsItsState|ShareSixShards|Eras
 race:
 	$(RACE) go test -short $(TESTFLAGS) \
 	  $$(go list -f '$(LIBRARY_FILES)' ./... | xargs grep -lE '$(CONCURRENT)' | xargs -n 1 dirname | sort -u)
-	$(RACE) go test $(TESTFLAGS) ./e2e -run 'Lookup|Standby|KeepsItsState|ShareSixShards'
+	$(RACE) go test $(TESTFLAGS) ./e2e -run '$(RACED_E2E)'
 
 lint: .cache/lint/installed
 	go vet -tags profile,soak ./...
