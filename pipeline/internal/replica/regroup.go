@@ -136,9 +136,10 @@ func (j *Journal) startBefore(ctx context.Context, at journal.Parent) (*Replica,
 	return j.StartAt(ctx, origin)
 }
 
-// savedStates lists all that the shard might start from. It loads none that is later than the entry.
+// savedStates lists all that the shard might start from. A checkpoint that could serve
+// is loaded at once, so that a damaged one is left out.
 func (j *Journal) savedStates(ctx context.Context, at journal.Parent) ([]*Saved, error) {
-	checkpoint, err := j.shard.readCheckpoint(ctx, func(meta seed.Meta) bool { return meta.Progress != nil && meta.Entry == at.Entry })
+	checkpoint, err := j.shard.readCheckpoint(ctx, func(meta seed.Meta) bool { return meta.Progress != nil && meta.Entry <= at.Entry })
 	if err != nil && !isAbsent(err) {
 		return nil, err
 	}
