@@ -232,7 +232,7 @@ linters:
             - github.com/streamenc/streamenc/pipeline/kafka
           deny: *ours
         kafka-commands:
-          files: ["**/pipeline/erase/*.go", "**/pipeline/feed/*.go", "**/pipeline/history/*.go", "**/pipeline/inspect/*.go", "**/pipeline/redrive/*.go", "**/pipeline/reshard/*.go", "!$test"]
+          files: ["**/pipeline/erase/*.go", "**/pipeline/feed/*.go", "**/pipeline/history/*.go", "**/pipeline/inspect/*.go", "**/pipeline/redrive/*.go", "**/pipeline/reshard/*.go", "**/pipeline/internal/resharding/*.go", "!$test"]
           list-mode: lax
           allow:
             - github.com/streamenc/streamenc/codec
@@ -253,6 +253,7 @@ linters:
             - github.com/streamenc/streamenc/pipeline/internal/backup
             - github.com/streamenc/streamenc/pipeline/internal/layout
             - github.com/streamenc/streamenc/pipeline/internal/replica
+            - github.com/streamenc/streamenc/pipeline/internal/resharding
             - github.com/streamenc/streamenc/pipeline/internal/retry
             - github.com/streamenc/streamenc/pipeline/internal/serve
             - github.com/streamenc/streamenc/pipeline/internal/servers

@@ -1,145 +1,46 @@
-// Package reshard changes how a pipeline's keys are divided among shards, from the
-// pipeline's own state. It goes through one shard:
-//
-//  1. Level: each shard is taken over, and brought to the latest of their clocks.
-//  2. Merge: shard 0 gets a setup whose state is all of theirs.
-//  3. Run as one, until no record is left that was placed by another count of partitions.
-//  4. Split: each new shard gets a setup whose state is its part of that.
-//
-// What always holds: each shard's journal describes its state, and every setup written
-// on the way says that a resharding is unfinished. An instance refuses to go on from
-// such a setup. A merge, a split and the end are each one transaction over all of the
-// journal's partitions. So after a crash the journal has a whole layout, old, merged
-// or new, and the next attempt starts from that as from any other.
+// Package reshard changes a pipeline's counts of shards and of input partitions, from its own state.
 package reshard
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
 	"github.com/streamenc/streamenc/config"
+	"github.com/streamenc/streamenc/pipeline/internal/erasures"
 	"github.com/streamenc/streamenc/pipeline/internal/layout"
-	"github.com/streamenc/streamenc/pipeline/internal/replica"
+	"github.com/streamenc/streamenc/pipeline/internal/resharding"
+	"github.com/streamenc/streamenc/pipeline/internal/retry"
 	"github.com/streamenc/streamenc/pipeline/internal/servers"
-	"github.com/streamenc/streamenc/pipeline/journal"
-	"github.com/streamenc/streamenc/pipeline/kafka"
 )
 
 // DefaultSettle is how long Java's and librdkafka's producers go without asking for a topic's partitions.
-const DefaultSettle = 5 * time.Minute
+const DefaultSettle = resharding.DefaultSettle
 
 // Options are the choices of one resharding.
-type Options struct {
-	// Settle is how long to run as one shard, for producers to learn of added partitions.
-	// If it is nil, that is [DefaultSettle] where partitions have been added, and otherwise no time.
-	Settle *time.Duration
-	// Seeds and AcceptStateLoss are as for a run, and serve to recover the present shards.
-	Seeds           []string
-	AcceptStateLoss bool
-	// DryRun makes the checks, and changes nothing. Instances may be running.
-	DryRun bool
-	// Logger defaults to slog's.
-	Logger *slog.Logger
-}
+type Options = resharding.Options
 
 // Report says what a resharding did.
-type Report struct {
-	From, To journal.Layout
-	// Needed is false if the pipeline already had the config's layout.
-	Needed bool
-	// Encoded counts the events that were produced on the way, and Late those of them that were late.
-	Encoded, Late int
-}
-
-// resharding is one attempt.
-type resharding struct {
-	*servers.Servers
-	options Options
-	report  Report
-	topics  layout.Written
-	// writers and tails have one for each partition of the journal.
-	writers []*kafka.Writer
-	tails   []replica.Tail
-}
+type Report = resharding.Report
 
 // Run gives the pipeline the config's count of shards, over all of the input's
 // partitions. After an error, or if it is killed, it must be run again.
 func Run(ctx context.Context, c *config.Config, o Options) (Report, error) {
-	if o.Logger == nil {
-		o.Logger = slog.Default()
-	}
-	s, err := servers.Connect(ctx, c, o.Logger)
+	logger := cmp.Or(o.Logger, slog.Default())
+	s, err := servers.Connect(ctx, c, logger)
 	if err != nil {
 		return Report{}, err
 	}
 	defer s.Close()
-	r := &resharding{Servers: s, options: o}
-	defer r.closeWriters()
-	if err := r.plan(ctx); err != nil || !r.report.Needed || o.DryRun {
-		return r.report, err
-	}
-	if err := r.checkStopped(ctx); err != nil {
-		return r.report, err
-	}
-	if err := r.run(ctx); err != nil {
-		if errors.Is(err, context.Canceled) {
-			err = errors.New("interrupted")
-		}
-		return r.report, fmt.Errorf("%w; the resharding is unfinished and nothing is lost: run streamenc reshard again", err)
-	}
-	return r.report, nil
-}
-
-func (r *resharding) run(ctx context.Context) error {
-	if err := r.fence(ctx); err != nil {
-		return err
-	}
-	for _, stage := range []func(context.Context) error{r.merge, r.runAsOne, r.split} {
-		if r.layout() == r.report.To {
-			break
-		}
-		if err := stage(ctx); err != nil {
-			return err
-		}
-	}
-	return r.finish(ctx)
-}
-
-// layout returns the journal's. Shard 0 is there in every one.
-func (r *resharding) layout() journal.Layout { return r.tails[0].Setup.Setup.Layout() }
-
-// finish gives each shard a checkpoint, and then lets instances run again.
-func (r *resharding) finish(ctx context.Context) error {
-	to := r.report.To
-	// Until a shard has its own checkpoint it is made from shard 0's, so that is replaced last.
-	for shard := to.Shards - 1; shard >= 0; shard-- {
-		if err := r.withOwner(ctx, shard, to, func(*owner) error { return nil }); err != nil {
-			return err
-		}
-	}
-	if err := r.claimSpares(ctx, to.Shards); err != nil {
-		return err
-	}
-	setups := make([]*journal.Entry, len(r.tails))
-	for shard, tail := range r.tails {
-		setups[shard] = r.next(shard, new(*tail.Setup.Setup), tail.Last.Read, tail.Last.Clock)
-		setups[shard].Setup.Resharding = nil
-		if shard >= to.Shards {
-			store, err := r.Store(ctx, shard)
-			if err != nil {
-				return err
-			}
-			if err := store.Clear(ctx, tail.Last.Number); err != nil {
-				return err
-			}
-		}
-	}
-	if err := r.commitSetups(ctx, setups); err != nil {
-		return err
-	}
-	// A commit's markers come after its reply. An instance that started before them would still be refused.
-	return r.readTails(ctx)
+	return resharding.Run(ctx, resharding.World{
+		Config: c, Logger: logger, Servers: s, Cluster: s.Cluster,
+		NewWriter: func(ctx context.Context, shard int, maxBytes map[string]int) (resharding.Writer, error) {
+			return s.Cluster.NewWriter(ctx, layout.TransactionalID(c.Name, shard), maxBytes)
+		},
+		FramesFor:    s.Schemas.FramesFor,
+		ReadErasures: erasures.NewReader(s.Cluster, c.ErasuresTopic(), logger).Read,
+		Now:          time.Now,
+		Sleep:        retry.Sleep,
+	}, o)
 }

@@ -187,7 +187,8 @@ func (w *simWorld) write(n int) {
 		r.written.Timestamp = w.kafka.now.Add(reference.Pick(w.Generator, 0, year)).Truncate(time.Millisecond)
 	}
 	r.written.Partition, r.written.Value = w.Int32N(int32(len(w.kafka.topics[r.written.Topic]))), simBody(r.Record)
-	if r.Event != nil && w.shards > 1 {
+	if r.Event != nil && (w.shards > 1 || w.reshards) {
+		r.written.Key = []byte(r.Event.Fields[simShardKey])
 		r.written.Partition = int32(crc32.ChecksumIEEE([]byte(r.Event.Fields[simShardKey])) % uint32(len(w.kafka.topics[simEvents])))
 	}
 	switch fault := w.IntN(60); {
@@ -279,8 +280,9 @@ func (w *simWorld) newConfig(spec encoder.Spec) *simConfig {
 		"event": simObject{"time": spec.Time, "time_unit": "us", "id": spec.ID}.with("dedupe", spec.Dedupe),
 		"kafka": simObject{"input": simEvents, "output": simOutput, "schema_file": "events.avsc"},
 	}
-	if w.shards > 1 {
+	if w.shards > 1 || w.reshards {
 		all["shards"], all["partitioned_by"] = w.shards, simShardKey
+		all["kafka"].(simObject)["partitioner"] = "librdkafka"
 	}
 	if w.hasState {
 		all["state"] = w.stateSection()

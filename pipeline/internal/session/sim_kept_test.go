@@ -83,7 +83,7 @@ func (w *simWorld) foresee(shard int) {
 	}
 	standby := &replica.Shard{
 		Config: w.config.Config, Index: shard, Log: w.kafka, Formats: w.formats,
-		Checkpoint: w.newStore(shard), SeedPaths: w.seeds, Logger: slog.New(slog.DiscardHandler),
+		Checkpoint: w.newStore(shard), SeedPaths: w.seeds, Logger: slog.New(slog.DiscardHandler), Sibling: w.sibling,
 	}
 	if w.hasState {
 		w.useTemporaryFiles(standby)

@@ -106,15 +106,11 @@ func (w *simWorld) takeOver(shard int, how simTakeover) *simOwner {
 	options := Options{
 		Shard: &replica.Shard{
 			Config: w.config.Config, Index: shard, Log: w.kafka, Formats: w.formats,
-			Checkpoint: pausingStore{store, w, how.pause}, SeedPaths: w.seeds, Logger: slog.New(simLog{w}),
+			Checkpoint: pausingStore{store, w, how.pause}, SeedPaths: w.seeds, Logger: slog.New(simLog{w}), Sibling: w.sibling,
 		},
 		Store: store, Writer: o.writer, Cluster: simTrimmer{w.kafka, o}, Reopen: o.reopen, Observer: simObserver{}, Kept: how.kept,
 		Requests: w.requestReader(),
-		Topics: layout.Written{
-			Output:     journal.Output{Topic: simOutput, Partitions: len(w.kafka.topics[simOutput]), MaxBytes: simMaxBytes},
-			DeadLetter: journal.Output{Topic: simRejected, Partitions: 1, MaxBytes: 3 * simMaxBytes},
-			Journal:    journal.Output{Topic: simJournal},
-		},
+		Topics:   w.written(),
 		FrameOf:  func(codec.OutputSchema) ([]byte, error) { return nil, nil },
 		CheckNew: func(context.Context, *journal.Entry) error { return nil },
 	}
@@ -140,6 +136,14 @@ func (w *simWorld) takeOver(shard int, how simTakeover) *simOwner {
 	w.applied[shard] = true
 	o.begin()
 	return o
+}
+
+func (w *simWorld) written() layout.Written {
+	return layout.Written{
+		Output:     journal.Output{Topic: simOutput, Partitions: len(w.kafka.topics[simOutput]), MaxBytes: simMaxBytes},
+		DeadLetter: journal.Output{Topic: simRejected, Partitions: 1, MaxBytes: 3 * simMaxBytes},
+		Journal:    journal.Output{Topic: simJournal},
+	}
 }
 
 // simCrash unwinds a loop that is never to run again.

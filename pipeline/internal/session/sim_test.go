@@ -179,6 +179,8 @@ type simWorld struct {
 	// erasures is nil if the schedule has none.
 	erasures *simErasures
 	standbys []*simStandby
+	// reshards means that the operator changes the layout, and nothing else of the config.
+	reshards bool
 }
 
 func (w *simWorld) note(format string, args ...any) {
@@ -286,6 +288,10 @@ func (w *simWorld) act() {
 		w.registered = true
 	case n < 100:
 		w.harmRedis()
+	case n < 104 && w.reshards:
+		if !slices.Contains(w.applied, false) {
+			w.reshard()
+		}
 	case n < 103 && !slices.Contains(w.applied, false):
 		w.changeConfig()
 	case n == 103 && w.Chance(0.3):
@@ -453,7 +459,7 @@ func (w *simWorld) withFeature(spec encoder.Spec) encoder.Spec {
 func (w *simWorld) fitShards(spec encoder.Spec) encoder.Spec {
 	for i := range spec.Features {
 		f := &spec.Features[i]
-		if w.shards == 1 {
+		if w.shards == 1 && !w.reshards {
 			break
 		}
 		if !slices.Contains(f.By, simShardKey) {

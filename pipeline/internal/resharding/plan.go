@@ -1,4 +1,4 @@
-package reshard
+package resharding
 
 import (
 	"context"
@@ -10,13 +10,12 @@ import (
 	"github.com/streamenc/streamenc/config"
 	"github.com/streamenc/streamenc/pipeline/internal/layout"
 	"github.com/streamenc/streamenc/pipeline/internal/replica"
-	"github.com/streamenc/streamenc/pipeline/internal/retry"
 	"github.com/streamenc/streamenc/pipeline/journal"
 	"github.com/streamenc/streamenc/pipeline/kafka"
 )
 
 // plan finds the two layouts, and refuses all that it can before anything is written.
-func (r *resharding) plan(ctx context.Context) error {
+func (r *attempt) plan(ctx context.Context) error {
 	c := r.Config
 	ends, err := r.InputEnds(ctx)
 	if err != nil {
@@ -48,11 +47,11 @@ func (r *resharding) plan(ctx context.Context) error {
 }
 
 // hasUnclaimedPartition reports whether somebody has given the journal one that is no shard's.
-func (r *resharding) hasUnclaimedPartition() bool {
+func (r *attempt) hasUnclaimedPartition() bool {
 	return slices.ContainsFunc(r.tails[r.layout().Shards:], func(t replica.Tail) bool { return !t.Last.Exists() })
 }
 
-func (r *resharding) readTails(ctx context.Context) error {
+func (r *attempt) readTails(ctx context.Context) error {
 	c := r.Config
 	identity, err := r.Cluster.Identify(ctx, c.JournalTopic())
 	if errors.Is(err, kafka.ErrNoTopic) {
@@ -80,7 +79,7 @@ func (r *resharding) readTails(ctx context.Context) error {
 	return nil
 }
 
-func (r *resharding) checkConfig() error {
+func (r *attempt) checkConfig() error {
 	c := r.Config
 	if c.Kafka.Partitioner == "" {
 		return c.Errorf("kafka.partitioner", "is missing, and reshard must know to which partition each key goes; give the producers', java or librdkafka, and partitioned_by")
@@ -92,11 +91,11 @@ func (r *resharding) checkConfig() error {
 }
 
 // foresee finds a shard that could not be recovered.
-func (r *resharding) foresee(ctx context.Context) error {
+func (r *attempt) foresee(ctx context.Context) error {
 	now := r.layout()
 	for index := range now.Shards {
 		err := r.withShard(index, now, func(shard *replica.Shard) error {
-			_, err := shard.Foresee(ctx, time.Now())
+			_, err := shard.Foresee(ctx, r.Now())
 			return err
 		})
 		// The recovery itself has the last word, and with the loss accepted only it can tell what is left.
@@ -108,16 +107,16 @@ func (r *resharding) foresee(ctx context.Context) error {
 }
 
 // checkStopped waits out the session of an instance that has just died.
-func (r *resharding) checkStopped(ctx context.Context) error {
+func (r *attempt) checkStopped(ctx context.Context) error {
 	const margin, longest = time.Second, 30 * time.Second
 	group := layout.OwnersGroup(r.Config.Name)
-	deadline := time.Now().Add(min(time.Duration(r.Config.Kafka.SessionTimeout)+margin, longest))
+	deadline := r.Now().Add(min(time.Duration(r.Config.Kafka.SessionTimeout)+margin, longest))
 	for {
 		running, err := r.Cluster.HasMembers(ctx, group)
 		if !running {
 			return err
 		}
-		if time.Now().After(deadline) || !retry.Sleep(ctx, 200*time.Millisecond) {
+		if r.Now().After(deadline) || !r.Sleep(ctx, 200*time.Millisecond) {
 			return fmt.Errorf("pipeline %s is running, since group %s has members; stop all of its instances, standbys too, and try again. "+
 				"One that was killed is a member until kafka.session_timeout has passed", r.Config.Name, group)
 		}

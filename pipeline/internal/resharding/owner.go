@@ -1,4 +1,4 @@
-package reshard
+package resharding
 
 import (
 	"context"
@@ -22,7 +22,7 @@ const stepBytes = 1 << 20
 // owner is a shard that has been taken over. Unlike a run's session it does one thing
 // at a time, and ends at its first failure.
 type owner struct {
-	*resharding
+	*attempt
 	shard   *replica.Shard
 	machine *step.Machine
 	setup   *journal.Setup
@@ -34,7 +34,7 @@ type owner struct {
 }
 
 // withShard calls do with a shard of a layout.
-func (r *resharding) withShard(index int, of journal.Layout, do func(*replica.Shard) error) error {
+func (r *attempt) withShard(index int, of journal.Layout, do func(*replica.Shard) error) error {
 	// Seeds are of the layout that the pipeline had. Every later state has a checkpoint to come from.
 	var seeds []string
 	if of == r.report.From || (of.Shards == 1 && r.report.From.Shards == 1) {
@@ -50,7 +50,7 @@ func (r *resharding) withShard(index int, of journal.Layout, do func(*replica.Sh
 }
 
 // withKeptShard is withShard for a state that will be saved.
-func (r *resharding) withKeptShard(index int, of journal.Layout, do func(*replica.Shard) error) error {
+func (r *attempt) withKeptShard(index int, of journal.Layout, do func(*replica.Shard) error) error {
 	return r.withShard(index, of, func(shard *replica.Shard) error {
 		shard.OpenFiles = nil
 		if r.Config.HasState() {
@@ -61,9 +61,9 @@ func (r *resharding) withKeptShard(index int, of journal.Layout, do func(*replic
 }
 
 // withOwner recovers a shard as a run would, commits its setup, calls do, and saves its checkpoint.
-func (r *resharding) withOwner(ctx context.Context, index int, of journal.Layout, do func(*owner) error) error {
+func (r *attempt) withOwner(ctx context.Context, index int, of journal.Layout, do func(*owner) error) error {
 	return r.withKeptShard(index, of, func(shard *replica.Shard) error {
-		taken, err := shard.Recover(ctx, replica.RecoverOptions{Now: time.Now(), Output: r.topics.Output, AcceptLoss: r.options.AcceptStateLoss})
+		taken, err := shard.Recover(ctx, replica.RecoverOptions{Now: r.Now(), Output: r.topics.Output, AcceptLoss: r.options.AcceptStateLoss})
 		if err != nil {
 			return err
 		}
@@ -74,13 +74,13 @@ func (r *resharding) withOwner(ctx context.Context, index int, of journal.Layout
 		if err := r.commit(ctx, index, taken.Setup); err != nil {
 			return err
 		}
-		o := &owner{resharding: r, shard: shard, machine: taken.Replica.Machine(), setup: taken.Setup.Setup, outputEnds: slices.Clone(output.High), began: time.Now()}
+		o := &owner{attempt: r, shard: shard, machine: taken.Replica.Machine(), setup: taken.Setup.Setup, outputEnds: slices.Clone(output.High), began: r.Now()}
 		o.inbox = merge.NewInbox(o.machine.Read(), time.Duration(r.Config.Order.MaxStall))
 		o.batcher = &step.Batcher{
 			Output:     r.topics.Output,
 			DeadLetter: r.topics.DeadLetter,
 			Router:     step.NewRouter(o.setup.InputPartitions, r.topics.Output.Partitions),
-			FrameOf:    r.Schemas.FramesFor(ctx, r.topics.Output.Topic),
+			FrameOf:    r.FramesFor(ctx, r.topics.Output.Topic),
 		}
 		if err := do(o); err != nil {
 			return err
@@ -89,7 +89,7 @@ func (r *resharding) withOwner(ctx context.Context, index int, of journal.Layout
 	})
 }
 
-func (o *owner) moment() merge.Moment { return time.Since(o.began) }
+func (o *owner) moment() merge.Moment { return o.Now().Sub(o.began) }
 
 // refill fetches from each source that has no record waiting, up to its end. If some
 // record must not be read, stop may say so, and its source then ends there.
@@ -116,7 +116,7 @@ func (o *owner) refill(ctx context.Context, ends []int64, stop func(*kgo.Record)
 // step takes one and commits it. It reports whether there was anything to do.
 func (o *owner) step(ctx context.Context, limits step.Limits) (bool, error) {
 	batch := o.batcher.NewBatch()
-	e, tally, err := o.machine.Step(ctx, o.inbox, time.Now().UnixMicro(), limits, batch)
+	e, tally, err := o.machine.Step(ctx, o.inbox, o.Now().UnixMicro(), limits, batch)
 	if e == nil {
 		return false, errors.Join(err, ctx.Err())
 	}
@@ -140,7 +140,7 @@ func (o *owner) step(ctx context.Context, limits step.Limits) (bool, error) {
 }
 
 // save makes a replica, which is in the state after its shard's last entry, the checkpoint.
-func (r *resharding) save(ctx context.Context, shard int, state *replica.Replica) error {
+func (r *attempt) save(ctx context.Context, shard int, state *replica.Replica) error {
 	store, err := r.Store(ctx, shard)
 	if err != nil {
 		return err

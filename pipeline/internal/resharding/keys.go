@@ -1,8 +1,7 @@
-package reshard
+package resharding
 
 import (
 	"context"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -19,12 +18,12 @@ const sampleSize = 1000
 
 // checkPartitioner tries kafka.partitioner on the input's newest events. If that is
 // wrong, a split sends totals to shards that their keys never reach, and nothing fails.
-func (r *resharding) checkPartitioner(ctx context.Context) error {
+func (r *attempt) checkPartitioner(ctx context.Context) error {
 	c := r.Config
 	var sampled, misplaced int
 	var example *kgo.Record
 	err := r.withShard(0, journal.Layout{Shards: 1, InputPartitions: r.report.To.InputPartitions}, func(shard *replica.Shard) error {
-		described, err := shard.Describe(ctx, time.Now())
+		described, err := shard.Describe(ctx, r.Now())
 		if err != nil {
 			return err
 		}
@@ -81,7 +80,7 @@ func lastRecords(ctx context.Context, shard *replica.Shard, source journal.Sourc
 }
 
 // couldBeIn reports whether a key goes to a partition under some count of them, from least to the present one.
-func (r *resharding) couldBeIn(key []byte, partition int32, least int) bool {
+func (r *attempt) couldBeIn(key []byte, partition int32, least int) bool {
 	for count := r.report.To.InputPartitions; count >= least; count-- {
 		if partitioner.Named(r.Config.Kafka.Partitioner).Partition(key, count) == partition {
 			return true
@@ -92,7 +91,7 @@ func (r *resharding) couldBeIn(key []byte, partition int32, least int) bool {
 
 // isMoved reports whether a record of the input is in another shard than its key's
 // under a layout, for having been placed by another count of partitions.
-func (r *resharding) isMoved(record *kgo.Record, under journal.Layout) bool {
+func (r *attempt) isMoved(record *kgo.Record, under journal.Layout) bool {
 	if record.Topic != r.Config.Kafka.Input || len(record.Key) == 0 {
 		return false
 	}

@@ -1,4 +1,4 @@
-package reshard
+package resharding
 
 import (
 	"context"
@@ -21,7 +21,7 @@ type level struct {
 	labels map[kafka.Partition]int64
 }
 
-func (r *resharding) findLevel() level {
+func (r *attempt) findLevel() level {
 	l := level{labels: map[kafka.Partition]int64{}}
 	for _, tail := range r.tails[:r.layout().Shards] {
 		if !tail.Last.Exists() {

@@ -1,4 +1,4 @@
-package reshard
+package resharding
 
 import (
 	"context"
@@ -8,7 +8,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/streamenc/streamenc/pipeline/internal/layout"
-	"github.com/streamenc/streamenc/pipeline/internal/retry"
 	"github.com/streamenc/streamenc/pipeline/journal"
 	"github.com/streamenc/streamenc/pipeline/merge"
 )
@@ -16,8 +15,8 @@ import (
 // idleGap is the pause after a step that found little or nothing to do.
 const idleGap = 20 * time.Millisecond
 
-// runAsOne takes up the added partitions, and encodes every record that the new layout would give to the wrong shard.
-func (r *resharding) runAsOne(ctx context.Context) error {
+// runAsOne takes up the added partitions, and encodes every record that another count of them has placed.
+func (r *attempt) runAsOne(ctx context.Context) error {
 	from, to := r.report.From, r.report.To
 	var settle time.Duration
 	if from.InputPartitions != to.InputPartitions {
@@ -64,7 +63,7 @@ func (o *owner) passChange(ctx context.Context, settle time.Duration) error {
 		if _, err := o.step(ctx, limits); err != nil {
 			return err
 		}
-		if !o.hasBacklog() && !retry.Sleep(ctx, idleGap) {
+		if !o.hasBacklog() && !o.Sleep(ctx, idleGap) {
 			return ctx.Err()
 		}
 	}
@@ -87,8 +86,11 @@ func (o *owner) isPast(change []int64) bool {
 			return false
 		}
 	}
+	// A key that has moved within one shard counts too, since the next resharding could part its two partitions.
+	partitions := o.report.To.InputPartitions
+	finest := journal.Layout{Shards: partitions, InputPartitions: partitions}
 	for record := range o.machine.HeldRecords {
-		if o.isMoved(record, o.report.To) && record.Offset < change[record.Partition] {
+		if o.isMoved(record, finest) && record.Offset < change[record.Partition] {
 			return false
 		}
 	}

@@ -1,9 +1,8 @@
-package reshard
+package resharding
 
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -17,7 +16,7 @@ import (
 // An instance that starts meanwhile takes an ID back. So the first entry in each partition
 // is written under that partition's own ID, and fails then. Once a partition has such
 // an entry no instance writes to it, and shard 0's ID may write to all at once.
-func (r *resharding) fence(ctx context.Context) (err error) {
+func (r *attempt) fence(ctx context.Context) (err error) {
 	if r.topics, err = r.EnsureWritten(ctx); err != nil {
 		return err
 	}
@@ -27,7 +26,7 @@ func (r *resharding) fence(ctx context.Context) (err error) {
 		return err
 	}
 	for shard := range max(len(r.tails), r.report.To.Shards) {
-		writer, err := r.Cluster.NewWriter(ctx, layout.TransactionalID(r.Config.Name, shard), r.topics.MaxBytes())
+		writer, err := r.NewWriter(ctx, shard, r.topics.MaxBytes())
 		if err != nil {
 			return err
 		}
@@ -42,14 +41,14 @@ func (r *resharding) fence(ctx context.Context) (err error) {
 	return nil
 }
 
-func (r *resharding) closeWriters() {
+func (r *attempt) closeWriters() {
 	for _, writer := range r.writers {
 		writer.Close()
 	}
 }
 
 // claimSpares writes a first entry in each partition from one on, under its own ID.
-func (r *resharding) claimSpares(ctx context.Context, from int) error {
+func (r *attempt) claimSpares(ctx context.Context, from int) error {
 	for shard := from; shard < len(r.tails); shard++ {
 		if err := r.commit(ctx, shard, r.spare(shard, from)); err != nil {
 			return err
@@ -59,7 +58,7 @@ func (r *resharding) claimSpares(ctx context.Context, from int) error {
 }
 
 // spare returns the next setup of a partition that is beyond so many shards.
-func (r *resharding) spare(partition, shards int) *journal.Entry {
+func (r *attempt) spare(partition, shards int) *journal.Entry {
 	setup := layout.SetupOf(r.Config, partition)
 	setup.Shards = shards
 	setup.Resharding = &r.report.From
@@ -69,8 +68,8 @@ func (r *resharding) spare(partition, shards int) *journal.Entry {
 }
 
 // next makes a setup the entry after a partition's last.
-func (r *resharding) next(shard int, setup *journal.Setup, read []int64, clock *int64) *journal.Entry {
-	e := &journal.Entry{Number: 1, Now: time.Now().UnixMicro(), Setup: setup, Read: read, Clock: clock}
+func (r *attempt) next(shard int, setup *journal.Setup, read []int64, clock *int64) *journal.Entry {
+	e := &journal.Entry{Number: 1, Now: r.Now().UnixMicro(), Setup: setup, Read: read, Clock: clock}
 	if tail := r.tails[shard]; tail.Last.Exists() {
 		e.Number = tail.Last.Number + 1
 		e.SetupAt = tail.Setup.Offset
@@ -80,7 +79,7 @@ func (r *resharding) next(shard int, setup *journal.Setup, read []int64, clock *
 }
 
 // commit writes a shard's next entry, with the records that it describes.
-func (r *resharding) commit(ctx context.Context, shard int, e *journal.Entry, described ...[]*kgo.Record) error {
+func (r *attempt) commit(ctx context.Context, shard int, e *journal.Entry, described ...[]*kgo.Record) error {
 	record, err := r.recordOf(shard, e)
 	if err != nil {
 		return err
@@ -93,7 +92,7 @@ func (r *resharding) commit(ctx context.Context, shard int, e *journal.Entry, de
 }
 
 // commitSetups writes one in each partition, or none.
-func (r *resharding) commitSetups(ctx context.Context, setups []*journal.Entry) (err error) {
+func (r *attempt) commitSetups(ctx context.Context, setups []*journal.Entry) (err error) {
 	records := make([]*kgo.Record, len(setups))
 	for shard, e := range setups {
 		if records[shard], err = r.recordOf(shard, e); err != nil {
@@ -109,12 +108,12 @@ func (r *resharding) commitSetups(ctx context.Context, setups []*journal.Entry) 
 	return nil
 }
 
-func (r *resharding) recordOf(shard int, e *journal.Entry) (*kgo.Record, error) {
+func (r *attempt) recordOf(shard int, e *journal.Entry) (*kgo.Record, error) {
 	line, err := e.Marshal()
 	return &kgo.Record{Topic: r.Config.JournalTopic(), Partition: int32(shard), Value: line}, err
 }
 
-func (r *resharding) committed(shard int, e *journal.Entry, record *kgo.Record) {
+func (r *attempt) committed(shard int, e *journal.Entry, record *kgo.Record) {
 	tail := &r.tails[shard]
 	tail.Last = replica.Entry{Entry: e, Offset: record.Offset}
 	if e.Setup != nil {

@@ -1,4 +1,4 @@
-package reshard
+package resharding
 
 import (
 	"cmp"
@@ -12,7 +12,7 @@ import (
 )
 
 // merge leaves one shard with the state of all.
-func (r *resharding) merge(ctx context.Context) error {
+func (r *attempt) merge(ctx context.Context) error {
 	old := r.layout()
 	if old.Shards == 1 {
 		return nil
@@ -30,13 +30,13 @@ func (r *resharding) merge(ctx context.Context) error {
 }
 
 // split gives each new shard its part of the one shard's state.
-func (r *resharding) split(ctx context.Context) error {
+func (r *attempt) split(ctx context.Context) error {
 	r.Logger.Info("splitting the state", "shards", r.report.To.Shards)
 	return r.regroup(ctx, r.report.To)
 }
 
 // regroup replaces the journal's layout by another, of which one or the other has one shard.
-func (r *resharding) regroup(ctx context.Context, to journal.Layout) error {
+func (r *attempt) regroup(ctx context.Context, to journal.Layout) error {
 	parents := r.tails[:r.layout().Shards]
 	if err := r.claimSpares(ctx, len(parents)); err != nil {
 		return err
@@ -72,7 +72,7 @@ func (r *resharding) regroup(ctx context.Context, to journal.Layout) error {
 
 // erasedByAll returns the last request to erase that every parent has taken, or nil. The new shards
 // take all later ones, even if some parent has too: to erase twice is the lesser harm.
-func (r *resharding) erasedByAll(ctx context.Context, parents []replica.Tail) (*journal.ErasureMark, error) {
+func (r *attempt) erasedByAll(ctx context.Context, parents []replica.Tail) (*journal.ErasureMark, error) {
 	var names []string
 	for _, parent := range parents {
 		mark := parent.Last.NewestErasure(parent.Last.Offset)
@@ -83,7 +83,7 @@ func (r *resharding) erasedByAll(ctx context.Context, parents []replica.Tail) (*
 	}
 	oldest := names[0]
 	if slices.Min(names) != slices.Max(names) {
-		requests, err := erasures.NewReader(r.Cluster, r.Config.ErasuresTopic(), r.Logger).Read(ctx)
+		requests, err := r.ReadErasures(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -98,7 +98,7 @@ func (r *resharding) erasedByAll(ctx context.Context, parents []replica.Tail) (*
 }
 
 // regrouped returns a shard's first setup in a layout. It goes on from its parents' positions.
-func (r *resharding) regrouped(shard int, to journal.Layout, parents []replica.Tail) *journal.Entry {
+func (r *attempt) regrouped(shard int, to journal.Layout, parents []replica.Tail) *journal.Entry {
 	type position struct {
 		journal.Source
 		read int64
