@@ -162,7 +162,12 @@ func (o *simOwner) begin() {
 		o.yield = yield
 		o.outcome = o.session.Run(ctx)
 	})
-	o.t.Cleanup(o.crash)
+	// A finished subtest keeps its cleanups, and through this one it would keep its whole world.
+	crash := o.crash
+	o.t.Cleanup(func() {
+		crash()
+		crash = nil
+	})
 	o.turn()
 }
 

@@ -87,6 +87,9 @@ func (w *simWorld) reshard() {
 		if w.attemptResharding(attempt < 6) {
 			break
 		}
+		if attempt == 20 {
+			w.t.Fatal("attempts with no fault go on failing")
+		}
 		w.inject(reshardFailed)
 		w.wantRefusalIfUnfinished()
 		if w.Chance(0.3) {
@@ -101,6 +104,7 @@ func (w *simWorld) attemptResharding(faulty bool) (finished bool) {
 	for range w.IntN(4) {
 		w.produceCommitted()
 	}
+	sleeps := 0
 	world := resharding.World{
 		Config: w.config.Config, Logger: slog.New(simLog{w}), Servers: simServers{w}, Cluster: w.kafka,
 		NewWriter: func(_ context.Context, shard int, _ map[string]int) (resharding.Writer, error) {
@@ -112,6 +116,9 @@ func (w *simWorld) attemptResharding(faulty bool) (finished bool) {
 		Now: func() time.Time { return w.kafka.now },
 		Sleep: func(context.Context, time.Duration) bool {
 			w.kafka.now = w.kafka.now.Add(time.Second)
+			if sleeps++; sleeps == 5000 {
+				w.t.Fatal("it runs as one shard for ever")
+			}
 			if w.Chance(0.1) {
 				w.produceCommitted()
 			}
