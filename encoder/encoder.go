@@ -69,6 +69,7 @@ type Encoder struct {
 	broken bool
 
 	foresight foresight
+	batch     batch
 
 	values, support []float64
 	env             expr.Env
