@@ -6,6 +6,7 @@ import "github.com/spf13/cobra"
 var flagChoices = map[string][]cobra.Completion{
 	"log-level":     {"debug", "info", "warn", "error"},
 	"log-format":    {"text", "json"},
+	"messages":      {"text", "json"},
 	"scheme":        {"permutation", "kfold", "loo", "full"},
 	"input-format":  {"csv", "tsv", "jsonl", "avro", "parquet"},
 	"output-format": {"csv", "tsv", "jsonl", "avro", "parquet"},

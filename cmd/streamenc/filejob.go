@@ -99,18 +99,23 @@ func startFileJob(cmd *cobra.Command, files *batch.Files, verb string) func(batc
 	if file, ok := bar.out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		files.Progress = bar.show
 	}
-	var warnings []string
-	files.Warn = func(f batch.Finding) { warnings = append(warnings, f.String()) }
+	if m, ok := messagesOf(cmd); ok {
+		files.Progress = m.showProgress
+	}
+	var findings []batch.Finding
+	files.Warn = func(f batch.Finding) { findings = append(findings, f) }
 	return func(summary batch.Summary, err error) error {
 		bar.clear()
-		printWarnings(cmd, warnings)
+		for _, f := range findings {
+			printFinding(cmd, f)
+		}
 		switch {
 		case errors.Is(err, context.Canceled):
 			return errors.New("interrupted; nothing was written")
 		case err != nil:
 			return err
 		}
-		_, _ = fmt.Fprintln(bar.out, describeFileJob(verb, summary, files, time.Since(bar.start)))
+		printSummary(cmd, describeFileJob(verb, summary, files, time.Since(bar.start)), summary)
 		return nil
 	}
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -45,10 +44,4 @@ func newInitCommand() *cobra.Command {
 		return nil
 	}
 	return cmd
-}
-
-func printWarnings(cmd *cobra.Command, warnings []string) {
-	for _, warning := range warnings {
-		_, _ = fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", warning)
-	}
 }

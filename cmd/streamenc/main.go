@@ -6,7 +6,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"os"
@@ -65,15 +64,15 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		return 0
 	}
 	err = locateInConfig(cmd, err)
-	_, _ = fmt.Fprintf(stderr, "streamenc: %v\n", err)
+	status := 1
+	if !started || errors.As(err, new(usageError)) || errors.As(err, new(*config.Error)) || errors.As(err, new(*table.UsageError)) {
+		status = 2
+	}
+	printError(root, err, status)
 	if !started {
-		_, _ = fmt.Fprintf(stderr, "See '%s --help'.\n", cmd.CommandPath())
-		return 2
+		root.PrintErrf("See '%s --help'.\n", cmd.CommandPath())
 	}
-	if errors.As(err, new(usageError)) || errors.As(err, new(*config.Error)) || errors.As(err, new(*table.UsageError)) {
-		return 2
-	}
-	return 1
+	return status
 }
 
 func newRootCommand() *cobra.Command {
@@ -92,18 +91,8 @@ func newRootCommand() *cobra.Command {
 	var level slog.Level
 	root.PersistentFlags().TextVar(&level, "log-level", slog.LevelInfo, "least `level` to log: debug, info, warn or error")
 	format := root.PersistentFlags().String("log-format", "text", "log as text or json")
-	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		options := &slog.HandlerOptions{Level: level}
-		switch *format {
-		case "text":
-			slog.SetDefault(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options)))
-		case "json":
-			slog.SetDefault(slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options)))
-		default:
-			return fmt.Errorf("--log-format is %q; use text or json", *format)
-		}
-		return nil
-	}
+	root.PersistentFlags().Var(messageFormat{root}, "messages", "write all of standard error as text or json, with progress too")
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return startLog(cmd, *format, level) }
 	for _, group := range []string{groupTry, groupLive, groupFiles, groupInspect} {
 		root.AddGroup(&cobra.Group{ID: group, Title: group})
 	}

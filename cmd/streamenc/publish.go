@@ -64,4 +64,4 @@ func newPublishCommand() *cobra.Command {
 
 type warningPrinter struct{ cmd *cobra.Command }
 
-func (w warningPrinter) Warn(f feed.Finding) { printWarnings(w.cmd, []string{f.String()}) }
+func (w warningPrinter) Warn(f feed.Finding) { printFinding(w.cmd, f) }
