@@ -76,21 +76,23 @@ func (e *Encoder) Checkpoint(full bool) Segment {
 	return Segment{Data: out.Kept(), Keep: s.keep}
 }
 
-// PendingSegment is a segment that is planned and not yet written. It reads the
-// encoder's own memory, so the encoder must not change until it is written.
+// PendingSegment is a segment that is planned and not yet written. It has the state as
+// that was when it was planned: rows that change before it is written are copied first.
 type PendingSegment struct {
 	encoder *Encoder
 	number  int64
 	pieces  []piece
-	size    int64
-	keep    int
-	used    bool
+	// captures has one for each array of the pieces, in order.
+	captures []paged.Capture
+	size     int64
+	keep     int
+	used     bool
 }
 
 // piece is a stretch of a segment: some bytes, then some arrays.
 type piece struct {
 	head   []byte
-	arrays []*paged.Rows
+	arrays int
 }
 
 // NextSegment plans a segment with what has changed since the last one, or with
@@ -109,12 +111,12 @@ func (e *Encoder) NextSegment(full bool) *PendingSegment {
 	e.segment++
 	e.unwritten = true
 
-	size, oldest := paged.Plan(e.layout.all.Arrays, e.segment, scope)
+	captures, size, oldest := paged.Plan(e.layout.all.Arrays, e.segment, scope)
 	pieces := e.layout.pieces(e.segment, e.segmentFormat())
 	for _, p := range pieces {
 		size += int64(len(p.head))
 	}
-	return &PendingSegment{encoder: e, number: e.segment, pieces: pieces, size: size, keep: int(e.segment-oldest) + 1}
+	return &PendingSegment{encoder: e, number: e.segment, pieces: pieces, captures: captures, size: size, keep: int(e.segment-oldest) + 1}
 }
 
 func (e *Encoder) segmentFormat() int {
@@ -142,7 +144,7 @@ func newPiece(head []byte, parts paged.Parts) piece {
 	for _, scalar := range parts.Scalars {
 		head = binary.AppendVarint(head, *scalar)
 	}
-	return piece{head, parts.Arrays}
+	return piece{head, len(parts.Arrays)}
 }
 
 func appendText(data, text []byte) []byte {
@@ -155,15 +157,42 @@ func (s *PendingSegment) Size() int64 { return s.size }
 // Keep is how many of the newest segments, this one included, [Load] needs.
 func (s *PendingSegment) Keep() int { return s.keep }
 
-// WriteTo writes the segment. It works once, and only before the encoder changes
-// or plans another segment. After an error, discard what was written.
+// WriteTo writes the segment. It works once, and only before the encoder plans
+// another segment. After an error, discard what was written.
 func (s *PendingSegment) WriteTo(w io.Writer) (int64, error) {
+	if err := s.claim(); err != nil {
+		return 0, err
+	}
+	written, err := s.stream(w)
+	if err == nil {
+		s.encoder.unwritten = false
+	}
+	return written, err
+}
+
+// Detach returns a function that is [PendingSegment.WriteTo], but may run on another
+// goroutine while the encoder goes on. The next segment builds on this one whatever
+// becomes of it, so if it is lost, ask for a full one.
+func (s *PendingSegment) Detach() (writeTo func(io.Writer) (int64, error)) {
+	if err := s.claim(); err != nil {
+		return func(io.Writer) (int64, error) { return 0, err }
+	}
+	s.encoder.unwritten = false
+	return s.stream
+}
+
+func (s *PendingSegment) claim() error {
 	if s.encoder.broken {
-		return 0, s.encoder.Err()
+		return s.encoder.Err()
 	}
 	if s.used || s.number != s.encoder.segment {
-		return 0, fmt.Errorf("segment %d was already written or passed over; call NextSegment for another", s.number)
+		return fmt.Errorf("segment %d was already written or passed over; call NextSegment for another", s.number)
 	}
+	s.used = true
+	return nil
+}
+
+func (s *PendingSegment) stream(w io.Writer) (int64, error) {
 	out := paged.NewWriter(w, s.size)
 	s.write(out)
 	written, err := out.Finish()
@@ -171,18 +200,18 @@ func (s *PendingSegment) WriteTo(w io.Writer) (int64, error) {
 		return written, fmt.Errorf("write segment %d: %w", s.number, err)
 	}
 	if written != s.size {
-		return written, fmt.Errorf("segment %d has %d bytes, not the %d planned; write it before the encoder changes", s.number, written, s.size)
+		return written, fmt.Errorf("segment %d has %d bytes, not the %d planned; it can be written only once", s.number, written, s.size)
 	}
-	s.encoder.unwritten = false
 	return written, nil
 }
 
 func (s *PendingSegment) write(out *paged.Writer) {
-	s.used = true
 	for _, p := range s.pieces {
 		out.Bytes(p.head)
-		for _, r := range p.arrays {
-			out.Rows(r, s.number)
+		n := min(p.arrays, len(s.captures))
+		for _, c := range s.captures[:n] {
+			out.Rows(c)
 		}
+		s.captures = s.captures[n:]
 	}
 }

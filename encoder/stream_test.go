@@ -10,6 +10,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"testing/iotest"
 	"time"
@@ -51,6 +52,32 @@ func TestAStreamedSegmentIsTheOneInMemory(t *testing.T) {
 			}
 			_, _ = plain.give(i, c.records[i])
 		})
+	})
+}
+
+func TestADetachedSegmentIsTheStateThatItWasPlannedAt(t *testing.T) {
+	forRandomCases(t, 30, func(t *testing.T, c randomCase) {
+		plain, busy := newSubject(t, c.spec), newSubject(t, c.spec)
+		var writers sync.WaitGroup
+		over := make(chan struct{})
+		busy.feed(c.records, func(i int) {
+			if n := c.IntN(len(c.records)); n < 8 {
+				want, writeTo := plain.save(n == 0), busy.NextSegment(n == 0).Detach()
+				writers.Go(func() {
+					// Some are written beside the encoding, and some after all of it.
+					if n%2 == 0 {
+						<-over
+					}
+					var got bytes.Buffer
+					if _, err := writeTo(&got); err != nil || !bytes.Equal(got.Bytes(), want.Data) {
+						t.Errorf("the segment before record %d differs from one written at once (%v)", i, err)
+					}
+				})
+			}
+			_, _ = plain.give(i, c.records[i])
+		})
+		close(over)
+		writers.Wait()
 	})
 }
 

@@ -2,11 +2,13 @@ package step
 
 import (
 	"context"
+	"io"
 	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/pipeline/merge"
 	"github.com/streamenc/streamenc/pipeline/seed"
 	"github.com/streamenc/streamenc/statestore"
@@ -19,8 +21,9 @@ type Capture struct {
 	held     heldRecords
 	// inBlocks means that there are too many of them to store again each time.
 	inBlocks bool
-	// update has the encoder's segment, and no meta yet.
-	update statestore.Update
+	// update has no meta yet, and no segment while there is writeSegment.
+	update       statestore.Update
+	writeSegment func(io.Writer) (int64, error)
 }
 
 // ExtendCheckpoint says that the machine was restored from the very checkpoint
@@ -31,16 +34,17 @@ func (m *Machine) ExtendCheckpoint() { m.extendsCheckpoint = true }
 // CaptureChanges takes what has changed since the last capture. If there is
 // none to build on, it is [Machine.CaptureAll].
 func (m *Machine) CaptureChanges() *Capture {
-	if !m.extendsCheckpoint {
-		return m.CaptureAll()
-	}
-	segment := m.encoder.Checkpoint(false)
-	return m.captureWith(statestore.Update{Segment: segment.Data, Keep: segment.Keep})
+	return m.capture(m.encoder.NextSegment(!m.extendsCheckpoint))
 }
 
 // CaptureAll takes the whole state.
-func (m *Machine) CaptureAll() *Capture {
-	return m.captureWith(statestore.Update{Compressed: seed.Base(m.encoder), Keep: 1})
+func (m *Machine) CaptureAll() *Capture { return m.capture(m.encoder.NextSegment(true)) }
+
+// capture leaves the copying of rows to [Capture.Pack], so that steps need not wait for it.
+func (m *Machine) capture(segment *encoder.PendingSegment) *Capture {
+	c := m.captureWith(statestore.Update{Keep: segment.Keep()})
+	c.writeSegment = segment.Detach()
+	return c
 }
 
 func (m *Machine) captureWith(update statestore.Update) *Capture {
@@ -66,6 +70,15 @@ func (c *Capture) Entry() int64 { return c.progress.Entry }
 // ID and the offset after its entry. It must not be saved before that entry has
 // committed.
 func (c *Capture) Pack(journalID string, nextAt int64) (statestore.Update, error) {
+	if c.writeSegment != nil {
+		// It is compressed as it is copied, since a plain copy could double the memory.
+		segment := new(statestore.Compressed)
+		if _, err := c.writeSegment(segment); err != nil {
+			return statestore.Update{}, err
+		}
+		c.update.Compressed = segment
+		c.writeSegment = nil
+	}
 	c.progress.Journal = journalID
 	c.progress.NextAt = nextAt
 	meta := seed.Meta{Progress: &c.progress}

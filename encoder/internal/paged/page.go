@@ -29,7 +29,9 @@ type page struct {
 	live int
 	// whole is the newest segment that holds all of this page, or 0.
 	whole int64
-	used  bitmap
+	// owed is what the last segment may still need of the page; see [Capture].
+	owed *debt
+	used bitmap
 	// dirty marks the rows edited or deleted since the last segment.
 	dirty bitmap
 }

@@ -98,12 +98,15 @@ func TestAChainHoldsTheRowsFromItsOldestSegmentOn(t *testing.T) {
 		r, want := eitherRows(random), map[int64]int64{}
 		var chain [][]byte
 		longest := 0
+		churn(t, random, &r, want)
 		for segment := int64(1); segment <= 150; segment++ {
+			captures, size, oldest := paged.Plan([]*paged.Rows{&r}, segment, paged.Changes)
+			// The array goes on changing before the segment is written.
+			captured := maps.Clone(want)
 			churn(t, random, &r, want)
-			size, oldest := paged.Plan([]*paged.Rows{&r}, segment, paged.Changes)
 			var data bytes.Buffer
 			w := paged.NewWriter(&data, size)
-			w.Rows(&r, segment)
+			w.Rows(captures[0])
 			if written, err := w.Finish(); err != nil || written != size {
 				t.Fatalf("segment %d: wrote %d bytes (%v), planned %d", segment, written, err, size)
 			}
@@ -111,8 +114,8 @@ func TestAChainHoldsTheRowsFromItsOldestSegmentOn(t *testing.T) {
 			needed := chain[oldest-1:]
 			longest = max(longest, len(needed))
 			got, complete, err := load(needed, segment)
-			if err != nil || !complete || got.Count() != len(want) || !maps.Equal(contents(&got), want) {
-				t.Fatalf("segment %d: loaded %d rows of %d (complete: %v, %v)", segment, got.Count(), len(want), complete, err)
+			if err != nil || !complete || got.Count() != len(captured) || !maps.Equal(contents(&got), captured) {
+				t.Fatalf("segment %d: loaded %d rows of %d (complete: %v, %v)", segment, got.Count(), len(captured), complete, err)
 			}
 			if _, complete, _ := load(needed[1:], segment); complete {
 				t.Fatalf("segment %d did not need segment %d", segment, oldest)

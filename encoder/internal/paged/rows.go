@@ -94,6 +94,7 @@ func (r *Rows) Edit(i int64) Row {
 	if p == nil {
 		p = r.addPage(i >> pageShift)
 	}
+	p.settle()
 	if p.packed() {
 		return r.editPacked(p, i)
 	}
@@ -134,6 +135,7 @@ func (r *Rows) isFull(n int64) bool {
 // resize gives page n other room.
 func (r *Rows) resize(n int64, room int) *page {
 	old := r.pages[n-r.first]
+	old.settle()
 	p := r.stock.take(room, r.width)
 	p.copyFrom(old, r.width)
 	r.stock.release(old)
@@ -178,6 +180,7 @@ func (r *Rows) Delete(i int64) {
 	if p == nil || !p.used.has(slot) {
 		return
 	}
+	p.settle()
 	p.vacate(slot, r.width)
 	p.dirty.set(slot)
 	r.count--

@@ -48,35 +48,35 @@ const (
 	Everything              // every page, so that no older segment is needed
 )
 
-// Plan chooses the pages that a segment holds whole. It returns the exact number
-// of bytes that [Writer.Rows] then writes for the arrays, and the oldest segment
-// that a reader needs beside this one.
+// Plan chooses the pages that a segment holds whole, and captures each array. It returns
+// the exact number of bytes that [Writer.Rows] then writes for the captures, and the
+// oldest segment that a reader needs beside this one.
 //
 // If a planned segment is not written and kept, the next must have Everything.
-func Plan(arrays []*Rows, segment int64, scope Scope) (size, oldest int64) {
+func Plan(arrays []*Rows, segment int64, scope Scope) (captures []Capture, size, oldest int64) {
 	cutoff, budget := markChanged(arrays, scope)
 	oldest = segment
 	var extent [2 * binary.MaxVarintLen64]byte
 	for _, r := range arrays {
-		size += int64(len(r.appendExtent(extent[:0])) + len(r.pages))
-		for _, p := range r.pages {
-			if p == nil {
-				continue
-			}
+		c := Capture{first: r.first, pages: make([]*debt, len(r.pages))}
+		size += int64(len(c.appendExtent(extent[:0])))
+		for i, p := range r.pages {
 			switch {
+			case p == nil:
 			case p.whole < cutoff:
 				p.whole = 0
 			case p.whole == cutoff && budget > 0:
 				p.whole = 0
 				budget -= p.live * r.width
-			}
-			if p.whole != 0 {
+			case p.whole != 0:
 				oldest = min(oldest, p.whole)
 			}
-			size += int64(p.storedSize(r.width))
+			c.pages[i] = p.owe(segment, r.width)
+			size += int64(c.pages[i].size())
 		}
+		captures = append(captures, c)
 	}
-	return size, oldest
+	return captures, size, oldest
 }
 
 // markChanged clears the whole field of the pages that must be written whole. It
@@ -124,18 +124,6 @@ func (p *page) edited() bitmap {
 	return edited
 }
 
-// storedSize is the number of bytes that appendPage puts after the tag.
-func (p *page) storedSize(width int) int {
-	switch {
-	case p.whole == 0:
-		return bitmapBytes + p.live*width
-	case p.dirty.empty():
-		return 0
-	}
-	edited := p.edited()
-	return 2*bitmapBytes + edited.count()*width
-}
-
 // Writer writes one segment. After the first error it drops what it is given.
 type Writer struct {
 	buffer []byte
@@ -159,11 +147,12 @@ func (w *Writer) Kept() []byte { return w.buffer }
 // Bytes writes data as it is.
 func (w *Writer) Bytes(data []byte) { w.buffer = append(w.buffer, data...) }
 
-// Rows writes an array as [Plan] chose, and records that it is saved in the segment.
-func (w *Writer) Rows(r *Rows, segment int64) {
-	w.buffer = r.appendExtent(w.buffer)
-	for _, p := range r.pages {
-		w.buffer = r.appendPage(w.buffer, p, segment)
+// Rows writes a capture, and lets go of its pages as it does.
+func (w *Writer) Rows(c Capture) {
+	w.buffer = c.appendExtent(w.buffer)
+	for i, d := range c.pages {
+		w.buffer = d.appendTo(w.buffer)
+		c.pages[i] = nil
 		if w.to != nil && len(w.buffer) >= bufferSize {
 			w.flush()
 		}
@@ -183,40 +172,4 @@ func (w *Writer) flush() {
 		w.err = err
 	}
 	w.buffer = w.buffer[:0]
-}
-
-func (r *Rows) appendExtent(data []byte) []byte {
-	data = binary.AppendUvarint(data, uint64(r.first))
-	return binary.AppendUvarint(data, uint64(len(r.pages)))
-}
-
-func (r *Rows) appendPage(data []byte, p *page, segment int64) []byte {
-	var written bitmap
-	switch {
-	case p == nil:
-		return append(data, pageAbsent)
-	case p.whole == 0:
-		p.whole = segment
-		written = p.used
-		data = append(data, pageWhole)
-	case p.dirty.empty():
-		return append(data, pageUnchanged)
-	default:
-		written = p.edited()
-		data = append(data, pageChanged)
-		data = appendBitmap(data, &p.used)
-	}
-	data = appendBitmap(data, &written)
-	p.dirty = bitmap{}
-	for start, end := range written.runs {
-		data = append(data, p.run(start, end, r.width)...)
-	}
-	return data
-}
-
-func appendBitmap(data []byte, b *bitmap) []byte {
-	for _, word := range b {
-		data = binary.LittleEndian.AppendUint64(data, word)
-	}
-	return data
 }
