@@ -100,6 +100,7 @@ func TestCommandsReadAStateInFiles(t *testing.T) {
 		if !maps.Equal(got, want) || s.filesInSnapshot(name) == 0 {
 			t.Errorf("%s has %d files and gives %v, want %v", name, s.filesInSnapshot(name), got, want)
 		}
+		s.wantSameOutput(s.MustRun("export", "--snapshot", name, "--model", "-"), model)
 	}
 	s.MustRun("run", "-c", plain, "--seed", "copied.snap", "--until-end")
 	s.wantSameOutput(s.MustRun("export", "-c", plain, "--model", "-"), model)

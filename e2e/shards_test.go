@@ -162,6 +162,10 @@ features:
 		r.Feed(2000)
 		r.Drain(0)
 		r.MustRun("export", "-c", r.config, "--model", "model.json")
+		r.MustRun("snapshot", "-c", r.config, "-o", "all.snap")
+		if r.MustRun("export", "--snapshot", "all.snap", "--model", "-").Stdout() != r.Text(filepath.Join(r.Dir, "model.json")) {
+			t.Errorf("with %q, a snapshot gives another model than its checkpoint", shards)
+		}
 
 		// Events of one instant do not see each other.
 		next := slices.Clone(r.payments[2000:2100])

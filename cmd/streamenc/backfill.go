@@ -19,6 +19,7 @@ func newBackfillCommand() *cobra.Command {
 			"order; they keep that order and their columns, and gain the features.",
 		Example: "  streamenc backfill -c risk.yaml -i payments.csv -o encoded.csv\n" +
 			"  streamenc backfill -c risk.yaml -i payments/ --labels chargebacks.csv --with-labels -o training.parquet\n" +
+			"  streamenc backfill -c risk.yaml -i payments.csv --model model.json\n" +
 			"  streamenc backfill -c risk.yaml -i 'payments/*.parquet' --labels chargebacks.csv \\\n" +
 			"    --until 2025-06-01T00:00:00Z --snapshot seed.snap -o history.parquet",
 		Args: cobra.NoArgs,
@@ -31,9 +32,10 @@ func newBackfillCommand() *cobra.Command {
 	flags.BoolVar(&job.WithLabels, "with-labels", false, "add TARGET_label and TARGET_mature for each label stream")
 	until := flags.String("until", "", "use only the events and labels before this `time`")
 	flags.StringVar(&job.Snapshot, "snapshot", "", "save the state at --until to this `file`, for run --seed")
+	flags.StringVar(&job.Model, "model", "", "save the last totals to this JSON `file`, for transform")
 	flags.Float64Var(&job.Noise, "noise", 0, "add Gaussian noise with deviation `X` / sqrt(max(n, 1)) to means")
 	flags.Uint64Var(&job.RandomSeed, "random-seed", 42, "the `number` that decides the noise")
-	cmd.MarkFlagsOneRequired("output", "snapshot")
+	cmd.MarkFlagsOneRequired("output", "snapshot", "model")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		cfg, err := loadForFiles(cmd, *path, &job.Files)

@@ -120,8 +120,13 @@ func checkOutputs(inputs outfile.Paths, outputs ...string) error {
 
 // configFlag adds the required -c flag.
 func configFlag(cmd *cobra.Command) *string {
-	path := cmd.Flags().StringP("config", "c", "", "the YAML config `file`")
+	path := optionalConfigFlag(cmd)
 	cobra.CheckErr(cmd.MarkFlagRequired("config"))
+	return path
+}
+
+func optionalConfigFlag(cmd *cobra.Command) *string {
+	path := cmd.Flags().StringP("config", "c", "", "the YAML config `file`")
 	cobra.CheckErr(cmd.MarkFlagFilename("config", "yaml", "yml"))
 	return path
 }

@@ -31,6 +31,9 @@ type Backfill struct {
 	Until *int64
 	// Snapshot, if set, gets the state at Until, to seed a live run.
 	Snapshot string
+	// Model, if set, gets the totals as of the last event, for [Transform].
+	// It is a file, or "-" for Output.Stdout.
+	Model string
 	// Noise is the scale of the [encoder.Noise] added to means.
 	Noise      float64
 	RandomSeed uint64
@@ -83,7 +86,7 @@ func (b Backfill) Run(ctx context.Context) (Summary, error) {
 		defer func() { _ = sources[i].in.Close() }() // at worst a temporary file stays
 		inputs = append(inputs, sources[i].in)
 	}
-	if err := j.checkOutputs(inputs, b.Snapshot); err != nil {
+	if err := j.checkOutputs(inputs, b.Snapshot, b.Model); err != nil {
 		return Summary{}, err
 	}
 	// Most inputs are sorted, and the only way to know is to read them. So the
@@ -160,8 +163,11 @@ type backfillRun struct {
 	until int64
 	// latest is the time of the last event or label used.
 	latest int64
+	// holdsClock keeps labels from moving the encoder's clock.
+	holdsClock bool
 	// snapshot is where the snapshot waits until the other outputs are whole.
 	snapshot *outfile.File
+	model    *modelFile
 
 	met          advice.MetConditions
 	repeats      *codec.Repeats
@@ -191,6 +197,11 @@ func (b *Backfill) attempt(ctx context.Context, j *job, sources []labelSource, e
 		}
 		defer r.snapshot.Abort()
 	}
+	r.model, err = createModel(b.Model, b.Output.Stdout)
+	if err != nil {
+		return err
+	}
+	defer r.model.abort()
 	r.enc, err = encoder.New(b.Spec)
 	if err != nil {
 		return err
@@ -231,6 +242,9 @@ func (b *Backfill) attempt(ctx context.Context, j *job, sources []labelSource, e
 	}
 	j.found.Add(r.met.Findings(b.Spec)...)
 	if err := j.commit(); err != nil {
+		return err
+	}
+	if err := r.model.commit(); err != nil {
 		return err
 	}
 	if b.Snapshot == "" {
@@ -335,9 +349,17 @@ func (r *backfillRun) encode(row int64, ev *encoder.Event) (encoder.Result, bool
 	return result, err == nil, err
 }
 
-// finish applies the labels after the last event, saves the snapshot and closes
-// the open events. It returns the time before which everything is known.
+// finish saves the snapshot and the model, applies the labels after the last event, and
+// closes the open events. It returns the time before which everything is known.
 func (r *backfillRun) finish(ctx context.Context) (end int64, err error) {
+	if r.snapshot != nil {
+		if err := r.writeSnapshot(ctx); err != nil {
+			return 0, err
+		}
+	}
+	if err := r.model.freeze(r.enc); err != nil {
+		return 0, err
+	}
 	if err := r.feedLabels(encoder.MaxTime); err != nil {
 		return 0, err
 	}
@@ -345,22 +367,22 @@ func (r *backfillRun) finish(ctx context.Context) (end int64, err error) {
 	if r.options.Until != nil {
 		end = r.until
 	}
-	if r.snapshot != nil {
-		if err := r.writeSnapshot(ctx, end); err != nil {
-			return 0, err
-		}
-	}
 	r.enc.Finish(end)
 	return end, r.enc.Err()
 }
 
-func (r *backfillRun) writeSnapshot(ctx context.Context, until int64) error {
+// writeSnapshot leaves the clock at the last event, as a live run does. Later labels wait in the state.
+func (r *backfillRun) writeSnapshot(ctx context.Context) error {
+	r.holdsClock = true
+	if err := r.feedLabels(encoder.MaxTime); err != nil {
+		return err
+	}
 	if !r.options.SnapshotFiles {
 		if err := r.enc.Unseal(); err != nil {
 			return err
 		}
 	}
-	state, err := seed.HistoryWithFiles(r.enc, r.sealed, until, 0)
+	state, err := seed.HistoryWithFiles(r.enc, r.sealed, r.until, 0)
 	if err != nil {
 		return err
 	}

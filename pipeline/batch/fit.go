@@ -2,10 +2,8 @@ package batch
 
 import (
 	"context"
-	"io"
 
 	"github.com/streamenc/streamenc/codec"
-	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/pipeline/internal/advice"
 )
@@ -43,15 +41,12 @@ func (f Fit) Run(ctx context.Context) (Summary, error) {
 	return j.summary, err
 }
 
-func (f *Fit) run(ctx context.Context, j *job, fitter *encoder.Fitter) (err error) {
-	var model *table.File
-	if f.Model != "" {
-		model, err = table.CreateFile(table.Output{Path: f.Model, Stdout: f.Output.Stdout})
-		if err != nil {
-			return err
-		}
-		defer model.Abort()
+func (f *Fit) run(ctx context.Context, j *job, fitter *encoder.Fitter) error {
+	model, err := createModel(f.Model, f.Output.Stdout)
+	if err != nil {
+		return err
 	}
+	defer model.abort()
 	if err := j.begin(ctx, f.Spec, timesOf(f.Spec)); err != nil {
 		return err
 	}
@@ -78,13 +73,13 @@ func (f *Fit) run(ctx context.Context, j *job, fitter *encoder.Fitter) (err erro
 		err = f.writeRows(ctx, j, fitter, valid)
 	}
 	if err == nil && model != nil {
-		err = fitter.Model().Save(model)
+		err = fitter.Model().Save(model.file)
 	}
 	if err == nil {
 		err = j.commit()
 	}
-	if err == nil && model != nil {
-		err = model.Commit()
+	if err == nil {
+		err = model.commit()
 	}
 	return err
 }
@@ -162,17 +157,4 @@ func timesOf(spec encoder.Spec) codec.TimeOptions {
 		return codec.TimeOptions{}
 	}
 	return codec.TimeOptions(*spec.Times)
-}
-
-// SaveModel writes a model to a file, whole or not at all, or for "-" to stdout.
-func SaveModel(model *encoder.Model, path string, stdout io.Writer) error {
-	file, err := table.CreateFile(table.Output{Path: path, Stdout: stdout})
-	if err != nil {
-		return err
-	}
-	defer file.Abort()
-	if err := model.Save(file); err != nil {
-		return err
-	}
-	return file.Commit()
 }

@@ -207,7 +207,9 @@ func (r *backfillRun) feedLabels(upTo int64) error {
 		}
 		// No event comes before this label. Moving the clock keeps a long run of
 		// labels with no event among them from piling up in memory.
-		r.enc.Advance(arrival.Time)
+		if !r.holdsClock {
+			r.enc.Advance(arrival.Time)
+		}
 		r.latest = max(r.latest, arrival.Time)
 		if err := r.enc.Arrive(label.target, arrival); err != nil {
 			return err

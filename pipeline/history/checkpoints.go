@@ -46,15 +46,34 @@ func (r requiredCheckpoint) Read(ctx context.Context, use func(statestore.Stream
 // with files reads them from state.store as it needs them, for as long as ctx lasts.
 func LoadEncoders(ctx context.Context, c *config.Config) ([]*encoder.Encoder, error) {
 	var encoders []*encoder.Encoder
-	err := WithCheckpoints(ctx, c, func(shards []statestore.Source) error {
-		for _, shard := range shards {
-			state, err := seed.Load(ctx, shard)
-			if err != nil {
-				return err
-			}
-			encoders = append(encoders, state.Encoder)
-		}
-		return nil
+	err := WithCheckpoints(ctx, c, func(shards []statestore.Source) (err error) {
+		encoders, err = loadEach(ctx, shards)
+		return err
 	})
 	return encoders, err
+}
+
+// SnapshotEncoders is [LoadEncoders] for a snapshot file. It needs no config and no server.
+func SnapshotEncoders(ctx context.Context, path string) ([]*encoder.Encoder, error) {
+	snapshot, err := statestore.OpenSnapshot(path)
+	if err != nil {
+		return nil, err
+	}
+	shards := make([]statestore.Source, snapshot.Shards())
+	for i := range shards {
+		shards[i] = snapshot.Shard(i)
+	}
+	return loadEach(ctx, shards)
+}
+
+func loadEach(ctx context.Context, shards []statestore.Source) ([]*encoder.Encoder, error) {
+	var encoders []*encoder.Encoder
+	for _, shard := range shards {
+		state, err := seed.Load(ctx, shard)
+		if err != nil {
+			return nil, err
+		}
+		encoders = append(encoders, state.Encoder)
+	}
+	return encoders, nil
 }
