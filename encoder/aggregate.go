@@ -20,6 +20,9 @@ type totals struct {
 	share *share
 }
 
+// blank returns empty totals for the same question.
+func (t *totals) blank() totals { return totals{sums: make([]float64, len(t.sums)), share: t.share} }
+
 // aggregate keeps one summary of each category's labels. Its [table] decides
 // which labels it gets and when a category is dropped.
 //
@@ -30,6 +33,8 @@ type aggregate interface {
 	learn(id uint32, known int64, value, weight float64)
 	// read fills in its own fields of into, for a category or for everyone.
 	read(id uint32, now int64, into *totals)
+	// touch brings the rows of some categories into the processor's cache; see [paged.Rows.Touch].
+	touch(ids []uint32) byte
 	// drop frees all that is kept for a category, which may be nothing.
 	drop(id uint32)
 	// copyFrom copies what another aggregate of its type keeps for a category, or
@@ -93,6 +98,8 @@ func (a *aggregateType) weigh(weight float64) float64 {
 type categoryRows struct{ rows paged.Rows }
 
 func (c *categoryRows) drop(id uint32) { c.rows.Delete(int64(id)) }
+
+func (c *categoryRows) touch(ids []uint32) byte { return c.rows.Touch(ids) }
 
 func (c *categoryRows) parts() paged.Parts { return paged.Parts{Arrays: []*paged.Rows{&c.rows}} }
 

@@ -166,8 +166,12 @@ func (e *Encoder) needTable(s *source, f *Feature, meant Feature) *table {
 		}
 		s.tables = append(s.tables, t)
 		e.tables = append(e.tables, t)
-		s.windowed = s.windowed || t.window > 0
-		s.ages = s.ages || t.window > 0 || t.forgetAfter > 0
+		if t.window > 0 {
+			s.addToWindow(t)
+		}
+		if t.forgetAfter > 0 {
+			s.forgetting = append(s.forgetting, t)
+		}
 	}
 	if needsVariances(meant, s.target) {
 		t.keep(variancesType)

@@ -104,6 +104,7 @@ type piece struct {
 // is never a pause to write a new base, and the segments kept stay near twice
 // the size of the state.
 func (e *Encoder) NextSegment(full bool) *PendingSegment {
+	e.wantNoBatch()
 	scope := paged.Changes
 	if full || e.segment == 0 || e.unwritten {
 		scope = paged.Everything

@@ -14,6 +14,7 @@ const tidyingRows = 256
 // Tidy frees at once all that no later value can need. Events do the same a little
 // at a time, so it changes no result. It reads all of the state that is in memory.
 func (e *Encoder) Tidy() {
+	e.wantNoBatch()
 	e.sealer.catchUp()
 	_ = e.settle() // the caller asks Err
 	e.sweepAll()
@@ -21,8 +22,35 @@ func (e *Encoder) Tidy() {
 		d.beginCollecting()
 		d.collect(math.MaxInt)
 	}
+	e.watchMoves()
 	for _, rows := range e.layout.all.Arrays {
 		rows.Compact()
+	}
+}
+
+// tidyALittle does one event's share of sweeping and collecting.
+func (e *Encoder) tidyALittle() {
+	for _, t := range e.tables {
+		if t.sweepAt != notSweeping {
+			t.sweep(e.clock, tidyingRows)
+		}
+	}
+	for _, d := range e.dictionaries {
+		d.considerCollecting()
+		if d.collecting {
+			d.collect(tidyingRows)
+			e.watchMoves()
+		}
+	}
+}
+
+// watchMoves has each source mark the rows that move in its heap, while any of its dictionaries is being collected.
+func (e *Encoder) watchMoves() {
+	for _, s := range e.sources {
+		s.pending.Moved = nil
+		if slices.ContainsFunc(s.slots, func(slot slot) bool { return slot.dictionary.collecting }) {
+			s.pending.Moved = s.markMoved
+		}
 	}
 }
 
@@ -76,34 +104,42 @@ func (d *dictionary) addUser(s *source, column int) {
 	}
 }
 
-// leastCost is the least that a collection costs, in rows.
-func (d *dictionary) leastCost() int { return d.keys.Count() + paged.PageRows/4 }
-
-// mayNeedTidying is the quick half of tidy's test.
-func (d *dictionary) mayNeedTidying() bool { return d.collecting || d.churn > d.leastCost()/2 }
-
-// tidy does one event's share of collecting. A collection waits for enough churn to pay for it.
-func (d *dictionary) tidy() {
-	if !d.collecting {
-		cost := d.leastCost()
-		for _, h := range d.holders {
-			cost += h.rows.Count()
-		}
-		if d.churn <= cost/2 {
-			return
-		}
+// considerCollecting begins a collection once there has been enough churn to pay for it.
+func (d *dictionary) considerCollecting() {
+	if d.collecting {
+		return
+	}
+	churn := d.churn
+	for _, t := range d.tables {
+		churn += t.dropped
+	}
+	for _, t := range d.countedBy {
+		churn += t.members().released
+	}
+	cost := d.keys.Count() + paged.PageRows/4
+	if churn <= cost/2 {
+		return
+	}
+	for _, h := range d.holders {
+		cost += h.rows.Count()
+	}
+	if churn > cost/2 {
 		d.beginCollecting()
 	}
-	d.collect(tidyingRows)
 }
 
 func (d *dictionary) beginCollecting() {
 	d.collecting = true
 	d.churn = 0
+	for _, t := range d.tables {
+		t.dropped = 0
+	}
+	for _, t := range d.countedBy {
+		t.members().released = 0
+	}
 	d.needed.Reset(d.keys.End())
 	d.oldestStamp = math.MaxInt64
 	for _, s := range d.users {
-		s.pending.Moved = s.markMoved
 		d.oldestStamp = min(d.oldestStamp, s.oldestStamp())
 	}
 	d.turnTo(d.holders)
@@ -131,7 +167,8 @@ func (s *source) markCategories(r paged.Row) {
 	}
 }
 
-// collect goes on with the collection for at most so many rows.
+// collect goes on with the collection for at most so many rows. It writes to nothing but the
+// dictionary, so [Encoder.watchMoves] must follow it.
 func (d *dictionary) collect(rows int) {
 	for ; rows > 0 && len(d.unscanned) > 0; rows-- {
 		h := d.unscanned[0]
@@ -146,7 +183,7 @@ func (d *dictionary) collect(rows int) {
 	for ; rows > 0; rows-- {
 		id, r := d.keys.Next(d.at)
 		if r == nil || id >= d.end {
-			d.endCollecting()
+			d.collecting = false
 			return
 		}
 		if !d.needed.Has(id) && !d.hasTotals(id) && !d.mayBeSealed(id) {
@@ -168,13 +205,4 @@ func (d *dictionary) hasTotals(id int64) bool {
 		}
 	}
 	return false
-}
-
-func (d *dictionary) endCollecting() {
-	d.collecting = false
-	for _, s := range d.users {
-		if !slices.ContainsFunc(s.slots, func(other slot) bool { return other.dictionary.collecting }) {
-			s.pending.Moved = nil
-		}
-	}
 }

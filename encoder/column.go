@@ -24,6 +24,9 @@ type column struct {
 	// start is the running prior until the first label is known.
 	start float64
 
+	// values has its value for each event of a batch, if it reads no other column.
+	values []float64
+
 	formula *expr.Formula
 	// The formula's own part of [Event.Inputs] is from firstInput to endInput.
 	firstInput, endInput int

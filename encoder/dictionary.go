@@ -37,7 +37,11 @@ type dictionary struct {
 	current                uint32
 	tuple, scratch, joined []byte
 	// guesses has the likely number of each prefetched event's key, or noCategory.
+	// touched takes the bytes that prefetching reads.
 	guesses []uint32
+	touched byte
+	// numbers has the category of each of a batch's events.
+	numbers []uint32
 	// search is nil unless a [Search] must hear of each new key.
 	search *keySearch
 }
@@ -49,7 +53,7 @@ type keyStore struct {
 	index paged.Index
 	// stamps has, for each key in a sealed row, the stamp of the newest file with one.
 	stamps paged.Rows
-	// churn counts what may have left keys unused since the last collection.
+	// churn counts the keys added since the last collection. With what its tables have dropped, that bounds the unused ones.
 	churn int
 	// retired counts the keys that are.
 	retired int

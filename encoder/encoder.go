@@ -7,6 +7,8 @@
 // first and learns from it afterwards, so no value depends on the event's own
 // label, on one known at the same instant, or on a later one.
 //
+// [Encoder.Begin], [Encoder.Admit] and [Encoder.End] do the same for many events at a time, on all cores.
+//
 // [Encoder.Checkpoint] and [Restore] save and load the state, and change no bit
 // of any later result. [Encoder.NextSegment] and [Load] do the same through streams.
 //
@@ -78,7 +80,7 @@ type Encoder struct {
 	prefetched     []*Event
 	prefetchedDone int
 	prefetchedIDs  prefetchedIDs
-	// touched takes the bytes that Prefetch reads.
+	// touched takes the bytes that prefetching reads.
 	touched byte
 }
 
@@ -92,18 +94,38 @@ func (e *Encoder) Clock() (int64, bool) { return e.clock, e.clock != unstarted }
 // than the clock is late, and is treated as if its time were the clock. On an
 // error, [ErrDuplicate] included, nothing has changed; the exception is [ErrFiles].
 func (e *Encoder) Encode(ev *Event) (Result, error) {
+	e.wantNoBatch()
 	if err := e.check(ev); err != nil {
 		return Result{}, err
 	}
-	now := max(ev.Time, e.clock)
 	place := e.place(ev)
-	var id paged.Token
-	identified := e.needsID && len(ev.ID) > 0
-	if identified {
+	var id *paged.Token
+	if e.needsID && len(ev.ID) > 0 {
 		id = e.prefetchedIDs.tokenOf(place, ev.ID)
 	}
-	if identified && e.accepted.Count() > 0 {
-		_, r := e.accepted.Find(&id)
+	result, err := e.advanceTo(ev, id)
+	if err != nil {
+		return Result{}, err
+	}
+	e.tidyALittle()
+	for _, d := range e.dictionaries {
+		d.current = d.internGuessed(d.keyOf(ev.Fields), place)
+	}
+	for _, r := range e.readings {
+		r.aim(ev.Fields)
+		r.load(r.id, result.AsOf)
+	}
+	e.evaluate(ev.Inputs, e.values, e.support)
+	result.Values = e.written(e.values)
+	result.Support = e.written(e.support)
+	return e.learnFrom(ev, id, result)
+}
+
+// advanceTo moves the clock on to an event, unless that is a duplicate. Its id is nil if it has none, or none is needed.
+func (e *Encoder) advanceTo(ev *Event, id *paged.Token) (Result, error) {
+	now := max(ev.Time, e.clock)
+	if id != nil && e.accepted.Count() > 0 {
+		_, r := e.accepted.Find(id)
 		if err := e.settle(); err != nil {
 			return Result{}, err
 		}
@@ -111,40 +133,21 @@ func (e *Encoder) Encode(ev *Event) (Result, error) {
 			return Result{}, ErrDuplicate
 		}
 	}
-	result := Result{AsOf: now, Late: ev.Time < now}
-
 	e.Advance(now)
-	for _, d := range e.dictionaries {
-		if d.mayNeedTidying() {
-			d.tidy()
-		}
-		key := d.keyOf(ev.Fields)
-		if place < len(d.guesses) && d.has(d.guesses[place], key) {
-			d.current = d.guesses[place]
-		} else {
-			d.current = d.intern(key)
-		}
-		d.mark(d.current)
-	}
-	for _, r := range e.readings {
-		if t := r.table; t.sweepAt != notSweeping {
-			t.sweep(now, tidyingRows)
-		}
-		r.aim(ev.Fields)
-		r.load(r.id, now)
-	}
-	e.evaluate(ev.Inputs, e.values, e.support)
-	result.Values = e.written(e.values)
-	result.Support = e.written(e.support)
+	return Result{AsOf: now, Late: ev.Time < now}, nil
+}
 
-	if identified && e.spec.Dedupe > 0 {
-		e.accepted.Add(&id, now)
+// learnFrom takes an event whose categories are the dictionaries' current ones, and completes its result.
+func (e *Encoder) learnFrom(ev *Event, id *paged.Token, result Result) (Result, error) {
+	now := result.AsOf
+	if id != nil && e.spec.Dedupe > 0 {
+		e.accepted.Add(id, now)
 		e.checkRoom(&e.accepted)
 	}
 	for i, s := range e.sources {
 		if s.join == nil {
 			s.hold(ev, now)
-		} else if identified && s.join.admit(ev, &id, now) {
+		} else if id != nil && s.join.admit(ev, id, now) {
 			result.Opened |= 1 << i
 			e.checkRoom(&s.join.open)
 		}
@@ -233,6 +236,7 @@ func (e *Encoder) Advance(now int64) {
 // Finish ends a bounded input. It advances to end, then closes the events still
 // open and gives up on the labels still waiting, telling the [Hooks] of each.
 func (e *Encoder) Finish(end int64) {
+	e.wantNoBatch()
 	e.Advance(end)
 	for _, s := range e.sources {
 		if s.join != nil {

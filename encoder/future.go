@@ -140,7 +140,7 @@ func (f *future) label(number int64, old observation, known int64, value float64
 func (f *future) apply(o observation) {
 	paged.Row(o).SetInt(paged.OrderAt, f.source.log.Tail()+f.count)
 	f.count++
-	if f.source.windowed {
+	if len(f.source.windows) > 0 {
 		f.applied = append(f.applied, o...)
 	}
 	for _, t := range f.trials {

@@ -21,6 +21,8 @@ type members struct {
 	// holders counts, for each value, the categories that have it. A row here keeps
 	// the value in the dictionary.
 	holders paged.Rows
+	// released is its part of that dictionary's churn, as [table.dropped] is.
+	released int
 	// lender is the aggregate that a trial's is a copy of, or nil.
 	lender *members
 	// search is nil unless a [Search] must hear of each new member.
@@ -107,7 +109,7 @@ func (m *members) release(value float64) {
 	r.SetID(0, r.ID(0)-1)
 	if r.ID(0) == 0 {
 		m.holders.Delete(int64(value))
-		m.values.churn++
+		m.released++
 	}
 }
 

@@ -174,6 +174,6 @@ func (e *Encoder) catchUp() {
 			s.join.giveDefaults(e.clock, e.clock-1)
 			s.join.closeEvents(e.clock-s.join.horizon, horizonPassed)
 		}
-		s.age(e.clock, e.clock)
+		s.age(e.clock)
 	}
 }

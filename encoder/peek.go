@@ -50,6 +50,7 @@ func (e *Encoder) allColumns(ev *Event) (values, support []float64) {
 // what the next move of the clock will do to the totals, at about that move's
 // cost. Until the clock moves, each event then keeps this up to date.
 func (e *Encoder) ReadAhead() {
+	e.wantNoBatch()
 	for _, s := range e.sources {
 		if !s.ahead.current {
 			s.readAhead(e.clock + 1)

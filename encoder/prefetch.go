@@ -13,7 +13,7 @@ const PrefetchSize = 64
 const worthwhile = 4096
 
 // Prefetch says which events are about to be encoded. It is only a hint, and
-// changes no result.
+// changes no result. A batch needs none, and is faster; see [Encoder.Begin].
 //
 // With many categories, most of an event's time goes to waiting for three
 // reads from memory in a row: an index slot, a key and its totals. Making each
@@ -23,45 +23,57 @@ func (e *Encoder) Prefetch(events []*Event) {
 	events = events[:min(len(events), PrefetchSize)]
 	e.prefetched = append(e.prefetched[:0], events...)
 	e.prefetchedDone = 0
-	e.prefetchIDs(events)
-	var hashes [PrefetchSize]uint32
+	if e.needsID {
+		e.prefetchedIDs.set(events)
+		e.touchIDs(e.prefetchedIDs.tokens)
+	}
 	for _, d := range e.dictionaries {
-		d.guesses = d.guesses[:0]
-		if d.keys.Count() < worthwhile {
-			continue
-		}
-		for i, ev := range events {
-			hashes[i] = 0
-			if len(ev.Fields) == len(e.fields) {
-				hashes[i] = paged.Hash(d.keyOf(ev.Fields))
-			}
-		}
-		// Reads whose values go nowhere would be compiled away.
-		e.touched += d.index.Touch(hashes[:len(events)])
-		for _, hash := range hashes[:len(events)] {
-			d.guesses = append(d.guesses, d.index.First(hash))
-		}
-		e.touched += d.keys.Touch(d.guesses)
-		for _, t := range e.tables {
-			if t.dictionary == d {
-				e.touched += t.categories().Touch(d.guesses)
-			}
+		d.guess(events, len(e.fields))
+		for _, t := range d.tables {
+			e.touched += t.touch(d.guesses)
 		}
 	}
 }
 
-// prefetchIDs does the same for the indexes of ids, and for the few dozen filters of the sealed ones.
-func (e *Encoder) prefetchIDs(events []*Event) {
-	ids := &e.prefetchedIDs
-	ids.tokens = ids.tokens[:0]
+// guess finds the likely numbers of at most [PrefetchSize] events' keys, and brings those keys into the cache.
+// An event should have so many fields.
+func (d *dictionary) guess(events []*Event, fields int) {
+	d.guesses = d.guesses[:0]
+	if d.keys.Count() < worthwhile {
+		return
+	}
+	var hashes [PrefetchSize]uint32
+	for i, ev := range events {
+		if len(ev.Fields) == fields {
+			hashes[i] = paged.Hash(d.keyOf(ev.Fields))
+		}
+	}
+	// Reads whose values go nowhere would be compiled away.
+	d.touched += d.index.Touch(hashes[:len(events)])
+	for _, hash := range hashes[:len(events)] {
+		d.guesses = append(d.guesses, d.index.First(hash))
+	}
+	d.touched += d.keys.Touch(d.guesses)
+}
+
+// internGuessed returns the number of an event's key, and keeps that through any collection.
+// It first tries the guess at the event's place, if there is one.
+func (d *dictionary) internGuessed(key []byte, place int) (id uint32) {
+	if place < len(d.guesses) && d.has(d.guesses[place], key) {
+		id = d.guesses[place]
+	} else {
+		id = d.intern(key)
+	}
+	d.mark(id)
+	return id
+}
+
+// touchIDs prefetches the indexes of ids, and the few dozen filters of the sealed ones.
+func (e *Encoder) touchIDs(ids []paged.Token) {
 	touch := func(log *paged.Recent) {
-		if log.Count() < worthwhile && !log.HasSealed() {
-			return
+		if log.Count() >= worthwhile || log.HasSealed() {
+			e.touched += log.Touch(ids)
 		}
-		if len(ids.tokens) == 0 {
-			ids.set(events)
-		}
-		e.touched += log.Touch(ids.tokens)
 	}
 	touch(&e.accepted)
 	for _, s := range e.sources {
@@ -75,20 +87,24 @@ func (e *Encoder) prefetchIDs(events []*Event) {
 type prefetchedIDs struct {
 	tokens []paged.Token
 	texts  [PrefetchSize][]byte
+	// other is that of an event that was not prefetched.
+	other paged.Token
 }
 
 func (p *prefetchedIDs) set(events []*Event) {
+	p.tokens = p.tokens[:0]
 	for i, ev := range events {
 		p.texts[i] = append(p.texts[i][:0], ev.ID...)
 		p.tokens = append(p.tokens, paged.TokenOf(ev.ID))
 	}
 }
 
-func (p *prefetchedIDs) tokenOf(place int, id []byte) paged.Token {
+func (p *prefetchedIDs) tokenOf(place int, id []byte) *paged.Token {
 	if place < len(p.tokens) && bytes.Equal(p.texts[place], id) {
-		return p.tokens[place]
+		return &p.tokens[place]
 	}
-	return paged.TokenOf(id)
+	p.other = paged.TokenOf(id)
+	return &p.other
 }
 
 // place returns the event's place among those last prefetched, or one past them.

@@ -18,6 +18,8 @@ type reading struct {
 	// id, own and all are scratch: the category last read, its totals and everyone's.
 	id       uint32
 	own, all totals
+
+	batchReading
 }
 
 func newReading(t *table, fields []int, q float64) *reading {

@@ -127,6 +127,7 @@ func (e *Encoder) predecessor(next *Encoder, s *source) *source {
 // an error other than [ErrFiles] e is unchanged, and after success only the result
 // may be used. That has e's [Files] and [Sealing].
 func (e *Encoder) Reconfigure(spec Spec) (*Encoder, error) {
+	e.wantNoBatch()
 	next, err := newOnShelf(spec, e.shelf)
 	if err != nil {
 		return nil, err

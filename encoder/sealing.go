@@ -49,9 +49,10 @@ func (e *Encoder) Unseal() error {
 	}
 	for _, d := range e.dictionaries {
 		// A collection under way would miss the rows that come back behind it.
-		d.endCollecting()
+		d.collecting = false
 		d.stamps = newStamps()
 	}
+	e.watchMoves()
 	for _, log := range e.sealer.logs {
 		log.Unseal()
 	}

@@ -2,6 +2,7 @@ package encoder
 
 import (
 	"math"
+	"slices"
 
 	"github.com/streamenc/streamenc/encoder/internal/paged"
 )
@@ -47,14 +48,19 @@ type source struct {
 	slots    []slot
 	tables   []*table
 	readings []*reading
-	// gated is set if some slot has a filter, windowed if some table has a window,
-	// and ages if some table has a window or forgets.
-	gated, windowed, ages bool
+	windows  []*window
+	// forgetting is the tables that have forgetAfter.
+	forgetting []*table
+	// gated is set if some slot has a filter.
+	gated bool
 	// delay is the target's, in microseconds.
 	delay int64
 
 	// pending holds the labels that came with their events and are not yet known.
 	pending paged.Queue
+	// instant holds, in a batch only, those that go ahead of all that are pending and are known
+	// at the clock. Most labels are, and they are spared a way through the queue.
+	instant []byte
 	// log numbers the observations applied, and keeps those still in a window.
 	log paged.Log
 	// join is nil unless labels come as a stream.
@@ -66,6 +72,9 @@ type source struct {
 	markMoved, stampLeaving func(paged.Row)
 	ahead                   lookahead
 	sealer                  *sealer
+	batch                   *batch
+	// due is the changes that the tables have yet to make. It is empty outside a batch.
+	due changeList
 
 	scratch observation
 }
@@ -79,6 +88,8 @@ func (s *source) prepare(e *Encoder) {
 	s.log.Shelve(e.shelf, len(s.slots))
 	s.log.ExpectReaders(len(s.tables))
 	s.sealer = &e.sealer
+	s.batch = &e.batch
+	s.due.width = width
 	s.scratch = make(observation, width)
 	s.delay = micros(s.target.Delay)
 	s.observations = []*paged.Rows{&s.pending.Line.Hot.Rows, &s.pending.Heap}
@@ -158,11 +169,24 @@ func (s *source) push(value float64, known, now int64) {
 	if s.ahead.current && known == now {
 		s.learnAhead(s.scratch)
 	}
-	if s.seesTies {
+	switch {
+	case s.seesTies:
 		s.apply(s.scratch)
-	} else {
+	case s.batch.open && known == now && s.pending.Count() == 0:
+		s.instant = append(s.instant, r...)
+		s.pending.Pushed++
+	default:
 		s.pending.Push(r)
 	}
+}
+
+// queueInstant moves to the queue the observations that a batch's clock has not passed.
+func (s *source) queueInstant() {
+	for r := range slices.Chunk(s.instant, len(s.scratch)) {
+		s.pending.Pushed-- // it has been counted
+		s.pending.Push(r)
+	}
+	s.instant = s.instant[:0]
 }
 
 // advance brings the tables from one time to a later one: they then hold
@@ -174,79 +198,19 @@ func (s *source) advance(before, now int64) {
 	if s.join != nil {
 		s.join.advance(now)
 	}
+	for r := range slices.Chunk(s.instant, len(s.scratch)) {
+		s.apply(r)
+		s.sealer.tick()
+	}
+	s.instant = s.instant[:0]
 	for s.pending.Count() > 0 && s.pending.Pop(paged.Row(s.scratch), now) {
 		s.apply(s.scratch)
 		s.sealer.tick()
 	}
-	// A log may be left from a window that the spec no longer has.
-	if s.ages || s.log.Count() > 0 {
-		s.age(before, now)
+	for _, t := range s.forgetting {
+		t.planSweep(before, now)
 	}
-}
-
-// age applies windows and forget_after, and frees the observations that no table includes.
-func (s *source) age(before, now int64) {
-	oldest := s.log.Tail()
-	for _, t := range s.tables {
-		if t.window > 0 {
-			s.expire(t, now)
-			oldest = min(oldest, t.from)
-		}
-		if t.forgetAfter > 0 {
-			t.planSweep(before, now)
-		}
-	}
-	s.log.DropBefore(oldest)
-}
-
-// apply teaches an observation to every table, and gives it its number.
-func (s *source) apply(o observation) {
-	paged.Row(o).SetInt(paged.OrderAt, s.log.Tail())
-	if s.windowed {
-		_, r := s.log.Push()
-		copy(r, o)
-	} else {
-		s.log.Skip()
-	}
-	for _, t := range s.tables {
-		if id := o.category(t.column); id != noCategory {
-			if s.target.Default != nil {
-				s.takeBackDefault(t, id, o)
-			}
-			t.learn(id, o.known(), o.value(), o.weight())
-		}
-	}
-}
-
-// withdraw takes an applied observation out of the tables that still include it.
-func (s *source) withdraw(o observation) {
-	for _, t := range s.tables {
-		if id := o.category(t.column); id != noCategory && o.number() >= t.from {
-			t.retract(id, o.known(), o.value(), o.weight())
-		}
-	}
-	s.log.Delete(o.number())
-}
-
-func (s *source) expire(t *table, now int64) {
-	for {
-		number, r := s.log.Next(t.from)
-		o := observation(r)
-		if r == nil {
-			number = s.log.Tail()
-		}
-		if r == nil || o.known() >= now-t.window {
-			// Whole pages of withdrawn rows must not be read again at each event.
-			if s.sealer.stamp > 0 {
-				t.from = number
-			}
-			return
-		}
-		if id := o.category(t.column); id != noCategory && s.expires(t, o) {
-			t.retract(id, o.known(), o.value(), o.weight())
-		}
-		t.from = number + 1
-	}
+	s.age(now)
 }
 
 func (s *source) parts() paged.Parts { return paged.Join(s.pending.Parts(), s.log.Parts()) }

@@ -76,6 +76,8 @@ type table struct {
 	// sweepAgain is set if another sweep has fallen due during this one.
 	sweepAt    int64
 	sweepAgain bool
+	// dropped is the table's part of its dictionary's churn. It is kept here, since tables change in parallel.
+	dropped int
 
 	// spelling is the filter as the spec has it, for the names of sections.
 	spelling filter
@@ -118,6 +120,15 @@ func (t *table) keep(of *aggregateType) {
 
 // categories has a row for each category that the table knows, and for everyone.
 func (t *table) categories() *paged.Rows { return &t.sums.rows }
+
+// touch brings the rows of some categories into the processor's cache; see [paged.Rows.Touch].
+func (t *table) touch(ids []uint32) byte {
+	sum := t.sums.touch(ids)
+	for _, x := range t.extras {
+		sum += x.touch(ids)
+	}
+	return sum
+}
 
 // learn adds a label to the aggregates. Labels must come in order of known time.
 func (t *table) learn(id uint32, known int64, value, weight float64) {
@@ -179,7 +190,7 @@ func (t *table) drop(id uint32) {
 	for _, x := range t.extras {
 		x.drop(id)
 	}
-	t.dictionary.churn++
+	t.dropped++
 }
 
 const notSweeping = everyone
@@ -218,18 +229,23 @@ func (t *table) sweep(now int64, rows int) {
 
 // read loads a category's totals, and everyone's, as of now.
 func (t *table) read(id uint32, now int64, own, all *totals) {
+	t.readCategory(id, now, own)
+	t.readRow(everyone, now, all)
+}
+
+func (t *table) readCategory(id uint32, now int64, into *totals) {
 	if id == noCategory || (t.forgetAfter > 0 && t.forgotten(id, now)) {
-		own.clear()
-	} else {
-		t.sums.read(id, now, own)
+		into.clear()
+		return
 	}
-	t.sums.read(everyone, now, all)
-	for _, x := range t.extras {
-		if own.n != 0 {
-			x.read(id, now, own)
-		}
-		if all.n != 0 {
-			x.read(everyone, now, all)
+	t.readRow(id, now, into)
+}
+
+func (t *table) readRow(id uint32, now int64, into *totals) {
+	t.sums.read(id, now, into)
+	if into.n != 0 {
+		for _, x := range t.extras {
+			x.read(id, now, into)
 		}
 	}
 }
@@ -259,6 +275,7 @@ func (t *table) copyFrom(other *table, id, number uint32) {
 func (t *table) inherit(old *table) {
 	t.sums = old.sums
 	t.from = old.from
+	t.dropped = old.dropped
 	t.since = old.since
 	if m := t.members(); m != nil {
 		old.members().values = m.values
