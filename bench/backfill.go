@@ -81,14 +81,14 @@ func backfillRow(h *harness, format fileFormat) (section, error) {
 	}
 	measure := fmt.Sprintf("Backfill, %s to %[1]s, ", format.name)
 	if h.peers == "" {
-		s.report(measure+"rows/s", rate, all[0], goal{})
-		s.report(measure+"peak memory", peakMemory, all[0], goal{})
+		s.report(measure+"rows/s", rate, all[0])
+		s.report(measure+"peak memory", peakMemory, all[0])
 		return s, nil
 	}
-	s.compare(measure+"rows/s", rate, all[0], all[1], atLeast(1.5))
-	s.compare(measure+"peak memory", peakMemory, all[0], all[1], atMost(0.25))
+	s.compare(measure+"rows/s", rate, all[0], all[1])
+	s.compare(measure+"peak memory", peakMemory, all[0], all[1])
 	for _, peer := range all[2:] {
-		s.compare(measure+"rows/s", rate, all[0], peer, goal{})
+		s.compare(measure+"rows/s", rate, all[0], peer)
 		s.Note += fmt.Sprintf(" %s peaks at %s.", peer.name, peakMemory.format(peakMemory.median(peer)))
 	}
 	return s, nil

@@ -52,7 +52,7 @@ func (h *harness) compareInProcess(s *section) error {
 	if err != nil {
 		return err
 	}
-	s.compare(inProcessMeasure, rate, all[0], all[1], goal{})
+	s.compare(inProcessMeasure, rate, all[0], all[1])
 	return nil
 }
 

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -112,17 +111,10 @@ func TestSteadyRateLeavesOutWarmUpAndWhatFollowsTheBacklog(t *testing.T) {
 	}
 }
 
-func TestGoalsJudgeTheRatioOfMedians(t *testing.T) {
-	ours, peer := series{"ours", []figures{{rate: 900}, {rate: 60}, {rate: 50}}}, series{"peer", []figures{{rate: 100}}}
+func TestARatioIsThatOfTwoMedians(t *testing.T) {
 	var s section
-	for _, g := range []goal{atLeast(0.6), atLeast(0.7), atMost(0.6), atMost(0.5), {}} {
-		s.compare("speed", rate, ours, peer, g)
-	}
-	var met []string
-	for _, l := range s.Lines {
-		met = append(met, l.Met)
-	}
-	if want := []string{"yes", "no", "yes", "no", ""}; s.Lines[0].Ratio != "0.6×" || !slices.Equal(met, want) {
-		t.Errorf("ratio %s and met %q, want 0.6× and %q", s.Lines[0].Ratio, met, want)
+	s.compare("speed", rate, series{"ours", []figures{{rate: 900}, {rate: 60}, {rate: 50}}}, series{"peer", []figures{{rate: 100}}})
+	if got := s.Lines[0].Ratio; got != "0.6×" {
+		t.Errorf("got %s, want 0.6×", got)
 	}
 }

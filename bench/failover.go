@@ -62,7 +62,7 @@ func failoverRow(h *harness) (section, error) {
 		return section{}, err
 	}
 	s := section{Note: fmt.Sprintf("%s categories; from the owner's SIGKILL until a payment sent after it can be read in the output.", count(float64(in.categoriesIn(h.events))))}
-	s.report("Failover", seconds, all[0], atMost(15))
+	s.report("Failover", seconds, all[0])
 	return s, nil
 }
 

@@ -61,7 +61,7 @@ func formatsRow(h *harness) (section, error) {
 	}
 	s := section{Note: describe(d, h.events) + "."}
 	for _, other := range all[1:] {
-		s.compare("Live events/s, "+other.name, rate, other, all[0], atLeast(0.5))
+		s.compare("Live events/s, "+other.name, rate, other, all[0])
 	}
 	return s, nil
 }

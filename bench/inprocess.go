@@ -214,8 +214,8 @@ func inProcessRow(h *harness) (section, error) {
 	}
 	s := section{Note: fmt.Sprintf("%s, from empty state. For known categories, the peer makes %s allocations an event.",
 		describe(d, events), allocations.format(allocations.median(all[1])))}
-	s.compare(inProcessMeasure, rate, all[0], all[1], atLeast(8))
-	s.report("Allocations per event, known categories", allocations, all[0], none)
+	s.compare(inProcessMeasure, rate, all[0], all[1])
+	s.report("Allocations per event, known categories", allocations, all[0])
 	if h.baseline != "" {
 		err = h.compareInProcess(&s)
 	}

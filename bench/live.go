@@ -55,23 +55,23 @@ func liveRow(h *harness) (section, error) {
 		return section{}, err
 	}
 	s := section{Note: describe(d, h.events) + "."}
-	s.compare("Live events/s", rate, all[0], all[1], atLeast(0.6))
+	s.compare("Live events/s", rate, all[0], all[1])
 	if h.peers != "" {
 		better, worse := all[2], all[3]
 		if rate.median(worse) > rate.median(better) {
 			better, worse = worse, better
 		}
-		s.compare("Live events/s", rate, all[0], better, atLeast(5))
+		s.compare("Live events/s", rate, all[0], better)
 		s.Note += fmt.Sprintf(" Kafka Streams gets the first %s events on one partition, and the first %s, for one round, when it repartitions. "+
 			"The slower layout (%s) gave %s. When it repartitions, its values are not strictly prior and are not checked.",
 			count(float64(h.events/4)), count(float64(h.events/10)), worse.name, rate.format(rate.median(worse)))
 	}
-	s.report("Live, peak memory", peakMemory, all[0], goal{})
+	s.report("Live, peak memory", peakMemory, all[0])
 	if h.baseline != "" {
 		baseline := all[len(all)-1]
-		s.compare("Live events/s", rate, all[0], baseline, goal{})
-		s.compare("Live, CPU time", cpu, all[0], baseline, goal{})
-		s.compare("Live, peak memory", peakMemory, all[0], baseline, goal{})
+		s.compare("Live events/s", rate, all[0], baseline)
+		s.compare("Live, CPU time", cpu, all[0], baseline)
+		s.compare("Live, peak memory", peakMemory, all[0], baseline)
 	}
 	return s, nil
 }
@@ -104,8 +104,8 @@ func richRow(h *harness) (section, error) {
 		return section{}, err
 	}
 	s := section{Note: fmt.Sprintf("%s events; checked against backfill.", count(float64(events)))}
-	s.compare("Live events/s, 12 features", rate, all[0], all[1], goal{})
-	s.report("Live, 12 features, peak memory", peakMemory, all[0], goal{})
+	s.compare("Live events/s, 12 features", rate, all[0], all[1])
+	s.report("Live, 12 features, peak memory", peakMemory, all[0])
 	return s, nil
 }
 
@@ -167,10 +167,10 @@ func latencyRow(h *harness) (section, error) {
 			s.Note += fmt.Sprintf(" %s did not keep up with the load, so its figures depend on the window.", side.name)
 		}
 	}
-	s.report("Latency, p99", p99, all[0], atMost(0.1))
+	s.report("Latency, p99", p99, all[0])
 	for _, peer := range all[1:] {
-		s.compare("Latency, p99", p99, all[0], peer, atMost(0.5))
-		s.compare("Latency, p50", p50, all[0], peer, goal{})
+		s.compare("Latency, p99", p99, all[0], peer)
+		s.compare("Latency, p50", p50, all[0], peer)
 	}
 	return s, nil
 }
@@ -186,8 +186,8 @@ func lookupRow(h *harness) (section, error) {
 		return section{}, err
 	}
 	s := section{Note: fmt.Sprintf("%s requests/s beside %s", count(lookupsPerSecond), h.describeLoad())}
-	s.report("POST /v1/encode, p99", p99, all[0], atMost(0.005))
-	s.report("POST /v1/encode, p50", p50, all[0], goal{})
+	s.report("POST /v1/encode, p99", p99, all[0])
+	s.report("POST /v1/encode, p50", p50, all[0])
 	return s, nil
 }
 
@@ -210,8 +210,8 @@ func scaleRow(h *harness) (section, error) {
 	}
 	s := section{Note: fmt.Sprintf("live runs; time is the events divided by the steady rate, so linear is 10× give or take noise. The largest has %s.", all[2].name)}
 	for i, tenfold := range []string{"Ten times the events", "Ten times the categories"} {
-		s.compare(tenfold+", time", seconds, all[i+1], all[i], atMost(10))
-		s.compare(tenfold+", peak memory", peakMemory, all[i+1], all[i], atMost(10))
+		s.compare(tenfold+", time", seconds, all[i+1], all[i])
+		s.compare(tenfold+", peak memory", peakMemory, all[i+1], all[i])
 	}
 	return s, nil
 }

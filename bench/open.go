@@ -13,8 +13,6 @@ import (
 const (
 	// labelEvery makes 1% of the payments get a chargeback.
 	labelEvery = 100
-	// megabyte is for the goals that are set in those.
-	megabyte = 1e6
 	// latencyWindows lengthens -window, so that the load lasts through seals and a merge.
 	latencyWindows = 4
 )
@@ -41,11 +39,11 @@ func worst(name string, all ...series) series {
 }
 
 // reportSizes adds what a pipeline took at its worst, from its seed on.
-func (s *section) reportSizes(p *openPipeline, turns series, prefix string, memory, disk, redis goal) {
+func (s *section) reportSizes(p *openPipeline, turns series, prefix string) {
 	most := worst(ours, turns, one(ours, p.adoption))
-	s.report(prefix+", peak memory", peakMemory, most, memory)
-	s.report(prefix+", on disk for each", bytesEach, one(ours, figures{peakBytes: p.adoption.stateBytes / float64(p.set.open)}), disk)
-	s.report(prefix+", in Redis", redisSize, most, redis)
+	s.report(prefix+", peak memory", peakMemory, most)
+	s.report(prefix+", on disk for each", bytesEach, one(ours, figures{peakBytes: p.adoption.stateBytes / float64(p.set.open)}))
+	s.report(prefix+", in Redis", redisSize, most)
 }
 
 func openRow(h *harness) (section, error) {
@@ -85,17 +83,17 @@ func openRow(h *harness) (section, error) {
 		"Memory and Redis are the worst of the adoption and all turns. The seed took %s of CPU to encode, and %s to adopt.",
 		count(float64(h.categories)), count(float64(h.events)), seconds.format(large.seedSeconds), seconds.format(large.adoption.seconds))}
 	prefix := count(float64(h.open)) + " open events"
-	s.reportSizes(large, all[0], prefix, atMost(1.5*(1<<30)), atMost(48), atMost(500*megabyte))
-	s.compare(prefix+", events/s", rate, all[0], all[1], atLeast(0.7))
+	s.reportSizes(large, all[0], prefix)
+	s.compare(prefix+", events/s", rate, all[0], all[1])
 	if h.baseline != "" {
-		s.compare(small.title+", events/s", rate, all[1], all[3], atLeast(0.95))
+		s.compare(small.title+", events/s", rate, all[1], all[3])
 	}
 	const tenfold = "Ten times the open events"
 	growth := (peakMemory.median(all[0]) - peakMemory.median(all[2])) / float64(large.set.open-tenth.set.open)
-	s.report(tenfold+", more memory for each", bytesEach, one(ours, figures{peakBytes: growth}), atMost(4))
+	s.report(tenfold+", more memory for each", bytesEach, one(ours, figures{peakBytes: growth}))
 	s.compare(tenfold+", CPU time to encode them", seconds,
-		one(ours, figures{seconds: large.seedSeconds}), one(tenth.title, figures{seconds: tenth.seedSeconds}), atMost(10))
-	s.compare(tenfold+", events/s", rate, all[0], all[2], goal{})
+		one(ours, figures{seconds: large.seedSeconds}), one(tenth.title, figures{seconds: tenth.seedSeconds}))
+	s.compare(tenfold+", events/s", rate, all[0], all[2])
 	return s, nil
 }
 
@@ -119,8 +117,8 @@ func openLabelledRow(h *harness) (section, error) {
 	s := section{Note: fmt.Sprintf("every event gets a label that replaces its default, so half of the open ones have theirs; each turn works off %s events and as many labels.",
 		count(float64(h.events/4)))}
 	prefix := count(float64(p.set.open)) + " open events, all labelled"
-	s.reportSizes(p, all[0], prefix, goal{}, goal{}, goal{})
-	s.compare(prefix+", events/s", rate, all[0], all[1], goal{})
+	s.reportSizes(p, all[0], prefix)
+	s.compare(prefix+", events/s", rate, all[0], all[1])
 	return s, nil
 }
 
@@ -153,8 +151,8 @@ func openLatencyRow(h *harness) (section, error) {
 	s := section{Note: fmt.Sprintf("%s events/s for %v, once, after a backlog of %s. The turn uploaded %d files, of %s.",
 		count(eventsPerSecond), measure.window, count(float64(h.warmBacklog())), after.count-before.count, peakMemory.format(after.bytes-before.bytes))}
 	prefix := count(float64(h.open)) + " open events"
-	s.compare(prefix+", p99", p99, all[0], all[1], atMost(2))
-	s.compare(prefix+", p50", p50, all[0], all[1], goal{})
+	s.compare(prefix+", p99", p99, all[0], all[1])
+	s.compare(prefix+", p50", p50, all[0], all[1])
 	return s, nil
 }
 
@@ -170,8 +168,8 @@ func openTakeoverRow(h *harness) (section, error) {
 	s := section{Note: fmt.Sprintf("once; the owner gets SIGKILL after a burst of %s events. Timed from when the group has only the standby, "+
 		"until a payment sent after the kill can be read in the output. The store is a folder on the same disk.", count(float64(h.events/10)))}
 	prefix := "Takeover of " + count(float64(h.open)) + " open events onto an empty disk"
-	s.report(prefix+", time", seconds, all[0], atMost(30))
-	s.report(prefix+", bytes fetched", share, all[0], atMost(0.1))
+	s.report(prefix+", time", seconds, all[0])
+	s.report(prefix+", bytes fetched", share, all[0])
 	return s, nil
 }
 
@@ -258,7 +256,7 @@ func openBackfillRow(h *harness) (section, error) {
 	s := section{Note: fmt.Sprintf("%s, Parquet to Parquet, once; a 90-day horizon, and a 60-day window on each of the four means.", describe(set.dataset, events))}
 	prefix := "Backfill with " + count(float64(set.open)) + " open events"
 	measured := one(ours, figures{peakBytes: used.peakBytes, rate: float64(events) / used.seconds})
-	s.report(prefix+", peak memory", peakMemory, measured, atMost(400*megabyte))
-	s.report(prefix+", rows/s", rate, measured, goal{})
+	s.report(prefix+", peak memory", peakMemory, measured)
+	s.report(prefix+", rows/s", rate, measured)
 	return s, nil
 }

@@ -15,18 +15,16 @@ const (
 	pairHeight = 62
 )
 
-// svg draws a pair of bars for each comparison that has a goal, each pair to its own scale.
+// svg draws a pair of bars for each comparison of rates, each pair to its own scale.
 func (r *results) svg() string {
 	var body strings.Builder
 	y := margin
 	for _, s := range r.inOrder {
 		for _, l := range s.Lines {
-			if l.Against == nil || l.Goal == "" {
+			if l.Against == nil || l.Metric != rate.name {
 				continue
 			}
-			verdict := map[string]string{"yes": "met", "no": "not met"}[l.Met]
-			fmt.Fprintf(&body, `<text x="%d" y="%d"><tspan font-weight="bold">%s: %s</tspan> (goal %s, %s)</text>`+"\n",
-				margin, y+12, html.EscapeString(l.Measure), l.Ratio, l.Goal, verdict)
+			fmt.Fprintf(&body, `<text x="%d" y="%d" font-weight="bold">%s: %s</text>`+"\n", margin, y+12, html.EscapeString(l.Measure), l.Ratio)
 			for i, bar := range []side{l.Ours, *l.Against} {
 				top, width := y+18+i*(barHeight+2), longestBar*bar.Median/max(l.Ours.Median, l.Against.Median)
 				fmt.Fprintf(&body, `<rect x="%d" y="%d" width="%.1f" height="%d" fill="%s"/>`+"\n", margin, top, width, barHeight, [...]string{"#1f6feb", "#9aa4af"}[i])

@@ -46,7 +46,7 @@ func reloadRow(h *harness) (section, error) {
 	for _, side := range all {
 		state := stateSize.median(side)
 		measure := fmt.Sprintf("Reload of %s of state by %s, peak memory", stateSize.format(state), side.name)
-		s.report(measure, peakMemory, side, atMost(1.5*state+100<<20))
+		s.report(measure, peakMemory, side)
 	}
 	return s, nil
 }

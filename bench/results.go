@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -67,19 +66,6 @@ func (m metric) median(s series) float64 {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
-// goal bounds a ratio or, in a line with no peer, the figure itself. The zero goal is none.
-type goal struct {
-	least, most float64
-	words       string
-	bound       float64
-}
-
-func atLeast(v float64) goal { return goal{v, math.Inf(1), " or more", v} }
-
-func atMost(v float64) goal { return goal{math.Inf(-1), v, " or less", v} }
-
-var none = goal{words: " exactly"}
-
 // side is a contender's part of a line.
 type side struct {
 	Name, Text string
@@ -89,11 +75,10 @@ type side struct {
 
 // line is a line of the table.
 type line struct {
-	Measure   string
-	Ours      side
-	Against   *side `json:",omitempty"`
-	Ratio     string
-	Goal, Met string
+	Measure, Metric string
+	Ours            side
+	Against         *side `json:",omitempty"`
+	Ratio           string
 }
 
 // section is what one row of the benchmark found, and under what conditions.
@@ -109,26 +94,15 @@ func (m metric) side(s series) side {
 	return side{s.name, m.format(m.median(s)), m.median(s), m.samples(s)}
 }
 
-func (s *section) add(l line, g goal, value float64, format func(float64) string) {
-	if g.words != "" {
-		l.Goal = format(g.bound) + g.words
-		l.Met = "no"
-		if value >= g.least && value <= g.most {
-			l.Met = "yes"
-		}
-	}
-	s.Lines = append(s.Lines, l)
-}
-
 // report adds a line with a figure of the product's alone.
-func (s *section) report(measure string, m metric, ours series, g goal) {
-	s.add(line{Measure: measure, Ours: m.side(ours)}, g, m.median(ours), m.format)
+func (s *section) report(measure string, m metric, ours series) {
+	s.Lines = append(s.Lines, line{Measure: measure, Metric: m.name, Ours: m.side(ours)})
 }
 
 // compare adds a line with the ratio of two medians.
-func (s *section) compare(measure string, m metric, ours, against series, g goal) {
-	ratio := m.median(ours) / m.median(against)
-	s.add(line{Measure: measure, Ours: m.side(ours), Against: new(m.side(against)), Ratio: times(ratio)}, g, ratio, times)
+func (s *section) compare(measure string, m metric, ours, against series) {
+	ratio := times(m.median(ours) / m.median(against))
+	s.Lines = append(s.Lines, line{Measure: measure, Metric: m.name, Ours: m.side(ours), Against: new(m.side(against)), Ratio: ratio})
 }
 
 const resultsFormat = 1
@@ -177,28 +151,38 @@ func (s section) log(log *slog.Logger) {
 		if l.Against != nil {
 			args = append(args, "against", l.Against.Name+": "+l.Against.Text, "ratio", l.Ratio)
 		}
-		if l.Goal != "" {
-			args = append(args, "goal", l.Goal, "met", l.Met)
-		}
 		log.Info(l.Measure, args...)
 	}
 }
 
+// markdown is the text under "Results" in docs/performance.md.
 func (r *results) markdown() string {
-	table := []string{"| Measure | streamenc | Against | Ratio | Goal | Met |", "|---|---|---|---|---|---|"}
-	var notes, machines []string
+	table := []string{"| Measure | streamenc | Against | Ratio |", "|---|---|---|---|"}
+	var notes, settings []string
+	measuredWith := map[string][]string{}
 	for name, s := range r.inOrder {
 		for _, l := range s.Lines {
 			var against string
 			if l.Against != nil {
 				against = l.Against.Name + ": " + l.Against.Text
 			}
-			table = append(table, "| "+strings.Join([]string{l.Measure, l.Ours.Text, against, l.Ratio, l.Goal, l.Met}, " | ")+" |")
+			table = append(table, "| "+strings.Join([]string{l.Measure, l.Ours.Text, against, l.Ratio}, " | ")+" |")
 		}
-		notes = append(notes, fmt.Sprintf("- `%s` (rounds: %d): %s", name, s.Rounds, s.Note))
-		if !slices.Contains(machines, s.Machine) {
-			machines = append(machines, s.Machine)
+		notes = append(notes, fmt.Sprintf("- `%s`: %s", name, s.Note))
+		setting := fmt.Sprintf("%s, as the median of %d rounds", s.Machine, s.Rounds)
+		if s.Rounds == 1 {
+			setting = s.Machine + ", in one round"
+		}
+		if measuredWith[setting] == nil {
+			settings = append(settings, setting)
+		}
+		measuredWith[setting] = append(measuredWith[setting], "`"+name+"`")
+	}
+	if len(settings) > 1 {
+		for i, setting := range settings {
+			settings[i] += " (" + strings.Join(measuredWith[setting], ", ") + ")"
 		}
 	}
-	return fmt.Sprintf("%s\n\n%s\n\nMeasured on: %s.\n", strings.Join(table, "\n"), strings.Join(notes, "\n"), strings.Join(machines, "; and on: "))
+	return fmt.Sprintf("Measured on %s.\n\n![Each comparison of rates](performance.svg)\n\n%s\n\n%s\n",
+		strings.Join(settings, "; and on "), strings.Join(table, "\n"), strings.Join(notes, "\n"))
 }

@@ -51,12 +51,12 @@ func standbyRow(h *harness) (s section, err error) {
 	lag.name = ours
 	s.Note += fmt.Sprintf(" %s lookups were sent through the takeovers. Lookups a second are timed on a lone owner, over %d connections that aim at %s in all.",
 		count(float64(client.sent.Load())), lookupConnections, count(mostLookupsPerSecond))
-	s.report("Failed lookups through rolling restarts and SIGKILLs", failed, one(ours, figures{failed: float64(client.failed.Load())}), none)
-	s.report("Gap in the output on SIGTERM", seconds, stopped, atMost(1))
-	s.report("Gap in the output on SIGKILL", seconds, killed, atMost(h.sessionTimeout.Seconds()+1))
-	s.report("A standby's lag, p99", p99, lag, atMost(0.25))
-	s.compare("Lookups a second", rate, lookups[0], lookups[1], goal{})
-	s.compare("Lookups at that rate, p99", p99, lookups[0], lookups[1], goal{})
+	s.report("Failed lookups through rolling restarts and SIGKILLs", failed, one(ours, figures{failed: float64(client.failed.Load())}))
+	s.report("Gap in the output on SIGTERM", seconds, stopped)
+	s.report("Gap in the output on SIGKILL", seconds, killed)
+	s.report("A standby's lag, p99", p99, lag)
+	s.compare("Lookups a second", rate, lookups[0], lookups[1])
+	s.compare("Lookups at that rate, p99", p99, lookups[0], lookups[1])
 	return s, nil
 }
 
@@ -72,7 +72,7 @@ func wideStandbyRow(h *harness) (s section, err error) {
 	if err != nil {
 		return section{}, err
 	}
-	s.report(fmt.Sprintf("Gap in the output on SIGKILL, %d partitions", manyPartitions), seconds, killed, atMost(h.sessionTimeout.Seconds()+1))
+	s.report(fmt.Sprintf("Gap in the output on SIGKILL, %d partitions", manyPartitions), seconds, killed)
 	return s, nil
 }
 

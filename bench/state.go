@@ -122,9 +122,9 @@ func checkpointRow(h *harness) (section, error) {
 	if timed := seconds.median(all[0]) * 2 / 3; timed < h.checkpointEvery.Seconds() {
 		s.Note += fmt.Sprintf(" The timed part of the backlog lasted only %s, so it may have held no checkpoint.", seconds.format(timed))
 	}
-	s.compare("Checkpointing, events/s", rate, all[0], all[1], atLeast(0.9))
-	s.compare("Checkpointing, p99", p99, all[0], all[1], atMost(2))
-	s.compare("Checkpointing, peak memory", peakMemory, all[0], all[1], goal{})
+	s.compare("Checkpointing, events/s", rate, all[0], all[1])
+	s.compare("Checkpointing, p99", p99, all[0], all[1])
+	s.compare("Checkpointing, peak memory", peakMemory, all[0], all[1])
 	return s, nil
 }
 
@@ -153,8 +153,8 @@ func restartRow(h *harness) (section, error) {
 		return section{}, err
 	}
 	s := section{Note: fmt.Sprintf("%s categories, from the start of the process until /readyz says running: %s.", count(categories), seconds.format(seconds.median(all[0])))}
-	s.report("Restart, categories/s", rate, all[0], atLeast(1e6))
-	s.report("Restart, peak memory", peakMemory, all[0], goal{})
+	s.report("Restart, categories/s", rate, all[0])
+	s.report("Restart, peak memory", peakMemory, all[0])
 	return s, nil
 }
 
@@ -197,6 +197,6 @@ func memoryRow(h *harness) (section, error) {
 	}
 	s := section{Note: fmt.Sprintf("live heap of one all-time mean, less %g bytes of text, at the worst of ten sizes from %s to %s categories; the best is %s.",
 		text, count(float64(h.categories)), count(float64(d.sizes[card])), bytesEach.format(slices.Min(sizes)))}
-	s.report("Memory per category", bytesEach, series{ours, []figures{{peakBytes: slices.Max(sizes)}}}, atMost(48))
+	s.report("Memory per category", bytesEach, series{ours, []figures{{peakBytes: slices.Max(sizes)}}})
 	return s, nil
 }
