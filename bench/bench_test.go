@@ -28,7 +28,7 @@ func TestEveryRowRunsAndResultsAreGathered(t *testing.T) {
 	}
 	o.startServers = func() (*testbed.Servers, error) { return testbed.Start(false) }
 	earlier := results{resultsFormat, map[string]section{"memory": {Note: "stale"}}}
-	if err := earlier.save(filepath.Join(out, "results.json")); err != nil {
+	if err := earlier.save(out); err != nil {
 		t.Fatal(err)
 	}
 	var printed strings.Builder
@@ -87,7 +87,7 @@ func TestTheCheckRefusesWrongOutput(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			out, records := newOutput(d, events, means), tc.spoil(records)
+			out, records := newOutput(d, events, meanColumns), tc.spoil(records)
 			for i := 0; i < len(records) && err == nil; i++ {
 				err = out.addAvro(records[i])
 			}

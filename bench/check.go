@@ -13,21 +13,23 @@ import (
 // output is what a contender gave each of a dataset's first payments.
 type output struct {
 	dataset
-	width int
+	columns []column
+	width   int
 	// first is the index of the first payment, for a pipeline whose earlier output has been checked.
 	first int
-	// values has width features for each payment. AsOf has the time that each
+	// values has width features for each payment, with NaN for null. AsOf has the time that each
 	// was encoded at, or 0 until it has been seen.
 	values []float64
 	asOf   []int64
 	count  int
 	// late counts the payments encoded at a time other than their own.
-	late    int
-	scratch []byte
+	late     int
+	scratch  []byte
+	features []float64
 }
 
-func newOutput(d dataset, events, width int) *output {
-	return &output{dataset: d, width: width, values: make([]float64, events*width), asOf: make([]int64, events)}
+func newOutput(d dataset, events int, columns []column) *output {
+	return &output{dataset: d, columns: columns, width: len(columns), values: make([]float64, events*len(columns)), asOf: make([]int64, events)}
 }
 
 func (o *output) complete() bool { return o.count == len(o.asOf) }
@@ -60,23 +62,51 @@ func (d dataset) indexIn(record []byte) int {
 	return d.indexOf(time)
 }
 
-// addAvro takes a framed record: the payment's own bytes, features, a time and a flag.
-func (o *output) addAvro(record []byte) error {
+func (o *output) addAvro(record []byte) error { return o.addAvroOf(payment.appendAvro, record) }
+
+// addAvroOf takes a framed record: the payment's own bytes, features, a time and a flag.
+func (o *output) addAvroOf(appendInput func(payment, []byte) []byte, record []byte) error {
 	index := o.indexIn(record)
 	if index < 0 {
 		return fmt.Errorf("the output has a record that is no payment: %x", record)
 	}
-	o.scratch = o.payment(index).appendAvro(o.scratch[:0])
+	o.scratch = appendInput(o.payment(index), o.scratch[:0])
 	added, intact := bytes.CutPrefix(record[frameSize:], o.scratch)
-	asOf, size := binary.Varint(added[min(len(added), 8*o.width):])
-	if !intact || size <= 0 || len(added) != 8*o.width+size+1 {
+	o.features = o.features[:0]
+	for _, c := range o.columns {
+		branch := byte(avroValue)
+		if c.nullable && len(added) > 0 {
+			branch, added = added[0], added[1:]
+		}
+		switch {
+		case branch == avroNull:
+			o.features = append(o.features, null)
+		case branch == avroValue && len(added) >= 8:
+			o.features = append(o.features, math.Float64frombits(binary.LittleEndian.Uint64(added)))
+			added = added[8:]
+		}
+	}
+	asOf, size := binary.Varint(added)
+	if !intact || len(o.features) != o.width || size <= 0 || len(added) != size+1 {
 		return fmt.Errorf("the output of payment %d is not its input followed by %d features", index, o.width)
 	}
 	row, err := o.claim(index, asOf)
-	for i := range row {
-		row[i] = math.Float64frombits(binary.LittleEndian.Uint64(added[8*i:]))
-	}
+	copy(row, o.features)
 	return err
+}
+
+// The tolerances that the product promises, beside the 1e-9 of all other values.
+const (
+	stdTolerance      = 1e-6
+	quantileTolerance = 0.005
+)
+
+// compare fails unless a payment's value agrees with another, or both are null.
+func (c column) compare(index int, got, want float64) error {
+	if agree(got, want) || math.Abs(got-want) <= c.tolerance*max(1, math.Abs(want)) || math.IsNaN(got) && math.IsNaN(want) {
+		return nil
+	}
+	return fmt.Errorf("%s of payment %d is %v, and should be %v", c.name, index, got, want)
 }
 
 // agree applies the tolerance that the product promises. NaN agrees with nothing.
@@ -90,8 +120,8 @@ func (o *output) checkAgainst(want *output) error {
 		return errIncomplete
 	}
 	for i, value := range o.values {
-		if !agree(value, want.values[i]) {
-			return fmt.Errorf("feature %d of payment %d is %v, and should be %v", i%o.width, i/o.width, value, want.values[i])
+		if err := o.columns[i%o.width].compare(i/o.width, value, want.values[i]); err != nil {
+			return err
 		}
 	}
 	return nil

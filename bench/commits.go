@@ -18,6 +18,8 @@ type commits struct {
 	// markers counts those read, which tells transactions apart where the epoch does not.
 	markers map[epochAt]int
 	all     map[transaction]commit
+	// stamps counts each record at its own timestamp instead. It is for a peer that commits too seldom to give a rate.
+	stamps bool
 }
 
 type producerAt struct {
@@ -42,7 +44,7 @@ type commit struct {
 }
 
 func newCommits() *commits {
-	return &commits{map[producerAt]int{}, map[epochAt]int{}, map[transaction]commit{}}
+	return &commits{open: map[producerAt]int{}, markers: map[epochAt]int{}, all: map[transaction]commit{}}
 }
 
 // add takes the records and markers of a read_committed reader.
@@ -50,15 +52,21 @@ func (c *commits) add(r *kgo.Record) {
 	writer := producerAt{r.ProducerID, r.Partition}
 	if !r.Attrs.IsControl() {
 		c.open[writer]++
+		if c.stamps {
+			c.count(transaction{number: int(r.Timestamp.UnixMilli())}, r.Timestamp, 1)
+		}
 		return
 	}
 	epoch := epochAt{writer, r.ProducerEpoch}
 	c.markers[epoch]++
-	if c.open[writer] > 0 {
-		id := transaction{r.ProducerID, r.ProducerEpoch, c.markers[epoch]}
-		c.all[id] = commit{r.Timestamp, c.all[id].records + c.open[writer]}
-		delete(c.open, writer)
+	if c.open[writer] > 0 && !c.stamps {
+		c.count(transaction{r.ProducerID, r.ProducerEpoch, c.markers[epoch]}, r.Timestamp, c.open[writer])
 	}
+	delete(c.open, writer)
+}
+
+func (c *commits) count(id transaction, at time.Time, records int) {
+	c.all[id] = commit{at, c.all[id].records + records}
 }
 
 // steadyRate is the events a second over the first so many, leaving out the

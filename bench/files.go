@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"reflect"
 	"strconv"
 	"strings"
 
@@ -21,9 +22,8 @@ type fileFormat struct {
 }
 
 var (
-	csvFormat     = fileFormat{"CSV", writeCSV, readCSV}
-	parquetFormat = fileFormat{"Parquet", writeParquet, readParquet}
-	inputColumns  = strings.Count(paymentHeader, ",") + 1
+	csvFormat     = csvOf(paymentHeader, payment.appendCSV)
+	parquetFormat = parquetOf(payment.parquetRecord)
 )
 
 func (f fileFormat) extension() string { return "." + strings.ToLower(f.name) }
@@ -34,24 +34,31 @@ func (h *harness) dataFile(d dataset, events int, format fileFormat) (string, er
 	if _, err := os.Stat(path); err == nil {
 		return path, nil
 	}
-	file, err := os.Create(path)
-	if err != nil {
-		return "", err
-	}
-	// Without Sync, it would be written to disk during someone's turn.
-	if err := errors.Join(format.write(file, d, events), file.Sync(), file.Close()); err != nil {
-		return "", errors.Join(err, os.Remove(path))
-	}
-	return path, nil
+	return path, format.create(path, d, events)
 }
 
-func writeCSV(w io.Writer, d dataset, events int) error {
-	buffered := bufio.NewWriterSize(w, 1<<20)
-	_, _ = buffered.WriteString(paymentHeader + "\n") // Flush reports any error
-	for i := range events {
-		_, _ = buffered.Write(d.payment(i).appendCSV(buffered.AvailableBuffer()))
+func (f fileFormat) create(path string, d dataset, events int) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
 	}
-	return buffered.Flush()
+	// Without Sync, it would be written to disk during someone's turn.
+	if err := errors.Join(f.write(file, d, events), file.Sync(), file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
+}
+
+func csvOf(header string, appendLine func(payment, []byte) []byte) fileFormat {
+	write := func(w io.Writer, d dataset, events int) error {
+		buffered := bufio.NewWriterSize(w, 1<<20)
+		_, _ = buffered.WriteString(header + "\n") // Flush reports any error
+		for i := range events {
+			_, _ = buffered.Write(appendLine(d.payment(i), buffered.AvailableBuffer()))
+		}
+		return buffered.Flush()
+	}
+	return fileFormat{"CSV", write, func(path string, into *output) error { return readCSV(path, strings.Count(header, ",")+1, into) }}
 }
 
 // parquetPayment has the encodings that common writers would end up with.
@@ -68,23 +75,31 @@ type parquetPayment struct {
 	Declined    bool    `parquet:"declined"`
 }
 
-func writeParquet(w io.Writer, d dataset, events int) error {
-	writer := parquet.NewGenericWriter[parquetPayment](w, parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1), parquet.MaxRowsPerRowGroup(1<<18))
-	var rows []parquetPayment
-	for i := range events {
-		p := d.payment(i)
-		rows = append(rows, parquetPayment{
-			string(p.appendID(nil)), p.time, p.category(card), p.category(device), p.category(merchant), p.category(mcc),
-			p.amount(), p.currency(), string(p.appendDescription(nil)), p.declined,
-		})
-		if len(rows) == 4096 || i == events-1 {
-			if _, err := writer.Write(rows); err != nil {
-				return err
-			}
-			rows = rows[:0]
-		}
+func (p payment) parquetRecord() parquetPayment {
+	return parquetPayment{
+		string(p.appendID(nil)), p.time, p.category(card), p.category(device), p.category(merchant), p.category(mcc),
+		p.amount(), p.currency(), string(p.appendDescription(nil)), p.declined,
 	}
-	return writer.Close()
+}
+
+func parquetOf[Record any](record func(payment) Record) fileFormat {
+	write := func(w io.Writer, d dataset, events int) error {
+		writer := parquet.NewGenericWriter[Record](w, parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1), parquet.MaxRowsPerRowGroup(1<<18))
+		var rows []Record
+		for i := range events {
+			rows = append(rows, record(d.payment(i)))
+			if len(rows) == 4096 || i == events-1 {
+				if _, err := writer.Write(rows); err != nil {
+					return err
+				}
+				rows = rows[:0]
+			}
+		}
+		return writer.Close()
+	}
+	return fileFormat{"Parquet", write, func(path string, into *output) error {
+		return readParquet(path, reflect.TypeFor[Record]().NumField(), into)
+	}}
 }
 
 // addRow takes the time of a file's next row, and returns the place for its features.
@@ -95,8 +110,8 @@ func (o *output) addRow(time int64) ([]float64, error) {
 	return o.claim(o.count, time)
 }
 
-// readCSV relies on no cell having a comma or quotes.
-func readCSV(path string, into *output) error {
+// readCSV relies on no cell having a comma or quotes, and on times being numbers.
+func readCSV(path string, inputColumns int, into *output) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
@@ -127,7 +142,7 @@ func readCSV(path string, into *output) error {
 	return lines.Err()
 }
 
-func readParquet(path string, into *output) error {
+func readParquet(path string, inputColumns int, into *output) error {
 	raw, err := os.Open(path)
 	if err != nil {
 		return err
@@ -153,6 +168,9 @@ func readParquet(path string, into *output) error {
 		for feature := 0; feature < into.width && err == nil; feature++ {
 			err = eachValue(chunks[inputColumns+feature], func(row int, v parquet.Value) error {
 				into.row(first + row)[feature] = v.Double()
+				if v.IsNull() {
+					into.row(first + row)[feature] = null
+				}
 				return nil
 			})
 		}

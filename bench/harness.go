@@ -27,6 +27,8 @@ type harness struct {
 	log *slog.Logger
 	// dir holds binaries, configs and data files, and is removed at the end.
 	dir string
+	// root is this module's folder, and fraudConfig the card-fraud example's config in it.
+	root, fraudConfig string
 	// row is the one that is running, and serial counts the names given out.
 	row    string
 	serial int
@@ -42,11 +44,17 @@ type harness struct {
 
 func newHarness(ctx context.Context, o options, log *slog.Logger) (_ *harness, err error) {
 	h := &harness{options: o, ctx: ctx, log: log, inputs: map[inputKey]*input{}, seeded: map[openSet]*openPipeline{}}
-	if h.dir, err = os.MkdirTemp("", "bench-"); err != nil {
-		return nil, err
+	module, err := exec.CommandContext(ctx, "go", "env", "GOMOD").Output()
+	if err != nil {
+		return nil, fmt.Errorf("go env GOMOD: %w", err)
 	}
-	if err := h.prepare(); err != nil {
-		h.close()
+	h.root = filepath.Dir(string(module))
+	example, err := os.ReadFile(filepath.Join(h.root, "examples", "card-fraud", "streamenc.yaml"))
+	if err != nil {
+		return nil, fmt.Errorf("%w; run the benchmark in streamenc's source", err)
+	}
+	h.fraudConfig = string(example)
+	if h.dir, err = os.MkdirTemp("", "bench-"); err != nil {
 		return nil, err
 	}
 	return h, nil

@@ -87,7 +87,7 @@ func newMapTranscoder() (transcoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	writer, err := goavro.NewCodec(encodedSchema)
+	writer, err := goavro.NewCodec(encodedSchema(meanColumns))
 	if err != nil {
 		return nil, err
 	}
@@ -196,7 +196,7 @@ func inProcessRow(h *harness) (section, error) {
 			}
 			out.bytes, out.ends = out.bytes[:0], out.ends[:0]
 			f, err := h.timeOnOneCore(name == ours, &in, events, transcode, &out)
-			got := newOutput(d, events, means)
+			got := newOutput(d, events, meanColumns)
 			for i := 0; i < events && err == nil; i++ {
 				err = got.addAvro(out.record(i))
 			}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 )
 
 const (
@@ -55,83 +54,25 @@ func liveRow(h *harness) (section, error) {
 		return section{}, err
 	}
 	s := section{Note: describe(d, h.events) + "."}
-	s.compare("Live events/s", rate, all[0], all[1])
+	s.compare("Live, 4 means, events/s", rate, all[0], all[1])
 	if h.peers != "" {
 		better, worse := all[2], all[3]
 		if rate.median(worse) > rate.median(better) {
 			better, worse = worse, better
 		}
-		s.compare("Live events/s", rate, all[0], better)
+		s.compare("Live, 4 means, events/s", rate, all[0], better)
 		s.Note += fmt.Sprintf(" Kafka Streams gets the first %s events on one partition, and the first %s, for one round, when it repartitions. "+
 			"The slower layout (%s) gave %s. When it repartitions, its values are not strictly prior and are not checked.",
 			count(float64(h.events/4)), count(float64(h.events/10)), worse.name, rate.format(rate.median(worse)))
 	}
-	s.report("Live, peak memory", peakMemory, all[0])
+	s.report("Live, 4 means, peak memory", peakMemory, all[0])
 	if h.baseline != "" {
 		baseline := all[len(all)-1]
-		s.compare("Live events/s", rate, all[0], baseline)
-		s.compare("Live, CPU time", cpu, all[0], baseline)
-		s.compare("Live, peak memory", peakMemory, all[0], baseline)
+		s.compare("Live, 4 means, events/s", rate, all[0], baseline)
+		s.compare("Live, 4 means, CPU time", cpu, all[0], baseline)
+		s.compare("Live, 4 means, peak memory", peakMemory, all[0], baseline)
 	}
 	return s, nil
-}
-
-func richRow(h *harness) (section, error) {
-	// The same day's payments as in other rows, but only its first half.
-	d, events := h.payments(), h.events/2
-	in, err := h.sharedInput(d, partitions, events)
-	if err != nil {
-		return section{}, err
-	}
-	labels, err := h.newChargebacks(in)
-	if err != nil {
-		return section{}, err
-	}
-	workload := fmt.Sprintf(richWorkload, labels)
-	want, err := h.backfillRich(d, events, workload)
-	if err != nil {
-		return section{}, err
-	}
-	all, err := h.interleave(h.fresh(ours, plan{steady: true}, func() (*pipeline, error) {
-		p, err := h.newOurs(h.current(), in, workload, h.checkpointEvery)
-		if err == nil {
-			p.features = richFeatures
-			p.check = func(o *output) error { return o.checkAgainst(want) }
-		}
-		return p, err
-	}), h.copier(in, richFeatures))
-	if err != nil {
-		return section{}, err
-	}
-	s := section{Note: fmt.Sprintf("%s events; checked against backfill.", count(float64(events)))}
-	s.compare("Live events/s, 12 features", rate, all[0], all[1])
-	s.report("Live, 12 features, peak memory", peakMemory, all[0])
-	return s, nil
-}
-
-// backfillRich returns what the live run of the second workload must give.
-func (h *harness) backfillRich(d dataset, events int, workload string) (*output, error) {
-	labels := []byte("id,reported_at\n")
-	d.chargebacks(events, func(id []byte, reportedAt int64) { labels = fmt.Appendf(labels, "%s,%d\n", id, reportedAt) })
-	labelFile, err := h.write(".csv", string(labels))
-	if err != nil {
-		return nil, err
-	}
-	config, err := h.write(".yaml", workload)
-	if err != nil {
-		return nil, err
-	}
-	from, err := h.dataFile(d, events, csvFormat)
-	if err != nil {
-		return nil, err
-	}
-	to := h.path("rich.csv")
-	defer os.Remove(to)
-	if err := h.runUnprofiled(h.current().binary(), "backfill", "-c", config, "-i", from, "--labels", labelFile, "-o", to); err != nil {
-		return nil, err
-	}
-	want := newOutput(d, events, richFeatures)
-	return want, readCSV(to, want)
 }
 
 // warmBacklog is worked off before a latency is measured, to warm the JVM up.
@@ -157,20 +98,26 @@ func latencyRow(h *harness) (section, error) {
 		defer h.remove(single.topic)
 		contenders = append(contenders, h.streams(singleName, single, "default", paced))
 	}
+	return h.compareLatency("Latency, 4 means", contenders)
+}
+
+func (h *harness) compareLatency(measure string, contenders []contender) (section, error) {
 	all, err := h.interleave(contenders...)
 	if err != nil {
 		return section{}, err
 	}
 	s := section{Note: h.describeLoad()}
-	for _, side := range all {
-		if p50.median(side) > 1 {
-			s.Note += fmt.Sprintf(" %s did not keep up with the load, so its figures depend on the window.", side.name)
-		}
+	if len(all) == 1 {
+		s.report(measure+", p99", p99, all[0])
 	}
-	s.report("Latency, p99", p99, all[0])
 	for _, peer := range all[1:] {
-		s.compare("Latency, p99", p99, all[0], peer)
-		s.compare("Latency, p50", p50, all[0], peer)
+		s.compare(measure+", p99", p99, all[0], peer)
+		s.compare(measure+", p50", p50, all[0], peer)
+	}
+	for _, side := range all {
+		if p50.median(side) > h.window.Seconds()/4 {
+			s.Note += fmt.Sprintf(" %s may not have kept up with the load, so its figures depend on the window.", side.name)
+		}
 	}
 	return s, nil
 }

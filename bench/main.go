@@ -32,12 +32,19 @@ type row struct {
 var rows = []row{
 	{"live", liveRow},
 	{"rich", richRow},
+	{"fraud", fraudRow},
 	{"formats", formatsRow},
 	{"latency", latencyRow},
+	{"rich-latency", richLatencyRow},
 	{"lookup", lookupRow},
 	{"inprocess", inProcessRow},
-	{"csv", func(h *harness) (section, error) { return backfillRow(h, csvFormat) }},
-	{"parquet", func(h *harness) (section, error) { return backfillRow(h, parquetFormat) }},
+	{"csv", meansRow((*harness).means, csvFormat)},
+	{"parquet", meansRow((*harness).means, parquetFormat)},
+	{"csv-few", meansRow((*harness).fewMeans, csvFormat)},
+	{"parquet-few", meansRow((*harness).fewMeans, parquetFormat)},
+	{"windows", windowsRow},
+	{"cores", coresRow},
+	{"libraries", librariesRow},
 	{"memory", memoryRow},
 	{"checkpoint", checkpointRow},
 	{"restart", restartRow},
@@ -85,7 +92,10 @@ type options struct {
 	// memory is the product's limits.memory, or empty for none.
 	memory        string
 	out, profiles string
-	startServers  func() (*testbed.Servers, error)
+	// writeTo is a folder for the inputs and configs of the workloads named, or of all. Nothing is then run.
+	writeTo      string
+	workloads    []string
+	startServers func() (*testbed.Servers, error)
 }
 
 func parseOptions(args []string, stderr io.Writer) (o options, err error) {
@@ -105,6 +115,7 @@ func parseOptions(args []string, stderr io.Writer) (o options, err error) {
 	flags.StringVar(&o.memory, "memory", "", "the product's limits.memory, as a `size` such as 360MiB (default none)")
 	flags.StringVar(&o.out, "out", ".cache/bench/results", "the `folder` for results.json, results.md and performance.svg")
 	flags.StringVar(&o.profiles, "profile", "", "write CPU and allocation profiles of the product to this `folder`")
+	flags.StringVar(&o.writeTo, "write", "", "only write the config and the input files of the workloads that follow, or of all, to this `folder`: "+strings.Join(workloadNames, " "))
 	if err := flags.Parse(args); err != nil {
 		return o, err
 	}
@@ -112,8 +123,18 @@ func parseOptions(args []string, stderr io.Writer) (o options, err error) {
 		o.categories = o.events / 5
 	}
 	o.rows = strings.FieldsFunc(*chosen, func(r rune) bool { return r == ',' })
-	for _, name := range slices.Concat(o.rows, flags.Args()) {
-		if !slices.Contains(names, name) || flags.NArg() > 0 {
+	if o.writeTo != "" {
+		o.workloads = flags.Args()
+	} else {
+		o.rows = append(o.rows, flags.Args()...)
+	}
+	for _, name := range o.workloads {
+		if !slices.Contains(workloadNames, name) {
+			return o, fmt.Errorf("cannot write %q; after all flags, name some of %s", name, strings.Join(workloadNames, " "))
+		}
+	}
+	for _, name := range o.rows {
+		if !slices.Contains(names, name) || slices.Contains(flags.Args(), name) {
 			return o, fmt.Errorf("cannot run %q; give -rows some of %s", name, strings.Join(names, ","))
 		}
 	}
@@ -148,19 +169,24 @@ func main() {
 // run adds the chosen rows to the results so far, and prints all. A row that
 // fails loses its earlier result, and does not stop the others.
 func run(ctx context.Context, o options, stdout io.Writer, log *slog.Logger) (failures error) {
-	if err := os.MkdirAll(o.out, 0o755); err != nil {
-		return err
-	}
-	path := filepath.Join(o.out, "results.json")
-	all, err := loadResults(path)
-	if err != nil {
-		return err
-	}
 	h, err := newHarness(ctx, o, log)
 	if err != nil {
 		return err
 	}
 	defer h.close()
+	if o.writeTo != "" {
+		return h.writeWorkloads(stdout)
+	}
+	if err := os.MkdirAll(o.out, 0o755); err != nil {
+		return err
+	}
+	all, err := loadResults(filepath.Join(o.out, "results.json"))
+	if err != nil {
+		return err
+	}
+	if err := h.prepare(); err != nil {
+		return err
+	}
 	for _, r := range allRows {
 		if !slices.Contains(o.rows, r.name) {
 			continue
@@ -183,15 +209,13 @@ func run(ctx context.Context, o options, stdout io.Writer, log *slog.Logger) (fa
 		}
 		s.log(log)
 		log.Info("row ended", "row", r.name, "note", s.Note, "took", time.Since(began).Round(time.Second), "error", err)
-		if err := all.save(path); err != nil {
+		if err := all.save(o.out); err != nil {
 			return err
 		}
 		debug.FreeOSMemory()
 	}
 	_, err = io.WriteString(stdout, all.markdown())
-	return errors.Join(failures, err,
-		os.WriteFile(filepath.Join(o.out, "results.md"), []byte(all.markdown()), 0o644),
-		os.WriteFile(filepath.Join(o.out, "performance.svg"), []byte(all.svg()), 0o644))
+	return errors.Join(failures, err, all.save(o.out))
 }
 
 func machine() string {

@@ -246,8 +246,8 @@ func openBackfillRow(h *harness) (section, error) {
 	if err != nil {
 		return section{}, err
 	}
-	out := newOutput(set.dataset, events, means)
-	if err := readParquet(to, out); err != nil {
+	out := newOutput(set.dataset, events, meanColumns)
+	if err := parquetFormat.read(to, out); err != nil {
 		return section{}, err
 	}
 	if err := newOracle(set).check(out); err != nil {

@@ -42,6 +42,9 @@ func steadily(ctx context.Context, perSecond, count int, do func(i int)) {
 // event's produce call to its read_committed consumer, or those of each lookup.
 func (h *harness) pace(ctx context.Context, p *pipeline, ends kadm.ListedOffsets, measure plan) (delays []float64, err error) {
 	warmUp, timed := loadSize(cmp.Or(measure.window, h.window), eventsPerSecond)
+	if measure.atOnce {
+		warmUp = 0
+	}
 	first, d := p.in.events, p.in.dataset
 	sent, came := make([]time.Time, warmUp+timed), make([]time.Time, warmUp+timed)
 	group, ctx := errgroup.WithContext(ctx)

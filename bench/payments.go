@@ -7,7 +7,6 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // The fields that the four means group by, as indexes of payment.categories.
@@ -22,58 +21,19 @@ const (
 var (
 	groupedBy = [means]string{"card", "device", "merchant", "mcc"}
 	columns   = [means]string{"card_risk", "device_risk", "merchant_risk", "mcc_risk"}
+
+	meanColumns = named(columns[:]...)
 )
 
-// smoothing is the default of the configs below, and what every peer is given.
+// smoothing is the default of the configs, and what every peer is given.
 const smoothing = 10
-
-const plainWorkload = `
-event: {time: created_at, time_unit: us}
-targets:
-  declined: {field: declined}
-features:
-  - {name: card_risk, by: [card]}
-  - {name: device_risk, by: [device]}
-  - {name: merchant_risk, by: [merchant]}
-  - {name: mcc_risk, by: [mcc]}
-`
-
-const richFeatures = 12
-
-// richWorkload takes the label topic.
-const richWorkload = `
-event: {time: created_at, time_unit: us, id: id}
-targets:
-  fraud:
-    labels: {topic: %s, id: id, time: reported_at, value: 1, horizon: 2h, default: 0}
-  declined: {field: declined, delay: 2s}
-  amount: {field: amount, type: continuous}
-features:
-  - {name: mcc_fraud, by: [mcc], of: fraud}
-  - {name: merchant_fraud, by: [merchant], of: fraud, smoothing: 50, prior: mcc_fraud, half_life: 6h}
-  - {name: card_fraud, by: [card], of: fraud, half_life: 6h}
-  - {name: device_fraud, kind: woe, by: [device], of: fraud}
-  - {name: card_declines, by: [card], of: declined}
-  - {name: merchant_declines_1h, by: [merchant], of: declined, window: 1h}
-  - {name: card_mcc_declines_4h, by: [card, mcc], of: declined, window: 4h}
-  - {name: card_payments_1h, kind: count, by: [card], window: 1h}
-  - {name: device_payments_10m, kind: count, by: [device], window: 10m}
-  - {name: card_spend_4h, kind: sum, by: [card], of: amount, window: 4h}
-  - {name: merchant_amount, by: [merchant], of: amount, half_life: 1h}
-  - {name: device_share, kind: frequency, by: [device], forget_after: 12h}
-`
 
 const paymentFields = `{"name":"id","type":"string"},{"name":"created_at","type":"long"},
 {"name":"card","type":"string"},{"name":"device","type":"string"},{"name":"merchant","type":"string"},{"name":"mcc","type":"string"},
 {"name":"amount","type":"double"},{"name":"currency","type":"string"},{"name":"description","type":"string"},{"name":"declined","type":"boolean"}`
 
 const (
-	paymentSchema    = `{"type":"record","name":"Payment","fields":[` + paymentFields + `]}`
-	chargebackSchema = `{"type":"record","name":"Chargeback","fields":[{"name":"id","type":"string"},{"name":"reported_at","type":"long"}]}`
-	// encodedSchema is what the peers write. Its bytes are laid out as the product's.
-	encodedSchema = `{"type":"record","name":"PaymentEncoded","fields":[` + paymentFields + `,
-{"name":"card_risk","type":"double"},{"name":"device_risk","type":"double"},{"name":"merchant_risk","type":"double"},{"name":"mcc_risk","type":"double"},
-{"name":"streamenc_as_of","type":"long"},{"name":"streamenc_late","type":"boolean"}]}`
+	paymentSchema = `{"type":"record","name":"Payment","fields":[` + paymentFields + `]}`
 
 	paymentHeader = "id,created_at,card,device,merchant,mcc,amount,currency,description,declined"
 
@@ -82,6 +42,25 @@ const (
 	// epoch is the time of payment 0, in microseconds.
 	epoch = 1_735_689_600_000_000
 )
+
+// Durations, in microseconds.
+const (
+	second int64 = 1_000_000
+	minute       = 60 * second
+	hour         = 60 * minute
+	day          = 24 * hour
+)
+
+// encodedSchema is what the peers write. Its bytes are laid out as the product's.
+func encodedSchema(features []column) string {
+	fields := paymentFields
+	for _, c := range features {
+		fields += fmt.Sprintf(`,{"name":%q,"type":"double"}`, c.name)
+	}
+	return `{"type":"record","name":"PaymentEncoded","fields":[` + fields + `,{"name":"streamenc_as_of","type":"long"},{"name":"streamenc_late","type":"boolean"}]}`
+}
+
+var paymentShape = &shape{avroTopic, csvFormat, parquetFormat}
 
 // dataset is an endless series of payments. Each is a pure function of its
 // index, so any part can be made again for a check and none need be kept.
@@ -99,11 +78,13 @@ type dataset struct {
 	drawn int
 	// uneven adds up to half a step to each time. Even times would compress as no real ones do.
 	uneven bool
+	// evenCards gives the busiest card four times the average, as is usual over months.
+	evenCards bool
 }
 
 // newDataset spreads so many events over a day.
 func newDataset(events, categories int) dataset {
-	d := dataset{step: (24 * time.Hour).Microseconds() / int64(events)}
+	d := dataset{step: day / int64(events)}
 	d.sizes[device] = categories * 35 / 100
 	d.sizes[merchant] = categories * 3 / 100
 	d.sizes[mcc] = min(400, categories/100)
@@ -146,6 +127,9 @@ func (d dataset) payment(index int) payment {
 		// Cubing gives 1% of the categories a fifth of the payments.
 		u := uniform(mix(p.noise + uint64(field)))
 		p.categories[field] = int(u * u * u * float64(d.sizes[field]))
+		if field == card && d.evenCards {
+			p.categories[field] = int(u * (1 + 3*u) / 4 * float64(d.sizes[field]))
+		}
 		if index < -d.drawn {
 			p.categories[field] = -index % d.sizes[field]
 		}
@@ -250,16 +234,4 @@ func (p payment) appendCSV(dst []byte) []byte {
 // lookupJSON is a body for POST /v1/encode.
 func (p payment) lookupJSON() string {
 	return fmt.Sprintf(`{"card":%q,"device":%q,"merchant":%q,"mcc":%q}`, p.category(card), p.category(device), p.category(merchant), p.category(mcc))
-}
-
-// chargebacks visits, in order of time, the labels that arrive during the first
-// n payments: one in a hundred is charged back after half an hour.
-func (d dataset) chargebacks(n int, visit func(id []byte, reportedAt int64)) {
-	for i := range n {
-		p := d.payment(i)
-		at := p.time + (30 * time.Minute).Microseconds()
-		if p.noise>>20%100 == 0 && at < d.timeOf(n) {
-			visit(p.appendID(nil), at)
-		}
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -127,12 +128,16 @@ func loadResults(path string) (*results, error) {
 	return r, nil
 }
 
-func (r *results) save(path string) error {
+// save writes the figures, the table and the plot to a folder.
+func (r *results) save(folder string) error {
 	text, err := json.MarshalIndent(r, "", "  ")
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(path, text, 0o644)
+	return errors.Join(
+		os.WriteFile(filepath.Join(folder, "results.json"), text, 0o644),
+		os.WriteFile(filepath.Join(folder, "results.md"), []byte(r.markdown()), 0o644),
+		os.WriteFile(filepath.Join(folder, "performance.svg"), []byte(r.svg()), 0o644))
 }
 
 // inOrder visits the sections in the order of the rows.

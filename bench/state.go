@@ -93,8 +93,8 @@ func checkpointRow(h *harness) (section, error) {
 		return section{}, err
 	}
 	defer h.remove(in.topic)
-	// The backlog's last checkpoint would otherwise be timed as one of the live load's.
-	measure := plan{steady: true, paced: true, rest: h.checkpointEvery * 6 / 5}
+	// The backlog's last checkpoint is the largest, and falls within the live load.
+	measure := plan{steady: true, paced: true, atOnce: true}
 	var contenders []contender
 	for _, side := range []struct {
 		name  string
@@ -117,7 +117,7 @@ func checkpointRow(h *harness) (section, error) {
 	if err != nil {
 		return section{}, err
 	}
-	s := section{Note: fmt.Sprintf("%s categories, a checkpoint every %v; a backlog of at least %s events, a pause for its last checkpoint, then %s events/s for %v.",
+	s := section{Note: fmt.Sprintf("%s categories, a checkpoint every %v; a backlog of at least %s events, and straight after it %s events/s for %v.",
 		count(float64(in.categoriesIn(0))), h.checkpointEvery, count(float64(h.events)), count(eventsPerSecond), h.window)}
 	if timed := seconds.median(all[0]) * 2 / 3; timed < h.checkpointEvery.Seconds() {
 		s.Note += fmt.Sprintf(" The timed part of the backlog lasted only %s, so it may have held no checkpoint.", seconds.format(timed))

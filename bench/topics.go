@@ -152,17 +152,26 @@ func (h *harness) newInputAs(format *topicFormat, d dataset, partitions, events 
 }
 
 type inputKey struct {
+	format *topicFormat
 	dataset
 	partitions, events int
 }
 
-// sharedInput makes a topic once for all the rows that only read it.
-func (h *harness) sharedInput(d dataset, partitions, events int) (_ *input, err error) {
-	key := inputKey{d, partitions, events}
+func (h *harness) sharedInput(d dataset, partitions, events int) (*input, error) {
+	return h.sharedInputAs(avroTopic, d, partitions, events)
+}
+
+// sharedInputAs makes a topic once for all the rows that only read it.
+func (h *harness) sharedInputAs(format *topicFormat, d dataset, partitions, events int) (*input, error) {
+	key := inputKey{format, d, partitions, events}
 	if h.inputs[key] == nil {
-		h.inputs[key], err = h.newInput(d, partitions, events)
+		in, err := h.newInputAs(format, d, partitions, events)
+		if err != nil {
+			return nil, err
+		}
+		h.inputs[key] = in
 	}
-	return h.inputs[key], err
+	return h.inputs[key], nil
 }
 
 // next returns the record of the next payment, and counts it as sent.
@@ -182,20 +191,20 @@ func (h *harness) extend(in *input, events int) error {
 	})
 }
 
-// newChargebacks returns a topic with the labels of an input's payments.
-func (h *harness) newChargebacks(in *input) (string, error) {
+// newLabels returns a topic with the labels of a workload's first payments.
+func (h *harness) newLabels(w workload, partitions, events int) (string, error) {
 	topic := h.newName()
 	if err := h.createTopic(topic, partitions); err != nil {
 		return "", err
 	}
-	frame, err := register(h.ctx, h.servers.registry, topic, sr.Schema{Schema: chargebackSchema})
+	frame, err := register(h.ctx, h.servers.registry, topic, sr.Schema{Schema: w.labels.schema})
 	if err != nil {
 		return "", err
 	}
 	return topic, h.produce(topic, 50*time.Millisecond, func(send func(key, value []byte)) {
-		in.chargebacks(in.events, func(id []byte, reportedAt int64) {
-			send(id, binary.AppendVarint(appendAvroString(slices.Clone(frame), id), reportedAt))
-		})
+		for _, r := range w.labels.during(w.dataset, events) {
+			send(r.payment.appendID(nil), w.labels.appendAvro(slices.Clone(frame), r))
+		}
 	})
 }
 

@@ -22,7 +22,9 @@ type pipeline struct {
 	name, output string
 	in           *input
 	command      []string
-	features     int
+	columns      []column
+	// stamps says that records bear the time at which they were produced, and are timed by that.
+	stamps bool
 	// check judges the values. It is nil for a peer that does not promise the product's.
 	check func(*output) error
 	// url is that of the product's HTTP server.
@@ -37,9 +39,9 @@ func sumOf(ends kadm.ListedOffsets) (sum int64) {
 	return sum
 }
 
-func (h *harness) newPipeline(in *input, features int, check func(*output) error) (*pipeline, error) {
+func (h *harness) newPipeline(in *input, columns []column, check func(*output) error) (*pipeline, error) {
 	name := h.newName()
-	p := &pipeline{name: name, output: name + "-output", in: in, features: features, check: check}
+	p := &pipeline{name: name, output: name + "-output", in: in, columns: columns, check: check}
 	return p, h.createTopic(p.output, in.partitions)
 }
 
@@ -48,7 +50,7 @@ func (h *harness) transactionSize() int { return min(50_000, h.events/20) }
 
 // newOurs sets a version of the product up with a workload, and defaults for all else.
 func (h *harness) newOurs(v version, in *input, workload string, checkpointEvery time.Duration) (*pipeline, error) {
-	p, err := h.newPipeline(in, means, (*output).checkMeans)
+	p, err := h.newPipeline(in, meanColumns, (*output).checkMeans)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +74,7 @@ limits: {%s}
 }
 
 func (h *harness) newCopy(in *input, features int) (*pipeline, error) {
-	p, err := h.newPipeline(in, features, nil)
+	p, err := h.newPipeline(in, make([]column, features), nil)
 	p.command = []string{h.path("txcopy"), "-brokers", h.servers.Kafka, "-input", in.topic, "-output", p.output,
 		"-features", strconv.Itoa(features), "-records", strconv.Itoa(h.transactionSize())}
 	return p, err
@@ -86,14 +88,18 @@ func (h *harness) newStreams(in *input, settings string) (*pipeline, error) {
 	if in.partitions > 1 {
 		layout, check = "repartition", nil
 	}
-	p, err := h.newPipeline(in, means, check)
+	p, err := h.newPipeline(in, meanColumns, check)
 	inSchema, inErr := h.write(".avsc", paymentSchema)
-	outSchema, outErr := h.write(".avsc", encodedSchema)
-	classes := filepath.Join(h.peers, "streams")
-	p.command = []string{"java", "-Xms2g", "-Xmx4g", "-XX:+UseParallelGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
-		"-cp", classes + ":" + filepath.Join(classes, "*"), "Means",
-		h.servers.Kafka, p.name, in.topic, p.output, inSchema, outSchema, layout, settings, h.path(p.name)}
+	outSchema, outErr := h.write(".avsc", encodedSchema(meanColumns))
+	p.command = h.java("streams", "Means", h.servers.Kafka, p.name, in.topic, p.output, inSchema, outSchema, layout, settings, h.path(p.name))
 	return p, errors.Join(err, inErr, outErr)
+}
+
+// java is the command of a peer. The collector and the heap are chosen for throughput.
+func (h *harness) java(peer string, classAndArguments ...string) []string {
+	classes := filepath.Join(h.peers, peer)
+	return append([]string{"java", "-Xms2g", "-Xmx4g", "-XX:+UseParallelGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+		"-Djava.io.tmpdir=" + h.dir, "-cp", classes + ":" + filepath.Join(classes, "*")}, classAndArguments...)
 }
 
 // plan says what a trial measures, beside peak memory.
@@ -105,8 +111,10 @@ type plan struct {
 	paced, lookups bool
 	// window is how long that load is timed for, if not for -window.
 	window time.Duration
-	// rest is a pause between the backlog and the live load.
-	rest time.Duration
+	// atOnce times that load from its first event, with no warm-up.
+	atOnce bool
+	// sealed measures the product's sealed files, of which it must have some.
+	sealed bool
 }
 
 // fresh is a contender that gets a new pipeline for each turn.
@@ -155,7 +163,6 @@ func (h *harness) trial(p *pipeline, measure plan) (f figures, err error) {
 		return f, err
 	}
 	if measure.paced {
-		time.Sleep(measure.rest)
 		delays, err := h.pace(ctx, p, ends, measure)
 		if err != nil {
 			return f, err
@@ -166,6 +173,11 @@ func (h *harness) trial(p *pipeline, measure plan) (f figures, err error) {
 	out, commits, err := h.readOutput(ctx, p)
 	if err != nil {
 		return f, err
+	}
+	if measure.sealed {
+		if f.stateBytes = gauge(get(ctx, p.url+"/metrics"), "files_bytes"); f.stateBytes == 0 {
+			return f, errors.New("the run has sealed no file")
+		}
 	}
 	used, err := running.stop()
 	if err != nil {
@@ -190,8 +202,9 @@ func (h *harness) trial(p *pipeline, measure plan) (f figures, err error) {
 
 // readOutput reads until each payment has come, with its marker. It fails on any other record.
 func (h *harness) readOutput(ctx context.Context, p *pipeline) (*output, *commits, error) {
-	out, commits := newOutput(p.in.dataset, p.in.events-p.checked, p.features), newCommits()
+	out, commits := newOutput(p.in.dataset, p.in.events-p.checked, p.columns), newCommits()
 	out.first = p.checked
+	commits.stamps = p.stamps
 	from := kgo.ConsumeTopics(p.output)
 	if p.checkedTo != nil {
 		from = kgo.ConsumePartitions(p.checkedTo.KOffsets())
