@@ -123,10 +123,9 @@ func parseOptions(args []string, stderr io.Writer) (o options, err error) {
 		o.categories = o.events / 5
 	}
 	o.rows = strings.FieldsFunc(*chosen, func(r rune) bool { return r == ',' })
-	if o.writeTo != "" {
-		o.workloads = flags.Args()
-	} else {
-		o.rows = append(o.rows, flags.Args()...)
+	o.workloads = flags.Args()
+	if o.writeTo == "" && flags.NArg() > 0 {
+		return o, fmt.Errorf("%q is no flag; give -rows some of %s", flags.Arg(0), strings.Join(names, ","))
 	}
 	for _, name := range o.workloads {
 		if !slices.Contains(workloadNames, name) {
@@ -134,7 +133,7 @@ func parseOptions(args []string, stderr io.Writer) (o options, err error) {
 		}
 	}
 	for _, name := range o.rows {
-		if !slices.Contains(names, name) || slices.Contains(flags.Args(), name) {
+		if !slices.Contains(names, name) {
 			return o, fmt.Errorf("cannot run %q; give -rows some of %s", name, strings.Join(names, ","))
 		}
 	}
