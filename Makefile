@@ -189,6 +189,10 @@ endef
 	$(jars)
 .cache/bench/streams/Means.class: bench/streams/Means.java .cache/bench/streams/fetched
 	javac -proc:none -classpath '$(@D)/*' -d $(@D) $<
+.cache/bench/flink/fetched: bench/flink/pom.xml
+	$(jars)
+.cache/bench/flink/Features.class: $(wildcard bench/flink/*.java) .cache/bench/flink/fetched
+	javac -proc:none -classpath '$(@D)/*' -d $(@D) $(filter %.java,$^)
 .cache/bench/python/installed: bench/python/requirements.txt
 	$(venv)
 .cache/duckdb/installed: e2e/duckdb/requirements.txt
