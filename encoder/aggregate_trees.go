@@ -40,6 +40,16 @@ func (c *categoryTrees) setTree(id uint32, tree paged.Tree) {
 	}
 }
 
+func (c *categoryTrees) touch(ids []uint32) byte {
+	sum := c.rows.Touch(ids)
+	var room [paged.MaxTouch]paged.Tree
+	trees := room[:0]
+	for _, id := range ids {
+		trees = append(trees, c.tree(id))
+	}
+	return sum + c.forest.Touch(trees)
+}
+
 func (c *categoryTrees) borrow(from aggregate) { c.forest.Borrow(treesOf(from).forest) }
 
 func (c *categoryTrees) drop(id uint32) {

@@ -127,8 +127,10 @@ func (l *tableLane) prefetch() {
 		coming = append(coming, r.batchNumbers()...)
 	}
 	due := &l.source.due
+	late := l.source.learnsLate()
 	for i, c := range due.changes {
-		if c.kind != leftWindow || c.window == t.window {
+		// A label that is known at once has the category of an event that has just read it.
+		if (c.kind == leftWindow && c.window == t.window) || (c.kind != leftWindow && late) {
 			coming = append(coming, due.observation(i).category(t.column))
 		}
 	}

@@ -30,8 +30,12 @@ func (d *decay) at(t int64) (epoch int64, growth float64) {
 // halve returns x / 2^times. It never doubles: only an empty row, whose epoch
 // is still 0, can be ahead of the time, and zero times infinity would be NaN.
 func halve(x float64, times int64) float64 {
-	if times <= 0 {
+	switch {
+	case times <= 0:
 		return x
+	case times < 1023:
+		// This rounds as Ldexp does, in a tenth of its time.
+		return float64(x * math.Float64frombits(uint64(1023-times)<<52))
 	}
 	return math.Ldexp(x, -int(min(times, 4096)))
 }

@@ -101,8 +101,9 @@ func approximate(parts []float64) (sum float64) {
 func addToParts(sum paged.Row, x float64, spill *paged.Blobs) {
 	var room [8]float64
 	parts := partsOf(room[:0], sum, spill)
-	if held, ok := spilled(sum); ok {
-		spill.Free(held)
+	held, ok := spilled(sum)
+	if !ok {
+		held = 0
 	}
 	kept := grow(parts, x)
 	var high, low float64
@@ -114,6 +115,8 @@ func addToParts(sum paged.Row, x float64, spill *paged.Blobs) {
 	sum.SetFloat(0, high)
 	sum.SetFloat(8, low)
 	if len(kept) > 2 {
-		setSpilled(sum, spill.Put(data))
+		setSpilled(sum, spill.Replace(held, data))
+	} else {
+		spill.Free(held)
 	}
 }

@@ -100,10 +100,9 @@ func (j *join) enqueue(time, order int64, value float64, ref paged.Blob, id *pag
 
 // admit opens the event being encoded, unless its id is already open.
 func (j *join) admit(ev *Event, id *paged.Token, now int64) bool {
-	if _, r := j.open.Find(id); r != nil {
+	if !j.open.AddIfNew(id, now) {
 		return false
 	}
-	j.open.Add(id, now)
 	j.noteOpened(id, now)
 	_, standing := j.standing.Push()
 	standing.SetFloat(valueAt, math.NaN())

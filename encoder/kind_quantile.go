@@ -45,12 +45,41 @@ func (r *ranks) read(id uint32, _ int64, into *totals) {
 
 // toThreeDigits moves a number by at most 0.5%.
 func toThreeDigits(x float64) float64 {
-	if x == math.Trunc(x) && math.Abs(x) <= 1000 {
+	size := math.Abs(x)
+	switch {
+	case x == math.Trunc(x) && size <= 1000:
 		return x
+	case size >= 1e-9 && size < 1e15:
+		return math.Copysign(roundByScaling(size), x)
 	}
 	var room [16]byte
 	rounded, _ := strconv.ParseFloat(string(strconv.AppendFloat(room[:0], x, 'e', 2, 64)), 64)
 	return rounded
+}
+
+// roundByScaling gives the bits that printing three digits and reading them back does, in a tenth of
+// the time. The power of ten that brings x between 100 and 1000 must be exact as a double.
+func roundByScaling(x float64) float64 {
+	scale := 1.0
+	if x < 1000 {
+		for x*scale < 100 {
+			scale *= 10
+		}
+		return nearestWhole(twoProduct(x, scale)) / scale
+	}
+	for x >= 1000*scale {
+		scale *= 10
+	}
+	scaled := x / scale
+	return nearestWhole(scaled, math.FMA(-scaled, scale, x)) * scale
+}
+
+// nearestWhole rounds a number that x only comes closest to. The sign of rest says on which side of x it lies.
+func nearestWhole(x, rest float64) float64 {
+	if rest != 0 && x-math.Floor(x) == 0.5 {
+		return x + math.Copysign(0.5, rest)
+	}
+	return math.RoundToEven(x)
 }
 
 // share is a quantile's q as the decimal that was written. As a double, 0.07 of 100 would be more than 7.

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -370,5 +372,22 @@ func TestFitTakesWhereReadByAndExpressions(t *testing.T) {
 		if fault, ok := errors.AsType[*encoder.SpecError](err); !ok || fault.Key != key {
 			t.Errorf("error = %v, want one about %s", err, key)
 		}
+	}
+}
+
+func TestAQuantileRoundsAsPrintingThreeDigitsDoes(t *testing.T) {
+	s := newSubject(t, specOf(encoder.Target{}, encoder.Feature{Kind: encoder.Quantile, Q: 1, Field: "x", Window: micro}))
+	random := rand.New(rand.NewPCG(1, 2))
+	want := null
+	for now := range int64(60_000) {
+		// Most lie on a tie or a power of ten, or a bit beside one.
+		digits := []int{random.IntN(1e6), random.IntN(1000)*10 + 5, 9995, 1000}[now%4]
+		x, _ := strconv.ParseFloat(fmt.Sprint(digits*(1-2*random.IntN(2)), "e", random.IntN(36)-18), 64)
+		x = math.Nextafter(x, []float64{x, math.Inf(1), math.Inf(-1)}[now%3])
+		got, err := s.Encode(&encoder.Event{Time: now, Fields: [][]byte{nil}, Labels: []encoder.Label{{}}, Numbers: []float64{x}})
+		if err != nil || (now > 0 && got.Values[0] != want) {
+			t.Fatalf("event %d got %v (%v), want %v", now, got.Values, err, want)
+		}
+		want, _ = strconv.ParseFloat(fmt.Sprintf("%.2e", x), 64)
 	}
 }

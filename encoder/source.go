@@ -120,6 +120,11 @@ func (s *source) listLogs() []sealableLog {
 	)
 }
 
+// learnsLate reports whether a label may be known after its event's time.
+func (s *source) learnsLate() bool {
+	return s.join != nil || s.delay > 0 || s.offset > 0 || s.target.KnownAt != ""
+}
+
 // describe writes the weight and categories of the event being encoded into o.
 func (s *source) describe(o observation, ev *Event) {
 	weight := 1.0

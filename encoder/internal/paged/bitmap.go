@@ -23,6 +23,16 @@ func (b *bitmap) next(i int) int {
 	return PageRows
 }
 
+// nextUnset returns the first bit at or after i that is not set, or PageRows.
+func (b *bitmap) nextUnset(i int) int {
+	for ; i < PageRows; i = i&^63 + 64 {
+		if word := ^b[i>>6] >> (i & 63); word != 0 {
+			return i + bits.TrailingZeros64(word)
+		}
+	}
+	return PageRows
+}
+
 func (b *bitmap) count() (n int) {
 	for _, word := range b {
 		n += bits.OnesCount64(word)
@@ -53,12 +63,8 @@ func (b *bitmap) nth(n int) int {
 
 // runs visits each run of set bits, by its start and its end.
 func (b *bitmap) runs(yield func(start, end int) bool) {
-	var unset bitmap
-	for i, word := range b {
-		unset[i] = ^word
-	}
 	for start := b.next(0); start < PageRows; {
-		end := unset.next(start)
+		end := b.nextUnset(start)
 		if !yield(start, end) {
 			return
 		}

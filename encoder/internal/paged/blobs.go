@@ -52,6 +52,16 @@ func (b *Blobs) Put(data []byte) Blob {
 	return makeBlob(len(data), first)
 }
 
+// Replace frees a blob, and stores a copy of data. One cell of the right size is used again.
+func (b *Blobs) Replace(old Blob, data []byte) Blob {
+	if size := len(data); size > 0 && size <= maxCell && size == old.size() {
+		copy(b.class(size).Edit(int64(old.cell())), data)
+		return old
+	}
+	b.Free(old)
+	return b.Put(data)
+}
+
 // piece returns the bytes in the blob's first cell, and the blob that is left.
 func (b *Blobs) piece(of Blob) ([]byte, Blob) {
 	size := of.size()

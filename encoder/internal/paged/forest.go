@@ -1,6 +1,9 @@
 package paged
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Forest holds any number of sorted multisets of numbers, each an AVL tree with a
 // node for every different key. No operation on a tree but [Forest.Free], [Forest.Copy]
@@ -93,13 +96,7 @@ func (f *Forest) unused() Tree {
 	if f.next < 1 || f.next > int64(2*f.nodes.Count()+PageRows) {
 		f.next = 1
 	}
-	for f.nodes.Get(f.next) != nil {
-		if f.nodes.isFull(f.next >> pageShift) {
-			f.next = nextPageStart(f.next)
-		} else {
-			f.next++
-		}
-	}
+	f.next = f.nodes.nextUnused(f.next)
 	if f.lender != nil {
 		return Tree(f.next) | unshared
 	}
@@ -114,26 +111,39 @@ func (f *Forest) discard(t Tree) {
 
 // Add puts a key in once more, and reports whether it is new.
 func (f *Forest) Add(t Tree, key float64) (_ Tree, isNew bool) {
+	t, isNew, _ = f.add(t, key)
+	return t, isNew
+}
+
+// add also reports whether the tree has grown higher. Only then need the node above
+// read its other side, which is seldom in the processor's cache.
+func (f *Forest) add(t Tree, key float64) (_ Tree, isNew, grew bool) {
 	n := f.load(t)
 	switch {
 	case t == 0:
-		return f.store(0, node{key: key, count: 1, total: 1, height: 1}), true
+		return f.store(0, node{key: key, count: 1, total: 1, height: 1}), true, true
 	case key < n.key:
-		n.left, isNew = f.Add(n.left, key)
+		n.left, isNew, grew = f.add(n.left, key)
 	case key > n.key:
-		n.right, isNew = f.Add(n.right, key)
+		n.right, isNew, grew = f.add(n.right, key)
 	default:
 		n.count++
 	}
-	if isNew {
-		return f.balance(t, n), true
+	if grew {
+		t = f.balance(t, n)
+		return t, isNew, f.height(t) > n.height
 	}
 	n.total++
-	return f.store(t, n), false
+	return f.store(t, n), isNew, false
 }
 
+func (f *Forest) height(t Tree) int { return int(f.row(t)[nodeHeightAt]) }
+
 // Remove takes a key out once, if it is there, and reports whether that was its last.
-func (f *Forest) Remove(t Tree, key float64) (_ Tree, isGone bool) { return f.remove(t, key, 1) }
+func (f *Forest) Remove(t Tree, key float64) (_ Tree, isGone bool) {
+	t, r := f.remove(t, key, 1)
+	return t, r.isGone
+}
 
 // RemoveAll takes a key out, however often it is there.
 func (f *Forest) RemoveAll(t Tree, key float64) Tree {
@@ -141,28 +151,41 @@ func (f *Forest) RemoveAll(t Tree, key float64) Tree {
 	return t
 }
 
-func (f *Forest) remove(t Tree, key float64, times int64) (_ Tree, isGone bool) {
+// removal is how often a key was taken out of a tree, whether that was its last, and whether the tree is now lower.
+type removal struct {
+	times          int64
+	isGone, shrank bool
+}
+
+func (f *Forest) remove(t Tree, key float64, times int64) (_ Tree, r removal) {
 	n := f.load(t)
 	switch {
 	case t == 0:
-		return 0, false
+		return 0, removal{}
 	case key < n.key:
-		n.left, isGone = f.remove(n.left, key, times)
+		n.left, r = f.remove(n.left, key, times)
 	case key > n.key:
-		n.right, isGone = f.remove(n.right, key, times)
+		n.right, r = f.remove(n.right, key, times)
 	case n.count > times:
 		n.count -= times
+		r.times = times
 	case n.right == 0:
 		f.discard(t)
-		return n.left, true
+		return n.left, removal{times: n.count, isGone: true, shrank: true}
 	default:
+		r = removal{times: n.count, isGone: true, shrank: true}
 		successor := f.first(n.right)
 		n.key = successor.key
 		n.count = successor.count
 		n.right = f.RemoveSmallest(n.right)
-		isGone = true
 	}
-	return f.balance(t, n), isGone
+	if r.shrank {
+		t = f.balance(t, n)
+		r.shrank = f.height(t) < n.height
+		return t, r
+	}
+	n.total -= r.times
+	return f.store(t, n), r
 }
 
 // RemoveSmallest takes the smallest key out, however often it is there. The tree must not be empty.
@@ -280,12 +303,43 @@ func (f *Forest) At(t Tree, rank int64) float64 {
 
 // Keys visits each different key, in order.
 func (f *Forest) Keys(t Tree, visit func(key float64)) {
-	if t != 0 {
-		n := f.load(t)
-		f.Keys(n.left, visit)
-		visit(n.key)
-		f.Keys(n.right, visit)
+	f.Counts(t, func(key float64, _ int64) { visit(key) })
+}
+
+// touchedLevels is all of most trees, which have a handful of keys.
+const touchedLevels = 4
+
+// Touch brings the top of some trees into the processor's cache, a level of all at a time; see [Rows.Touch].
+// It takes at most [MaxTouch], of a forest that borrows none.
+func (f *Forest) Touch(trees []Tree) (sum byte) {
+	if f.nodes.count < PageRows*8 {
+		return 0
 	}
+	var rooms [2][MaxTouch << (touchedLevels - 1)]uint32
+	level, below := rooms[0][:0], rooms[1][:0]
+	for _, t := range trees {
+		level = appendTree(level, t)
+	}
+	for depth := 1; ; depth++ {
+		for some := range slices.Chunk(level, MaxTouch) {
+			sum += f.nodes.Touch(some)
+		}
+		if depth == touchedLevels {
+			return sum
+		}
+		for _, t := range level {
+			r := f.nodes.Get(int64(t))
+			below = appendTree(appendTree(below, Tree(r.ID(nodeLeftAt))), Tree(r.ID(nodeRightAt)))
+		}
+		level, below = below, level[:0]
+	}
+}
+
+func appendTree(nodes []uint32, t Tree) []uint32 {
+	if t == 0 {
+		return nodes
+	}
+	return append(nodes, uint32(t))
 }
 
 // Free deletes a tree. It reads no borrowed node, so the lender may have changed.

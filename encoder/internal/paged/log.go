@@ -108,11 +108,7 @@ func (l *Log) DropBefore(i int64) {
 	if l.head < min(i, l.end) {
 		l.moveHead(min(i, l.end))
 	}
-	for l.Hot.count > 0 {
-		number, _ := l.Hot.Front()
-		if number >= i {
-			return
-		}
+	for number, r := l.Hot.Front(); r != nil && number < i; number, r = l.Hot.Next(number + 1) {
 		l.Hot.Delete(number)
 	}
 }

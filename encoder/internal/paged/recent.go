@@ -52,7 +52,14 @@ func (s *Recent) number(low uint32) int64 { return s.Tail() - 1 - int64(uint32(s
 
 // Find returns the id's newest row, or nil.
 func (s *Recent) Find(id *Token) (int64, Row) {
-	if number, r := s.findInMemory(id, Hash(id[:])); r != nil || !s.HasSealed() {
+	if s.Count() == 0 {
+		return 0, nil
+	}
+	return s.find(id, Hash(id[:]))
+}
+
+func (s *Recent) find(id *Token, hash uint32) (int64, Row) {
+	if number, r := s.findInMemory(id, hash); r != nil || !s.HasSealed() {
 		return number, r
 	}
 	return s.findSealed(id)
@@ -96,10 +103,26 @@ func (s *Recent) Full() bool { return int64(s.Hot.count) >= MostSpan-1 }
 
 // Add appends a row for the id, and returns it with its number.
 func (s *Recent) Add(id *Token, time int64) (int64, Row) {
+	number, r := s.push(id, time)
+	s.link(number, id)
+	return number, r
+}
+
+// AddIfNew is Add, unless the id has a row. It reports whether it added one.
+func (s *Recent) AddIfNew(id *Token, time int64) bool {
+	hash := Hash(id[:])
+	if _, r := s.find(id, hash); r != nil {
+		return false
+	}
+	number, _ := s.push(id, time)
+	s.index.Insert(hash, uint32(number))
+	return true
+}
+
+func (s *Recent) push(id *Token, time int64) (int64, Row) {
 	number, r := s.Push()
 	r.SetInt(TimeAt, time)
 	copy(r[TokenAt:], id[:])
-	s.link(number, id)
 	return number, r
 }
 

@@ -228,16 +228,22 @@ func (r *Rows) trim() {
 // Allocate brings the lowest unused row above 0 into use. Taking the lowest
 // lets the high pages empty out when the state shrinks.
 func (r *Rows) Allocate() (uint32, Row) {
-	i := max(r.vacant, 1)
-	for r.Get(i) != nil {
-		if r.page(i).live == PageRows {
-			i = nextPageStart(i)
-		} else {
-			i++
-		}
-	}
+	i := r.nextUnused(max(r.vacant, 1))
 	r.vacant = i + 1
 	return uint32(i), r.Edit(i)
+}
+
+// nextUnused returns the first unused row at or after i.
+func (r *Rows) nextUnused(i int64) int64 {
+	for p := r.page(i); p != nil; p = r.page(i) {
+		if p.live < PageRows {
+			if slot := p.used.nextUnset(slotOf(i)); slot < PageRows {
+				return i&^(PageRows-1) + int64(slot)
+			}
+		}
+		i = nextPageStart(i)
+	}
+	return i
 }
 
 func nextPageStart(i int64) int64 { return i&^(PageRows-1) + PageRows }
@@ -247,6 +253,10 @@ func (r *Rows) Allocated() bool { return r.End() <= math.MaxUint32 && r.Get(0) =
 
 // Next returns the first used row at or after i, or nil.
 func (r *Rows) Next(i int64) (int64, Row) {
+	// A walk through a log nearly always finds the very row.
+	if found := r.Get(i); found != nil {
+		return i, found
+	}
 	for i = max(i, r.first<<pageShift); i>>pageShift-r.first < int64(len(r.pages)); i = nextPageStart(i) {
 		if p := r.page(i); p != nil {
 			if slot := p.used.next(slotOf(i)); slot < PageRows {
@@ -274,18 +284,20 @@ func (r *Rows) All() iter.Seq2[int64, Row] {
 const MaxTouch = 64
 
 // Touch reads a byte of each row to bring it into the processor's cache, and
-// returns their sum. The addresses are all worked out first, so that nothing
-// stands between the reads.
+// returns their sum. Each loop's reads need none of the others, so the processor waits for many at once.
 func (r *Rows) Touch(ids []uint32) (sum byte) {
+	// A large array's pages are themselves too many for the cache, and each takes three of its lines.
+	for _, id := range ids {
+		if p := r.page(int64(id)); p != nil {
+			word := slotOf(int64(id)) >> 6
+			sum += byte(p.live) + byte(p.used[word]) + byte(p.dirty[word])
+		}
+	}
 	var places [MaxTouch]*byte
 	found := places[:0]
 	for _, id := range ids {
-		switch p := r.page(int64(id)); {
-		case p == nil:
-		case p.packed():
-			found = append(found, &p.data[0])
-		default:
-			found = append(found, &p.data[slotOf(int64(id))*r.width])
+		if p := r.page(int64(id)); p != nil {
+			found = append(found, &p.data[min(p.place(slotOf(int64(id))), p.room-1)*r.width])
 		}
 	}
 	for _, place := range found {
