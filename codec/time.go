@@ -128,6 +128,9 @@ func (r *timeReader) fromCount(micros int64) int64 {
 }
 
 func (r *timeReader) parse(text []byte) (int64, error) {
+	if t, ok := r.parseUsual(text); ok && encoder.CheckTime(t) == nil {
+		return t, nil
+	}
 	text = bytes.TrimSpace(text)
 	var formatErr error
 	if r.Format != "" {

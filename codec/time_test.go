@@ -152,3 +152,22 @@ func FuzzParseTime(f *testing.F) {
 		}
 	})
 }
+
+// The usual forms have a quick reader, which a space in front keeps out.
+func TestSpacesAroundATimeChangeNothing(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	forms := []string{"2024-03-31T01:15:09Z", "2024-02-29 23:59:59.25", "0001-01-01T00:00:00.123456Z", "1735689600086400", "1700000000", "19000"}
+	for range 20_000 {
+		text := []byte(forms[random.IntN(len(forms))])
+		for range random.IntN(3) {
+			const bytes = "00112345669:/-.TZ "
+			text[random.IntN(len(text))] = bytes[random.IntN(len(bytes))]
+		}
+		options := codec.TimeOptions{Unit: []string{"", "d", "s", "us", "ns"}[random.IntN(5)], Zone: []string{"", "Europe/London"}[random.IntN(2)]}
+		got, err := codec.ParseTime(string(text), options)
+		want, wantErr := codec.ParseTime(" "+string(text), options)
+		if (err == nil) != (wantErr == nil) || err == nil && got != want {
+			t.Fatalf("%q with %+v is %d, %v; after a space it is %d, %v", text, options, got, err, want, wantErr)
+		}
+	}
+}

@@ -39,6 +39,13 @@ type Value struct {
 	Text  []byte
 }
 
+// SetText makes the value a Text. Unlike an assignment of the whole, it builds no copy first.
+func (v *Value) SetText(text []byte) {
+	*v = Value{}
+	v.Kind = Text
+	v.Text = text
+}
+
 // AppendText appends the value's text, which is its category. The spellings
 // are those that an export to CSV or JSON is most likely to have too:
 //

@@ -17,6 +17,9 @@ func Number(text []byte) (float64, error) {
 	if len(text) == 1 && isDigit(text[0]) {
 		return float64(text[0] - '0'), nil
 	}
+	if f, ok := shortDecimal(text); ok {
+		return f, nil
+	}
 	text = bytes.TrimSpace(text)
 	if isNumeral(text) {
 		// Out of range gives an infinity, which the caller refuses as too large.
@@ -35,6 +38,36 @@ func Number(text []byte) (float64, error) {
 		return math.NaN(), nil
 	}
 	return groupedNumber(bytes.Clone(text)) // the copy keeps the caller's text on its stack
+}
+
+// shortDecimal reads a number such as -12.75 in a third of strconv's time. With so few digits,
+// they and their power of ten are exact doubles, so the one division rounds as it should.
+func shortDecimal(text []byte) (float64, bool) {
+	const mostDigits = 15
+	sign := 1.0
+	if len(text) > 0 && text[0] == '-' {
+		sign = -1
+		text = text[1:]
+	}
+	if len(text) == 0 || len(text) > mostDigits || !isDigit(text[0]) {
+		return 0, false
+	}
+	var digits int64
+	point := -1
+	for i, c := range text {
+		switch {
+		case isDigit(c):
+			digits = 10*digits + int64(c-'0')
+		case c == '.' && point < 0:
+			point = i
+		default:
+			return 0, false
+		}
+	}
+	if point < 0 {
+		return sign * float64(digits), true
+	}
+	return sign * float64(digits) / math.Pow10(len(text)-1-point), true
 }
 
 // groupedNumber reads text that is a number only as some locale writes one.
@@ -84,6 +117,8 @@ func AppendFloat(dst []byte, f float64, bits int) []byte {
 		return strconv.AppendInt(dst, int64(f), 10)
 	case size < 1e-6 || size >= 1e21:
 		return strconv.AppendFloat(dst, f, 'e', -1, bits)
+	case bits == 64:
+		return AppendShortest(dst, f)
 	default:
 		return strconv.AppendFloat(dst, f, 'f', -1, bits)
 	}

@@ -35,6 +35,11 @@ func HasTwoReadings(text []byte) bool {
 	return (mark == '.' || mark == ',') && twoReadings.Match(text)
 }
 
+// MayHaveOtherMarks is a quick test that is true wherever [HasTwoReadings] or [HasDecimalComma] is.
+func MayHaveOtherMarks(text []byte) bool {
+	return len(text) > 1 && (bytes.IndexByte(text, ',') >= 0 || len(text) > len(".234") && text[len(text)-len(".234")] == '.')
+}
+
 // HasDecimalComma reports whether text is a number in which a comma marks the decimals.
 func HasDecimalComma(text []byte) bool {
 	comma := bytes.IndexByte(text, ',')

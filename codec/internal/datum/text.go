@@ -82,8 +82,12 @@ func AppendFloat(dst []byte, f float64, bits int) []byte {
 		return append(dst, "-Infinity"...)
 	case size >= 1e16 || size < 1e-5 && size != 0:
 		return strconv.AppendFloat(dst, f, 'e', -1, bits)
+	case f == math.Trunc(f) && bits == 64 && size < 1<<53 && (f != 0 || !math.Signbit(f)): // counts are common, and quick as integers
+		return append(strconv.AppendInt(dst, int64(f), 10), ".0"...)
 	case f == math.Trunc(f):
 		return append(strconv.AppendFloat(dst, f, 'f', -1, bits), ".0"...)
+	case bits == 64:
+		return cell.AppendShortest(dst, f)
 	}
 	return strconv.AppendFloat(dst, f, 'f', -1, bits)
 }
