@@ -155,3 +155,20 @@ func TestRowOfTotalsIsSaid(t *testing.T) {
 		equal(t, warnings, "")
 	}
 }
+
+// Separators are found a word and a block at a time, so cells must end at every place in those.
+func TestCellsOfEveryLength(t *testing.T) {
+	var content, want strings.Builder
+	content.WriteString("a,b,c\n")
+	for first := range 140 {
+		for second := range 18 {
+			// One byte of the not sign differs from a comma only in its top bit, and a minus only in its lowest.
+			cells := []string{strings.Repeat("-", first), strings.Repeat("¬", second), "z" + strings.Repeat("+", first%9)}
+			content.WriteString(strings.Join(cells, ",") + "\n")
+			want.WriteString(strings.Join(cells, "|") + "/")
+		}
+	}
+	got, err := pick(t, save(t, "in.csv", content.String()), "a", "b", "c")
+	must(t, err)
+	equal(t, got, want.String())
+}

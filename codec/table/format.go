@@ -35,6 +35,9 @@ const (
 	MaxColumns = datum.MaxColumns
 )
 
+// BatchRows is the most rows in a [Batch].
+const BatchRows = driver.BatchRows
+
 // Stdio is the path that means standard input or output.
 const Stdio = "-"
 

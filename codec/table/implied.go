@@ -63,6 +63,11 @@ func (in *Input) storedColumns(f *driver.File) (*avrotype.Type, error) {
 	if err := scanner.Scan(&b); err != nil && !errors.Is(err, io.EOF) {
 		return nil, errors.Join(err, scanner.Close())
 	}
+	if b.Parse != nil {
+		if err := b.Parse(&b); err != nil {
+			return nil, errors.Join(err, scanner.Close())
+		}
+	}
 	var decoder rowDecoder
 	defer decoder.close()
 	stored := impliedType(f)

@@ -18,13 +18,34 @@ type numberColumn struct {
 	decimalComma, doubtful string
 }
 
-func numberColumns(o Options) (columns []numberColumn) {
+// numberPlaces returns where the numbers are among the wanted fields.
+func numberPlaces(o Options) (places []int) {
 	for at, name := range o.Fields {
 		if slices.Contains(o.Numbers, name) {
-			columns = append(columns, numberColumn{name: name, at: at})
+			places = append(places, at)
 		}
 	}
+	return places
+}
+
+func numberColumns(o Options) (columns []numberColumn) {
+	for _, at := range numberPlaces(o) {
+		columns = append(columns, numberColumn{name: o.Fields[at], at: at})
+	}
 	return columns
+}
+
+// hasMarks reports whether a batch has any cell that [numberColumn.check] could note.
+func hasMarks(b *driver.Batch, places []int) bool {
+	for i := range b.Rows {
+		values := b.ValuesOf(i)
+		for _, at := range places {
+			if v := &values[at]; v.Kind == codec.Text && cell.MayHaveOtherMarks(v.Text) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (c *numberColumn) check(b *driver.Batch) error {

@@ -53,11 +53,16 @@ func (o Output) format(input *driver.Format) (Format, error) {
 	return format, nil
 }
 
+// gatherSize is less than most batches take, so that they are written without being copied.
+const gatherSize = 32 << 10
+
 // File is an output that appears whole, at [File.Commit], or not at all. Until
 // then it is a temporary file, even if it is bound for a pipe.
 type File struct {
-	out        Output
-	temp       *outfile.File
+	out  Output
+	temp *outfile.File
+	// disk is nil if the output is bound for a pipe.
+	disk       *writingBack
 	buffer     *bufio.Writer
 	compressor io.WriteCloser
 	w          io.Writer
@@ -74,7 +79,11 @@ func createFile(out Output, compression string) (*File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot write %s: %w", out.Path, err)
 	}
-	f := &File{out: out, temp: temp, buffer: bufio.NewWriterSize(temp, driver.BufferSize)}
+	f := &File{out: out, temp: temp, buffer: bufio.NewWriterSize(temp, gatherSize)}
+	if !out.piped() {
+		f.disk = newWritingBack(temp.File)
+		f.buffer.Reset(f.disk)
+	}
 	f.w = f.buffer
 	switch compression {
 	case "gz":
@@ -119,6 +128,11 @@ func (f *File) Commit() error {
 	}
 	if err := f.buffer.Flush(); err != nil {
 		return f.explain(err)
+	}
+	if f.disk != nil {
+		if err := f.disk.wait(); err != nil {
+			return f.explain(err)
+		}
 	}
 	err := f.temp.Commit()
 	if errors.Is(err, syscall.EPIPE) {

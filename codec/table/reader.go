@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,6 +41,17 @@ type Batch struct {
 	Empty int
 
 	batch driver.Batch
+	// err ends the reading after the batch's rows.
+	err error
+	// numbers has the places of the fields that are read as numbers.
+	// HasMarks is true if some cell there may have a mark that is not a decimal point.
+	numbers  []int
+	hasMarks bool
+
+	// draft is from the writer draftOf. It has the batch's rows if isPrepared.
+	draft      driver.Draft
+	draftOf    *Writer
+	isPrepared bool
 }
 
 // Len is the number of rows.
@@ -78,13 +90,21 @@ func (b *Batch) Dropped(i int) bool { return b.batch.Rows[i].Dropped }
 func (b *Batch) IsNull(i int) bool { return b.batch.Rows[i].Null }
 
 // Reader is one pass over an input.
+//
+// [Reader.Next] is three steps, which can also be taken apart: [Reader.Cut], [Batch.Parse]
+// and [Reader.Check]. The first and the last must each get the batches in order, but
+// any step may run beside the others, and the second beside itself.
 type Reader struct {
 	in      *Input
 	files   []*driver.File // those not finished
 	scanner driver.Scanner
-	numbers []numberColumn // of this file
-	rows    int64          // read from this file
-	bytes   int64          // in the finished files
+	numbers []int // the places of the fields that are read as numbers
+	rows    int64 // read from this file
+	bytes   int64 // in the finished files
+
+	// checked is the file of the last batch checked, and columns what that has shown.
+	checked *driver.File
+	columns []numberColumn
 }
 
 // NewReader starts at the input's first row.
@@ -93,6 +113,15 @@ func (in *Input) NewReader() *Reader { return &Reader{in: in, files: in.files} }
 // Next refills b, perhaps with no rows. It returns io.EOF after the last batch.
 // A bad row is not its error, but the row's [Batch.Err].
 func (r *Reader) Next(b *Batch) error {
+	if err := r.Cut(b); err != nil {
+		return err
+	}
+	b.Parse()
+	return r.Check(b)
+}
+
+// Cut takes the next rows, and does as little else as it can. It returns io.EOF after the last batch.
+func (r *Reader) Cut(b *Batch) error {
 	if len(r.files) == 0 {
 		return io.EOF
 	}
@@ -103,27 +132,51 @@ func (r *Reader) Next(b *Batch) error {
 			return fmt.Errorf("%s: %w", f.Name, err)
 		}
 		r.scanner = scanner
-		r.numbers = numberColumns(r.in.options)
+		r.numbers = numberPlaces(r.in.options)
 	}
 	b.batch.Reset(f, r.rows, len(r.in.options.Fields))
 	err := r.scanner.Scan(&b.batch)
 	r.rows += int64(b.Len())
 	b.Progress = r.bytes + r.scanner.Progress()
 	b.Empty = b.batch.Empty
-	pickImplied(&b.batch)
-	for i := range r.numbers {
-		if err := r.numbers[i].check(&b.batch); err != nil {
-			return err
-		}
-	}
-	if errors.Is(err, io.EOF) {
+	b.err = nil
+	b.numbers = r.numbers
+	b.isPrepared = false
+	switch {
+	case errors.Is(err, io.EOF):
 		r.files = r.files[1:]
 		r.rows = 0
 		r.bytes += f.Info.Size()
 		return r.Close()
+	case err != nil:
+		b.err = err
+		r.files = nil
 	}
-	if err != nil {
-		return fmt.Errorf("%s: row %d: %w", f.Name, r.rows+1, err)
+	return nil
+}
+
+// Parse finds the values and the faults of the rows that were cut.
+func (b *Batch) Parse() {
+	if b.batch.Parse != nil {
+		b.err = cmp.Or(b.batch.Parse(&b.batch), b.err)
+	}
+	pickImplied(&b.batch)
+	b.hasMarks = hasMarks(&b.batch, b.numbers)
+}
+
+// Check returns what is wrong with the file, as far as a batch that has been parsed.
+func (r *Reader) Check(b *Batch) error {
+	if r.checked != b.batch.File {
+		r.checked = b.batch.File
+		r.columns = numberColumns(r.in.options)
+	}
+	for i := 0; i < len(r.columns) && b.hasMarks; i++ {
+		if err := r.columns[i].check(&b.batch); err != nil {
+			return err
+		}
+	}
+	if b.err != nil {
+		return fmt.Errorf("%s: row %d: %w", b.batch.File.Name, b.batch.First+int64(b.Len())+1, b.err)
 	}
 	return nil
 }

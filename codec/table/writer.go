@@ -77,7 +77,11 @@ func (in *Input) newBatchWriter(ctx context.Context, format *driver.Format, out 
 	if format.Untyped {
 		w.decoder.cells = driver.KeepText
 	}
-	return w, nil
+	forker, canFork := sink.(driver.Forker)
+	if !canFork || slices.ContainsFunc(in.files, func(f *driver.File) bool { return f.Format.ByColumn }) {
+		return w, nil
+	}
+	return &forkingWriter{rowWriter: w, forker: forker, out: out}, nil
 }
 
 func (in *Input) newSink(ctx context.Context, format *driver.Format, out driver.Output) (driver.Sink, error) {
@@ -93,10 +97,31 @@ func (in *Input) newSink(ctx context.Context, format *driver.Format, out driver.
 	return format.NewSink(out, row)
 }
 
+// Prepare does as much of [Writer.Write] as needs no other batch. It may be left out.
+// It can run for many batches at once, and beside the writing of others.
+func (w *Writer) Prepare(b *Batch, values []float64) (err error) {
+	if b.draftOf != w {
+		b.draft, err = w.batches.NewDraft()
+		if err != nil {
+			return err
+		}
+		b.draftOf = w
+	}
+	b.isPrepared = true
+	return b.draft.Prepare(&b.batch, values)
+}
+
 // Write writes the rows of b that are not dropped. Values holds the added
 // columns of every row, dropped or not, row after row. Batches must come in
 // the order in which they were read, and none may be left out.
-func (w *Writer) Write(b *Batch, values []float64) error { return w.batches.Write(&b.batch, values) }
+func (w *Writer) Write(b *Batch, values []float64) error {
+	if !b.isPrepared || b.draftOf != w {
+		if err := w.Prepare(b, values); err != nil {
+			return err
+		}
+	}
+	return b.draft.Write(&b.batch, values)
+}
 
 // Commit finishes the output and puts it in place.
 func (w *Writer) Commit() error {
@@ -112,47 +137,3 @@ func (w *Writer) Abort() {
 	w.batches.Close()
 	w.file.Abort()
 }
-
-// rowWriter gives a sink one row at a time: as its own bytes if the sink can
-// take those, and otherwise decoded.
-type rowWriter struct {
-	sink    driver.Sink
-	added   *driver.Added
-	decoder rowDecoder
-	// trailing are the implied columns that are among the added ones.
-	trailing []avrotype.Field
-}
-
-func (w *rowWriter) Write(b *driver.Batch, values []float64) error {
-	if len(b.Rows) == 0 {
-		return nil
-	}
-	copier, copying := w.sink.(driver.Copier)
-	isInRow := func(c driver.Implied) bool { return !hasField(w.trailing, c.Name()) }
-	copying = copying && copier.CanCopy(b.File) && !slices.ContainsFunc(b.File.Implied, isInRow)
-	for i := range b.Rows {
-		if b.Rows[i].Dropped {
-			continue
-		}
-		w.added.Set(b, values, i)
-		if copying {
-			if err := copier.Copy(b.Rows[i].Bytes); err != nil {
-				return err
-			}
-			continue
-		}
-		row, err := w.decoder.decode(b, i)
-		if err != nil {
-			return err
-		}
-		setImplied(row, b, i, w.trailing)
-		if err := w.sink.Write(row); err != nil {
-			return rowError(b, i, "", err.Error())
-		}
-	}
-	return nil
-}
-
-func (w *rowWriter) Finish() error { return w.sink.Finish() }
-
-func (w *rowWriter) Close() { w.decoder.close() }

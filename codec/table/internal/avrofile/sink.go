@@ -3,6 +3,7 @@ package avrofile
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"slices"
 
@@ -15,12 +16,18 @@ import (
 	"github.com/streamenc/streamenc/codec/table/internal/driver"
 )
 
-// sink writes a container with the deflate codec, which every Avro reader has.
+// sink writes the blocks of a container, with the deflate codec, which every Avro reader has.
+// The library's writer has one block open at a time, and so could use only one core.
 type sink struct {
-	writer *ocf.Writer
+	out    driver.Output
 	schema *Schema // without the added columns
-	added  *driver.Added
-	record []byte
+	marker [syncSize]byte
+
+	// block holds so many rows.
+	block      []byte
+	rows       int64
+	compressor *flate.Writer
+	packed     bytes.Buffer
 }
 
 func newDirectSink(out driver.Output, files []*driver.File) (driver.Sink, error) {
@@ -40,7 +47,7 @@ func newSinkForType(out driver.Output, row *avrotype.Type) (driver.Sink, error) 
 }
 
 // anySchema satisfies the library, which needs a parsed schema only for values
-// that it encodes itself. The sink gives it bytes, and the header's text.
+// that it encodes itself. It writes only the header, and is given its text.
 var anySchema = twmb.MustParse(`"null"`)
 
 // NewSink starts a container for the rows of a schema.
@@ -49,18 +56,22 @@ func NewSink(out driver.Output, schema *Schema) (driver.Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	codec, err := newDeflate()
-	if err != nil {
-		return nil, err
-	}
 	// The marker is usually random. This one lets the same rows give the same bytes.
 	digest := sha256.Sum256([]byte(text))
-	writer, err := ocf.NewWriter(out, anySchema, ocf.WithSchema(text), ocf.WithSyncMarker([syncSize]byte(digest[:])),
-		ocf.WithCodec(codec), ocf.WithBlockBytes(driver.BufferSize))
+	header := &sink{schema: schema, marker: [syncSize]byte(digest[:])}
+	writer, err := ocf.NewWriter(out, anySchema, ocf.WithSchema(text), ocf.WithSyncMarker(header.marker), ocf.WithCodec(ocf.DeflateCodec(flate.BestSpeed)))
 	if err != nil {
 		return nil, err
 	}
-	return &sink{writer: writer, schema: schema, added: out.Added}, nil
+	if err := writer.Close(); err != nil {
+		return nil, err
+	}
+	return header.Fork(out)
+}
+
+func (s *sink) Fork(out driver.Output) (driver.Sink, error) {
+	compressor, err := flate.NewWriter(nil, flate.BestSpeed)
+	return &sink{out: out, schema: s.schema, marker: s.marker, compressor: compressor}, err
 }
 
 func (s *sink) CanCopy(f *driver.File) bool {
@@ -68,47 +79,44 @@ func (s *sink) CanCopy(f *driver.File) bool {
 	return ok && schema.Text == s.schema.Text
 }
 
-func (s *sink) Copy(row []byte) error {
-	s.record = append(s.record[:0], row...)
-	return s.endRow()
-}
+func (s *sink) Copy(row []byte) error { return s.endRow(append(s.block, row...)) }
 
-func (s *sink) Write(row *datum.Datum) (err error) {
-	s.record, err = s.schema.Append(s.record[:0], row)
+func (s *sink) Write(row *datum.Datum) error {
+	block, err := s.schema.Append(s.block, row)
 	if err != nil {
 		return err
 	}
-	return s.endRow()
+	return s.endRow(block)
 }
 
-func (s *sink) endRow() (err error) {
-	s.record, err = appendDatum(s.record, s.added.Row.Type, &s.added.Row)
+// endRow takes the block with a row's own fields appended.
+func (s *sink) endRow(block []byte) error {
+	block, err := appendDatum(block, s.out.Added.Row.Type, &s.out.Added.Row)
 	if err != nil {
 		return err
 	}
-	_, err = s.writer.Write(s.record)
+	s.block = block
+	s.rows++
+	if len(s.block) < driver.BufferSize {
+		return nil
+	}
+	return s.Finish()
+}
+
+// Finish writes the open block, which is all that a container needs at its end.
+func (s *sink) Finish() error {
+	if s.rows == 0 {
+		return nil
+	}
+	s.packed.Reset()
+	s.compressor.Reset(&s.packed)
+	_, err := s.compressor.Write(s.block)
+	if err := errors.Join(err, s.compressor.Close()); err != nil {
+		return err
+	}
+	s.block = binary.AppendVarint(binary.AppendVarint(s.block[:0], s.rows), int64(s.packed.Len()))
+	_, err = s.out.Write(append(append(s.block, s.packed.Bytes()...), s.marker[:]...))
+	s.block = s.block[:0]
+	s.rows = 0
 	return err
-}
-
-func (s *sink) Finish() error { return s.writer.Close() }
-
-// deflate is the library's codec with another compressor, which is kept from block
-// to block. The library's own makes a backfill of Avro to Avro take about a quarter more CPU.
-type deflate struct {
-	ocf.Codec
-	compressor *flate.Writer
-	packed     bytes.Buffer
-}
-
-func newDeflate() (*deflate, error) {
-	compressor, err := flate.NewWriter(nil, flate.BestSpeed)
-	return &deflate{Codec: ocf.DeflateCodec(flate.BestSpeed), compressor: compressor}, err
-}
-
-func (d *deflate) Compress(block []byte) ([]byte, error) {
-	d.packed.Reset()
-	d.compressor.Reset(&d.packed)
-	_, err := d.compressor.Write(block)
-	err = errors.Join(err, d.compressor.Close())
-	return d.packed.Bytes(), err
 }

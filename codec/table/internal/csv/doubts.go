@@ -20,13 +20,21 @@ func (d *dialect) isHeader(cells [][]byte) bool {
 		bytes.HasSuffix(bytes.TrimSuffix(cells[0], []byte(`"`)), d.header[0]) // it may keep its byte-order mark
 }
 
-// doubtRow looks at the row that has just been split.
+// doubtRow looks at the row that has just been read. It splits only one that might matter.
 func (s *scanner) doubtRow(text []byte) {
+	holdsRows := s.Spans() > 1 && !s.doubted && s.dialect.holdsWholeRows(text)
+	if !holdsRows && s.totalAt == 0 && !mayBeTotal(text) {
+		return
+	}
+	s.cells.unquoted = s.cells.unquoted[:0]
+	if s.dialect.splitRow(&s.cells, text) != nil {
+		return
+	}
 	s.totalAt = 0
 	if isTotal(s.cells.cells) {
 		s.totalAt = s.Line()
 	}
-	if s.Spans() > 1 && !s.doubted && s.dialect.holdsWholeRows(text) {
+	if holdsRows {
 		s.doubted = true
 		s.file.Note(finding.Finding{
 			Kind: finding.StrayQuote, Example: fmt.Sprintf("lines %d to %d of %s", s.Line(), s.Line()+s.Spans()-1, s.file.Name),
@@ -43,6 +51,16 @@ func (s *scanner) doubtLastRow() {
 			Problem: "the last row looks like a spreadsheet's total, but is read as any other", Cure: "remove it",
 		})
 	}
+}
+
+// mayBeTotal reports whether a row starts as each word of [isTotal] does.
+func mayBeTotal(text []byte) bool {
+	text = bytes.TrimPrefix(text, []byte(`"`))
+	switch string(text[:min(len(text), 4)]) {
+	case "Tota", "TOTA", "tota", "Gran":
+		return true
+	}
+	return false
 }
 
 // isTotal reports whether a row has that word first, and then only sums and empty cells.

@@ -20,7 +20,8 @@ type scanner struct {
 	*textfile.Lines
 	dialect *dialect
 	file    *driver.File
-	cells   cells
+	// cells is for the few rows that are in doubt.
+	cells cells
 	// doubted is true once a row has been found to hold others.
 	doubted bool
 	// totalAt is the line of the last row read, if that looks like a sum of the others, or else 0.
@@ -43,7 +44,7 @@ func (d *dialect) NewScanner(f *driver.File, _ driver.Wanted) (driver.Scanner, e
 }
 
 func (s *scanner) Scan(b *driver.Batch) error {
-	d := s.dialect
+	b.Parse = s.dialect.parse
 	for !b.IsFull() {
 		text, err := s.Next()
 		if errors.Is(err, io.EOF) {
@@ -52,31 +53,59 @@ func (s *scanner) Scan(b *driver.Batch) error {
 		if err != nil {
 			return err
 		}
-		if d.blank(text) {
+		if s.dialect.blank(text) {
 			b.Empty++
 			continue
 		}
-		i := b.Add(text, s.Line())
-		s.cells.unquoted = b.Data // values must last as long as the batch
-		err = s.cells.split(d, b.Rows[i].Bytes)
-		b.Data = s.cells.unquoted
-		if got := len(s.cells.cells); err == nil && got != len(d.names) {
-			err = fmt.Errorf("the header has %d cells, but it has %d; give it one for each column, and quote any that holds %q", len(d.names), got, d.separator)
-		}
-		if err == nil && d.isHeader(s.cells.cells) {
-			err = errHeaderAgain
-		}
-		if err != nil {
-			b.Reject(i, "", d.explain(text, err))
-			continue
-		}
+		b.Add(text, s.Line())
 		s.doubtRow(text)
-		values := b.ValuesOf(i)
-		for j, path := range s.file.Paths {
-			if path != nil {
-				values[j] = codec.Value{Kind: codec.Text, Text: s.cells.cells[path[0].Index]}
+	}
+	return nil
+}
+
+// splitter is the memory for splitting a batch's rows.
+type splitter struct {
+	bare  bareRow
+	cells cells
+}
+
+// parse splits a batch's rows into cells.
+func (d *dialect) parse(b *driver.Batch) error {
+	s := driver.WorkOf[splitter](b)
+	s.cells.unquoted = s.cells.unquoted[:0]
+	for i := range b.Rows {
+		text := b.Rows[i].Bytes
+		isBare := s.bare.split(d, text)
+		if !isBare {
+			if err := d.splitRow(&s.cells, text); err != nil {
+				b.Reject(i, "", d.explain(text, err))
+				continue
 			}
 		}
+		values := b.ValuesOf(i)
+		for j, path := range b.File.Paths {
+			switch {
+			case path == nil:
+			case isBare:
+				values[j].SetText(s.bare.cell(text, path[0].Index))
+			default:
+				values[j].SetText(s.cells.cells[path[0].Index])
+			}
+		}
+	}
+	return nil
+}
+
+// splitRow fails unless the text is a row of data, with a cell for each column.
+func (d *dialect) splitRow(c *cells, text []byte) error {
+	if err := c.split(d, text); err != nil {
+		return err
+	}
+	if got := len(c.cells); got != len(d.names) {
+		return fmt.Errorf("the header has %d cells, but it has %d; give it one for each column, and quote any that holds %q", len(d.names), got, d.separator)
+	}
+	if d.isHeader(c.cells) {
+		return errHeaderAgain
 	}
 	return nil
 }

@@ -54,6 +54,10 @@ func newSink(out driver.Output, separator byte, columns []column) (driver.Sink, 
 	return s, s.endLine()
 }
 
+func (s *sink) Fork(out driver.Output) (driver.Sink, error) {
+	return &sink{out: out, separator: s.separator, columns: s.columns}, nil
+}
+
 func (s *sink) CanCopy(f *driver.File) bool {
 	d, ok := f.Header.(*dialect)
 	return ok && d.separator == s.separator && !d.spaced && !d.backslash && !s.out.ForSpreadsheet &&

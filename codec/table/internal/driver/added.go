@@ -49,6 +49,9 @@ func NewAdded(columns []Column) *Added {
 	return a
 }
 
+// Given is the number of columns whose values are given with each row.
+func (a *Added) Given() int { return len(a.Columns) - a.implied }
+
 // Set takes row i of a batch's added values.
 func (a *Added) Set(b *Batch, values []float64, i int) {
 	for j := range a.implied {
@@ -58,7 +61,7 @@ func (a *Added) Set(b *Batch, values []float64, i int) {
 			c.Set(d, b, i)
 		}
 	}
-	given := len(a.Columns) - a.implied
+	given := a.Given()
 	for j, v := range values[i*given : (i+1)*given] {
 		c := &a.Columns[a.implied+j]
 		d := &a.Row.Items[a.implied+j]

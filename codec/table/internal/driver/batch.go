@@ -7,8 +7,8 @@ import (
 	"github.com/streamenc/streamenc/codec/internal/datum"
 )
 
-// A batch ends at the first of these. It is small enough to stay in cache from
-// one goroutine to the next, and large enough that handing it over costs nothing.
+// A batch ends at the first of these. It is small enough to stay in a core's cache
+// from reading to writing, and large enough that waiting for its turn costs little.
 const (
 	BatchRows   = 1024
 	BatchBytes  = 1 << 20
@@ -32,6 +32,22 @@ type Batch struct {
 	Width  int
 	// Data holds the rows' bytes, and the text of values.
 	Data []byte
+
+	// Parse is nil, or the rest of the scanner's work: it fills Values and finds the
+	// rows' faults. It may run on any goroutine, while the scanner goes on or after it
+	// has closed. If it fails, it cuts Rows short at that point.
+	Parse func(b *Batch) error
+	work  any
+}
+
+// WorkOf returns memory that a format keeps with a batch, from one filling to the next.
+func WorkOf[T any](b *Batch) *T {
+	work, ok := b.work.(*T)
+	if !ok {
+		work = new(T)
+		b.work = work
+	}
+	return work
 }
 
 // Row is one row of a batch. If it has a Fault, it is Dropped.
@@ -50,7 +66,7 @@ type Fault struct{ Field, Problem string }
 
 // Reset empties the batch for rows of f, and keeps its space.
 func (b *Batch) Reset(f *File, first int64, width int) {
-	*b = Batch{File: f, First: first, Width: width, Rows: b.Rows[:0], Values: b.Values[:0], Data: b.Data[:0]}
+	*b = Batch{File: f, First: first, Width: width, Rows: b.Rows[:0], Values: b.Values[:0], Data: b.Data[:0], work: b.work}
 }
 
 // IsFull reports whether the batch should end.

@@ -38,6 +38,8 @@ type Format struct {
 	Text bool
 	// Untyped is true if a value does not show its own type either, as a cell of CSV does not.
 	Untyped bool
+	// ByColumn is true if a row has no bytes of its own, so that one decoder must read all of a file's.
+	ByColumn bool
 
 	// Open reads the start of a file, and sets its Header and what that declares.
 	Open func(f *File, wanted Wanted) error
@@ -133,7 +135,8 @@ func HeadersOf[H Header](files []*File) ([]H, bool) {
 
 // Scanner splits a file into rows, and reads only their wanted fields.
 type Scanner interface {
-	// Scan fills an empty batch. It returns io.EOF with or after the last rows.
+	// Scan fills an empty batch, and leaves what it can to [Batch.Parse].
+	// It returns io.EOF with or after the last rows.
 	Scan(b *Batch) error
 	// Progress is about how many of the file's bytes have been read.
 	Progress() int64
@@ -188,11 +191,25 @@ type Copier interface {
 	Copy(row []byte) error
 }
 
-// BatchWriter writes the rows of batches that are not dropped. It gets every
-// batch of the input, in order.
-type BatchWriter interface {
-	// Write takes the added columns of every row, dropped or not, row after row.
+// Forker is a [Sink] whose file is a header, and then rows that need not know of each other.
+type Forker interface {
+	// Fork returns a sink that writes no header. What it has written to out at each Finish can follow the header.
+	Fork(out Output) (Sink, error)
+}
+
+// Draft writes the rows of a batch that are not dropped, in two steps. Both take
+// the added columns of every row, dropped or not, row after row.
+type Draft interface {
+	// Prepare may run beside any other draft's work.
+	Prepare(b *Batch, added []float64) error
+	// Write follows it. The drafts of one writer get every batch of the input, in order and one at a time.
 	Write(b *Batch, added []float64) error
+}
+
+// BatchWriter writes batches.
+type BatchWriter interface {
+	// NewDraft returns one that can take batch after batch. It may be called on any goroutine.
+	NewDraft() (Draft, error)
 	// Finish writes what the writer has held back, and the end of the file.
 	Finish() error
 	// Close releases what it holds, finished or not. It can be called again.

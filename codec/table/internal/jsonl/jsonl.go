@@ -59,10 +59,10 @@ type scanner struct {
 	*textfile.Lines
 	wanted driver.Wanted
 	parse  driver.DecodeFunc
-	row    datum.Datum
 }
 
 func (s *scanner) Scan(b *driver.Batch) error {
+	b.Parse = s.parseRows
 	for !b.IsFull() {
 		text, err := s.Next()
 		if err != nil {
@@ -76,32 +76,50 @@ func (s *scanner) Scan(b *driver.Batch) error {
 		if text[0] == '[' && b.First == 0 && len(b.Rows) == 0 {
 			return errors.New("it starts a JSON array, not one object on each line; convert it with jq -c '.[]'")
 		}
-		i := b.Add(text, s.Line())
-		err = s.parse(text, &s.row)
-		if err == nil && s.row.Type == datum.NullType {
-			b.RejectNull(i, "it is not a JSON object, but null")
-			continue
+		b.Add(text, s.Line())
+	}
+	return nil
+}
+
+func (s *scanner) parseRows(b *driver.Batch) error {
+	row := driver.WorkOf[datum.Datum](b)
+	for i := range b.Rows {
+		if err := s.parseRow(b, i, row); err != nil {
+			b.Rows = b.Rows[:i+1]
+			return err
 		}
-		if err == nil && s.row.Type != datum.ObjectType {
-			err = errors.New("it is not a JSON object; write one object on each line")
+	}
+	return nil
+}
+
+// parseRow returns only an error that is the whole file's.
+func (s *scanner) parseRow(b *driver.Batch, i int, row *datum.Datum) error {
+	switch err := s.parse(b.Rows[i].Bytes, row); {
+	case err != nil:
+		b.Reject(i, "", err.Error())
+	case row.Type == datum.NullType:
+		b.RejectNull(i, "it is not a JSON object, but null")
+	case row.Type != datum.ObjectType:
+		b.Reject(i, "", "it is not a JSON object; write one object on each line")
+	default:
+		return s.pick(b, i, row)
+	}
+	return nil
+}
+
+func (s *scanner) pick(b *driver.Batch, i int, row *datum.Datum) error {
+	for _, name := range s.wanted.Adds {
+		if row.Field(name, 0) != datum.Absent {
+			return driver.TakenColumn(name)
 		}
-		if err != nil {
-			b.Reject(i, "", err.Error())
-			continue
+	}
+	for _, name := range s.wanted.Derived {
+		if row.Lookup(name) != datum.Absent {
+			return expr.Hides(name)
 		}
-		for _, name := range s.wanted.Adds {
-			if s.row.Field(name, 0) != datum.Absent {
-				return driver.TakenColumn(name)
-			}
-		}
-		for _, name := range s.wanted.Derived {
-			if s.row.Lookup(name) != datum.Absent {
-				return expr.Hides(name)
-			}
-		}
-		for j, name := range s.wanted.Fields {
-			b.Pick(i, j, name, s.row.Lookup(name))
-		}
+	}
+	for j, name := range s.wanted.Fields {
+		b.Pick(i, j, name, row.Lookup(name))
 	}
 	return nil
 }
@@ -111,6 +129,8 @@ type sink struct {
 	out  driver.Output
 	line []byte
 }
+
+func (*sink) Fork(out driver.Output) (driver.Sink, error) { return &sink{out: out}, nil }
 
 func (*sink) CanCopy(f *driver.File) bool { return f.Header == noHeader{} }
 

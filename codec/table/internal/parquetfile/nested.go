@@ -45,6 +45,7 @@ func (s *nestedScanner) Scan(b *driver.Batch) error {
 	if err := s.Scanner.Scan(b); err != nil {
 		return err
 	}
+	b.Parse = nil // the values are set here
 	for i := range b.Rows {
 		if err := s.rows.Decode(b, i, &s.row); err != nil {
 			return err

@@ -16,7 +16,7 @@ import (
 
 // Format is Parquet.
 var Format = &driver.Format{
-	Name: "parquet", Aliases: []string{"pq"}, Start: magic, End: magic,
+	Name: "parquet", Aliases: []string{"pq"}, Start: magic, End: magic, ByColumn: true,
 	Open: readHeader, NewSplicer: newSplicer, NewSink: newSink,
 }
 

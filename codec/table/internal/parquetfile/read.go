@@ -3,11 +3,9 @@ package parquetfile
 import (
 	"errors"
 	"io"
-	"slices"
 
 	"github.com/parquet-go/parquet-go"
 
-	"github.com/streamenc/streamenc/codec/internal/avrotype"
 	"github.com/streamenc/streamenc/codec/internal/datum"
 	"github.com/streamenc/streamenc/codec/table/internal/driver"
 )
@@ -53,88 +51,6 @@ func (r *leafReader) close() {
 		_ = r.pages.Close() // it only returns buffers
 	}
 	*r = leafReader{}
-}
-
-// scanner reads only the wanted columns. A batch never spans row groups.
-type scanner struct {
-	openedFile
-	// shapes and readers have an entry for each of the wanted fields at places.
-	places  []int
-	shapes  []*shape
-	readers []leafReader
-	buffer  []parquet.Value
-	group   int
-	// left counts the rows left in the group, and done those read from the file.
-	left, done int64
-}
-
-func (h *header) newLeafScanner(f *driver.File, paths []avrotype.Path) (driver.Scanner, error) {
-	s := &scanner{group: -1, readers: make([]leafReader, len(paths)), buffer: make([]parquet.Value, h.batchRows)}
-	for j, path := range paths {
-		if path == nil {
-			continue
-		}
-		s.places = append(s.places, j)
-		leaf := h.root
-		for _, at := range path {
-			leaf = leaf.inner[at.Index]
-		}
-		s.shapes = append(s.shapes, leaf)
-	}
-	var err error
-	s.openedFile, err = openFile(f)
-	return s, err
-}
-
-func (s *scanner) Scan(b *driver.Batch) (err error) {
-	defer recoverDamage(&err)
-	for s.left <= 0 {
-		s.group++
-		if s.group >= len(s.RowGroups()) {
-			return io.EOF
-		}
-		group := s.RowGroups()[s.group]
-		s.left = group.NumRows()
-		for j, leaf := range s.shapes {
-			s.readers[j].close()
-			s.readers[j].pages = group.ColumnChunks()[leaf.first].Pages()
-		}
-	}
-	n := int(min(s.left, int64(len(s.buffer)), int64(driver.BatchValues/max(1, b.Width))+1))
-	b.Values = slices.Grow(b.Values, n*b.Width)[:n*b.Width]
-	var d datum.Datum
-	for j, leaf := range s.shapes {
-		for i := 0; i < n; {
-			values, err := s.readers[j].read(s.buffer[:n-i])
-			if errors.Is(err, io.EOF) {
-				return damaged(errors.New("a column has fewer values than its row group has rows"))
-			}
-			if err != nil {
-				return err
-			}
-			for at := range values {
-				leaf.setLeaf(&d, &values[at])
-				b.Data = d.Value(&b.Values[i*b.Width+s.places[j]], b.Data)
-				i++
-			}
-		}
-	}
-	b.Group = s.group
-	b.Rows = append(b.Rows, make([]driver.Row, n)...)
-	s.left -= int64(n)
-	s.done += int64(n)
-	return nil
-}
-
-func (s *scanner) Progress() int64 {
-	return int64(float64(s.Size()) * float64(s.done) / float64(max(1, s.NumRows())))
-}
-
-func (s *scanner) Close() error {
-	for i := range s.readers {
-		s.readers[i].close()
-	}
-	return s.handle.Close()
 }
 
 // decoder reads whole rows, going forward. It has its own handle, as it

@@ -17,6 +17,9 @@ import (
 	"github.com/streamenc/streamenc/codec/table/internal/driver"
 )
 
+// readSize is small enough that rows are still in the cache when they are cut.
+const readSize = 32 << 10
+
 // Reader reads a file as UTF-8.
 type Reader struct {
 	driver.CountedFile
@@ -31,7 +34,7 @@ func Open(path string) (*Reader, error) {
 		return nil, err
 	}
 	t := &Reader{CountedFile: driver.CountedFile{File: file}}
-	raw := bufio.NewReaderSize(&t.CountedFile, driver.BufferSize)
+	raw := bufio.NewReaderSize(&t.CountedFile, readSize)
 	var plain io.Reader = raw
 	switch magic, _ := raw.Peek(4); { // a read error comes again
 	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
@@ -51,8 +54,19 @@ func Open(path string) (*Reader, error) {
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	t.text = transform.NewReader(plain, unicode.BOMOverride(transform.Nop))
+	t.text = withoutMark(plain)
 	return t, nil
+}
+
+// withoutMark takes off a byte-order mark, and converts the text as that asks.
+// Text with none is passed on as it is, since converting copies it twice.
+func withoutMark(text io.Reader) io.Reader {
+	const lowestOfMarks = 0xef
+	buffered := bufio.NewReader(text)
+	if first, _ := buffered.Peek(1); len(first) == 1 && first[0] < lowestOfMarks { // a read error comes again
+		return buffered
+	}
+	return transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))
 }
 
 // Read fills p if it can. A bufio.Scanner looks through a long row again after
@@ -96,7 +110,7 @@ func OpenLines(f *driver.File, end func(data []byte, last bool) (length, breaks 
 		return nil, err
 	}
 	l := &Lines{Reader: text, scanner: bufio.NewScanner(text), spans: 1, longest: int(min(driver.MaxRecord, f.RowAllowance()))}
-	l.scanner.Buffer(make([]byte, driver.BufferSize), l.longest+2)
+	l.scanner.Buffer(make([]byte, 2*readSize), l.longest+2)
 	l.scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		length, breaks := end(data, atEOF || len(data) > l.longest)
 		switch {
@@ -114,7 +128,12 @@ func OpenLines(f *driver.File, end func(data []byte, last bool) (length, breaks 
 }
 
 // TrimReturns takes the rest of a line's end off a row. On Windows, Python's csv module writes \r\r\n.
-func TrimReturns(row []byte) []byte { return bytes.TrimRight(row, "\r") }
+func TrimReturns(row []byte) []byte {
+	for len(row) > 0 && row[len(row)-1] == '\r' {
+		row = row[:len(row)-1]
+	}
+	return row
+}
 
 // Line is the number of the line on which the last row began.
 func (l *Lines) Line() int64 { return l.line }
