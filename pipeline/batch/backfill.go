@@ -157,8 +157,10 @@ type backfillRun struct {
 	sealed  *logstore.Files
 	noise   *encoder.Noise
 	labels  *spill.Sorter
-	// sorted is what sorted events are read back into.
-	sorted *encoder.Event
+	// width is the number of the spec's columns.
+	width int
+	// shape is an event whose slices are as long as those of any other.
+	shape *encoder.Event
 	// until is the first time left out, or noLimit.
 	until int64
 	// latest is the time of the last event or label used.
@@ -182,7 +184,7 @@ type backfillRun struct {
 func (b *Backfill) attempt(ctx context.Context, j *job, sources []labelSource, encodeAll func(*backfillRun, context.Context) error) (err error) {
 	r := &backfillRun{
 		job: j, options: b, sources: sources, noise: encoder.NewNoise(b.Spec, b.Noise, b.RandomSeed),
-		labels: spill.NewSorter(b.SortMemory), until: noLimit, latest: encoder.MinTime,
+		labels: spill.NewSorter(b.SortMemory), until: noLimit, latest: encoder.MinTime, width: len(b.Spec.Columns()),
 		repeats: j.binder.(*codec.Binder).NewRepeats(), snapshotRows: advice.SnapshotRowsIn(j.binder.Fields()),
 	}
 	defer r.labels.Close()
@@ -258,95 +260,6 @@ func (b *Backfill) snapshotError(err error) error {
 		return nil
 	}
 	return fmt.Errorf("cannot write %s: %w", b.Snapshot, err)
-}
-
-// stream encodes sorted rows as they are read.
-func (r *backfillRun) stream(ctx context.Context) error {
-	encode := func(c *chunk) error {
-		for i := range c.events {
-			if i%encoder.PrefetchSize == 0 {
-				r.prefetch(c, i)
-			}
-			if !r.admit(c, i) {
-				continue
-			}
-			if c.events[i].Time < r.latest {
-				return errUnsorted
-			}
-			result, encoded, err := r.encode(c.first+int64(i), &c.events[i])
-			if err != nil {
-				return err
-			}
-			copy(c.addedTo(i), result.Values)
-			if !encoded {
-				c.Drop(i)
-			}
-		}
-		return nil
-	}
-	if err := r.pass(ctx, "encoding", r.bind, encode, r.write); err != nil {
-		return err
-	}
-	_, err := r.finish(ctx)
-	return err
-}
-
-// prefetch tells the encoder of the chunk's events from the first on.
-func (r *backfillRun) prefetch(c *chunk, first int) {
-	coming := make([]*encoder.Event, 0, encoder.PrefetchSize)
-	for i := first; i < len(c.events) && len(coming) < cap(coming); i++ {
-		if !c.Dropped(i) {
-			coming = append(coming, &c.events[i])
-		}
-	}
-	r.enc.Prefetch(coming)
-}
-
-// admit drops a row that is at or after --until, looks at the times of any other, and reports whether the row is to be encoded.
-func (r *backfillRun) admit(c *chunk, i int) bool {
-	if !c.Dropped(i) && c.events[i].Time >= r.until {
-		c.Drop(i)
-		r.summary.AfterUntil++
-	}
-	if c.Dropped(i) {
-		return false
-	}
-	ev := &c.events[i]
-	w := r.watching(c.first + int64(i))
-	w.Times(ev)
-	w.RepeatedHour(r.repeats.InEvent(c.Values(i), ev))
-	if r.snapshotRows.Has(c.Values(i)) {
-		w.SnapshotRow()
-	}
-	advice.ForgetImpossible(&r.spec, ev, 0)
-	return true
-}
-
-// encode takes the next event in order of time. It reports false for a duplicate.
-func (r *backfillRun) encode(row int64, ev *encoder.Event) (encoder.Result, bool, error) {
-	if err := r.feedLabels(ev.Time); err != nil {
-		return encoder.Result{}, false, err
-	}
-	r.latest = ev.Time
-	w := r.watching(row)
-	r.stragglers.Note(ev.Time, r.at.String)
-	result, err := r.enc.Encode(ev)
-	if err != nil {
-		if errors.Is(err, encoder.ErrDuplicate) {
-			r.summary.Duplicates++
-			err = nil
-		}
-		return result, false, err
-	}
-	w.Encoded(ev)
-	if r.unmatched != nil {
-		err = r.unmatched.noteEvent(ev)
-	}
-	if r.options.Noise > 0 {
-		r.noise.Add(row, result.Values, result.Support)
-	}
-	r.met.Note(ev)
-	return result, err == nil, err
 }
 
 // finish saves the snapshot and the model, applies the labels after the last event, and

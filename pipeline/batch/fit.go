@@ -53,7 +53,7 @@ func (f *Fit) run(ctx context.Context, j *job, fitter *encoder.Fitter) error {
 	j.watch.Compare(fitter.Vocabularies(), advice.InEarlierRows)
 	j.watch.ExpectEveryField()
 	var valid []bool // by row
-	err = j.pass(ctx, "fitting", j.bind, func(c *chunk) error {
+	err = j.pass(ctx, "fitting", j.bind, j.settle(), serial(func(c *chunk) error {
 		for i := range c.events {
 			valid = append(valid, !c.Dropped(i))
 			if c.Dropped(i) {
@@ -68,7 +68,7 @@ func (f *Fit) run(ctx context.Context, j *job, fitter *encoder.Fitter) error {
 			}
 		}
 		return nil
-	})
+	}))
 	if err == nil && j.writer != nil {
 		err = f.writeRows(ctx, j, fitter, valid)
 	}
@@ -89,7 +89,7 @@ func (f *Fit) writeRows(ctx context.Context, j *job, fitter *encoder.Fitter, val
 	if err != nil {
 		return err
 	}
-	err = j.pass(ctx, "writing", func(c *chunk) error {
+	err = j.pass(ctx, "writing", nil, serial(func(c *chunk) error {
 		if c.Len() > len(valid) {
 			return errInputChanged
 		}
@@ -102,7 +102,7 @@ func (f *Fit) writeRows(ctx context.Context, j *job, fitter *encoder.Fitter, val
 		}
 		valid = valid[c.Len():]
 		return nil
-	}, j.write)
+	}), j.format(), j.write())
 	if err == nil && len(valid) > 0 {
 		return errInputChanged
 	}
@@ -131,7 +131,7 @@ func Transform(ctx context.Context, files Files, model *encoder.Model) (Summary,
 	j.watch.Compare(model.Vocabularies(), advice.InModel)
 	j.lookalikes.Hold(model.Vocabularies(), advice.InModel.Where)
 	unseen := model.NewUnseenCounter()
-	err = j.pass(ctx, "encoding", j.bind, func(c *chunk) error {
+	err = j.pass(ctx, "encoding", j.bind, j.settle(), serial(func(c *chunk) error {
 		for i := range c.events {
 			if !c.Dropped(i) {
 				unseen.TransformEvent(c.addedTo(i)[:0], &c.events[i])
@@ -139,7 +139,7 @@ func Transform(ctx context.Context, files Files, model *encoder.Model) (Summary,
 			}
 		}
 		return nil
-	}, j.write)
+	}), j.format(), j.write())
 	if err == nil {
 		err = j.commit()
 	}

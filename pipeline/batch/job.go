@@ -82,7 +82,7 @@ type job struct {
 	writer  *table.Writer
 	rejects *table.RejectWriter
 	summary Summary
-	// found has the mistakes that this attempt has seen. No stage of a pass but the first may add to it.
+	// found has the mistakes that this attempt has seen. No stage of a pass may add to it.
 	found finding.List
 	// watch looks for most of them, in one stage at a time. It is looking at the row at.
 	watch  *advice.Watch
@@ -252,58 +252,4 @@ func (j *job) reject(b *table.Batch, i int, bindErr error) error {
 	}
 	j.summary.Rejected++
 	return j.rejects.Write(b, i)
-}
-
-// bind is the stage that makes an event of each row that is valid.
-func (j *job) bind(c *chunk) error {
-	j.summary.Empty += int64(c.Empty)
-	j.places.note(&c.Batch, c.first)
-	err := j.bindRows(c, func(b *table.Batch, i int, err error) error {
-		if j.skipTombstones && b.IsNull(i) {
-			j.summary.Empty++
-			return nil
-		}
-		if !errors.Is(err, codec.ErrFiltered) {
-			return j.reject(b, i, err)
-		}
-		b.Drop(i)
-		j.summary.FilteredRows++
-		return nil
-	})
-	if err == nil {
-		j.lookalikes.Look(&c.Batch, c.events)
-	}
-	return err
-}
-
-func (j *job) bindRows(c *chunk, bad func(b *table.Batch, i int, err error) error) error {
-	c.events = slices.Grow(c.events[:0], c.Len())[:c.Len()]
-	c.scratch = c.scratch[:0]
-	for i := range c.events {
-		var err error
-		if !c.Dropped(i) {
-			c.events[i].Time = c.first + int64(i) // stays only if there is no time field
-			c.scratch, err = j.binder.Bind(c.Values(i), &c.events[i], c.scratch)
-			if err == nil {
-				continue
-			}
-		}
-		if err := bad(&c.Batch, i, err); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// write is the stage that writes the rows not dropped.
-func (j *job) write(c *chunk) error {
-	for i := range c.Len() {
-		if !c.Dropped(i) {
-			j.summary.Rows++
-		}
-	}
-	if j.writer == nil {
-		return nil
-	}
-	return j.writer.Write(&c.Batch, c.added)
 }

@@ -134,6 +134,7 @@ func (r *backfillRun) readLabels(ctx context.Context, s labelSource, first int64
 		arrival    encoder.Arrival
 		scratch    []byte
 		record     spill.Record
+		sieve      lookalike.Sieve
 		filtered   int64
 		passedOver int64
 	)
@@ -166,7 +167,8 @@ func (r *backfillRun) readLabels(ctx context.Context, s labelSource, first int64
 			}
 			records++
 		}
-		lookalikes.Look(b, nil)
+		lookalikes.Sift(b, nil, &sieve)
+		lookalikes.LookAt(b, nil, &sieve)
 		r.Progress("reading labels", b.Progress, s.in.Size())
 		return nil
 	})

@@ -28,8 +28,13 @@ func putEvent(record *spill.Record, ev *encoder.Event) {
 	}
 }
 
-// readEvent reads into one whose slices have the lengths of the one written.
-func readEvent(record *spill.Record, ev *encoder.Event) {
+// readEvent takes the lengths of the event's slices from a shape.
+func readEvent(record *spill.Record, ev, shape *encoder.Event) {
+	ev.Fields = resized(ev.Fields, len(shape.Fields))
+	ev.Labels = resized(ev.Labels, len(shape.Labels))
+	ev.Passed = resized(ev.Passed, len(shape.Passed))
+	ev.Numbers = resized(ev.Numbers, len(shape.Numbers))
+	ev.Inputs = resized(ev.Inputs, len(shape.Inputs))
 	ev.ID = record.Bytes()
 	for i := range ev.Fields {
 		ev.Fields[i] = record.Bytes()

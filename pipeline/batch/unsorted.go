@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 
-	"github.com/streamenc/streamenc/codec/table"
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/internal/spill"
 	"github.com/streamenc/streamenc/pipeline/internal/advice"
@@ -26,12 +26,11 @@ func (r *backfillRun) sortAndJoin(ctx context.Context) error {
 		return err
 	}
 	events.Close()
-	rebind := func(*chunk) error { return nil }
+	var rebind func(*chunk)
 	if r.options.Visit != nil {
-		// The first reading dealt with the bad rows, and they have no result.
-		rebind = func(c *chunk) error { return r.bindRows(c, func(*table.Batch, int, error) error { return nil }) }
+		rebind = r.bindRows // the first reading dealt with the bad rows, and they have no result
 	}
-	if err := r.pass(ctx, "writing", rebind, results.join, r.write); err != nil {
+	if err := r.pass(ctx, "writing", rebind, serial(results.join), r.format(), r.write()); err != nil {
 		return err
 	}
 	if results.values.Key() != spill.Exhausted {
@@ -45,7 +44,7 @@ var errInputChanged = errors.New("the input changed while it was being read; try
 func (r *backfillRun) sortEvents(ctx context.Context, events *spill.Sorter) error {
 	var record spill.Record
 	previous := encoder.MinTime
-	err := r.pass(ctx, "sorting", r.bind, func(c *chunk) error {
+	err := r.pass(ctx, "sorting", r.bind, r.settle(), serial(func(c *chunk) error {
 		for i := range c.events {
 			if !r.admit(c, i) {
 				continue
@@ -55,8 +54,8 @@ func (r *backfillRun) sortEvents(ctx context.Context, events *spill.Sorter) erro
 				r.summary.Unsorted = true
 			}
 			previous = ev.Time
-			if r.sorted == nil {
-				r.sorted = shapeOf(ev)
+			if r.shape == nil {
+				r.shape = shapeOf(ev)
 			}
 			record = record[:0]
 			record.PutInt(c.first + int64(i))
@@ -66,36 +65,39 @@ func (r *backfillRun) sortEvents(ctx context.Context, events *spill.Sorter) erro
 			}
 		}
 		return nil
-	})
+	}))
 	if err != nil {
 		return err
 	}
 	return events.Finish()
 }
 
+// mostRunBytes bounds the sorted records in one chunk.
+const mostRunBytes = 1 << 20
+
 func (r *backfillRun) encodeSorted(ctx context.Context, events *spill.Sorter, results *results) error {
-	ev := r.sorted
-	for done := int64(0); events.Key() != spill.Exhausted; done++ {
-		if done%4096 == 0 {
-			r.Progress("encoding", done, events.Count())
-			if ctx.Err() != nil {
-				return ctx.Err()
+	var done int64
+	take := func(c *chunk) error {
+		if events.Key() == spill.Exhausted {
+			return errNoMore
+		}
+		r.Progress("encoding", done, events.Count())
+		c.scratch = c.scratch[:0]
+		c.events = c.events[:0]
+		for events.Key() != spill.Exhausted && len(c.events) < encoder.BatchSize && len(c.scratch) < mostRunBytes {
+			c.events = slices.Grow(c.events, 1)[:len(c.events)+1]
+			c.events[len(c.events)-1].Time = events.Key()
+			c.scratch = append(c.scratch, events.Record()...)
+			if err := events.Advance(); err != nil {
+				return err
 			}
 		}
-		record := events.Record()
-		row := record.Int()
-		ev.Time = events.Key()
-		readEvent(&record, ev)
-		result, ok, err := r.encode(row, ev)
-		if ok {
-			err = results.add(row, result)
-		}
-		if err == nil {
-			err = events.Advance()
-		}
-		if err != nil {
-			return err
-		}
+		done += int64(len(c.events))
+		return nil
+	}
+	encode := func(c *chunk) error { return r.encode(&c.run, results.open) }
+	if err := runStages(ctx, take, decoding(r.unpack), serial(encode), writing(results.add)); err != nil {
+		return err
 	}
 	end, err := r.finish(ctx)
 	if err != nil {
@@ -104,15 +106,31 @@ func (r *backfillRun) encodeSorted(ctx context.Context, events *spill.Sorter, re
 	return results.finish(end)
 }
 
+// unpack makes a chunk's run from the sorted records in its scratch. Its events have only their times.
+func (r *backfillRun) unpack(c *chunk) error {
+	run := &c.run
+	run.events = run.events[:0]
+	run.rows = run.rows[:0]
+	records := spill.Record(c.scratch)
+	for i := range c.events {
+		run.rows = append(run.rows, records.Int())
+		readEvent(&records, &c.events[i], r.shape)
+		run.events = append(run.events, &c.events[i])
+	}
+	run.styles.Set(run.events)
+	return nil
+}
+
 // results holds what the encoder gave, to be read back by row.
 type results struct {
 	options *Backfill
 	values  *spill.Sorter
 	// streams has an entry for each target: nil unless its final labels are wanted.
 	streams []*finalLabels
-	record  spill.Record
-	end     int64
-	row     Row
+	// Record is for the values, and labelRecord for the streams, which another stage adds to.
+	record, labelRecord spill.Record
+	end                 int64
+	row                 Row
 	// err is from a hook, which cannot return one.
 	err error
 }
@@ -152,31 +170,44 @@ func (s *results) closeOldest(stream *finalLabels, label float64) error {
 	if err != nil {
 		return err
 	}
-	s.record = s.record[:0]
-	s.record.PutFloat(label)
-	return stream.labels.Add(row.Int(), s.record)
+	s.labelRecord = s.labelRecord[:0]
+	s.labelRecord.PutFloat(label)
+	return stream.labels.Add(row.Int(), s.labelRecord)
 }
 
-func (s *results) add(row int64, result encoder.Result) error {
-	s.record = s.record[:0]
-	s.record.PutInt(row)
+// open notes a row that waits for the labels of some targets.
+func (s *results) open(row int64, targets uint64) error {
+	s.labelRecord = s.labelRecord[:0]
+	s.labelRecord.PutInt(row)
 	for i, stream := range s.streams {
-		if stream == nil || result.Opened&(1<<i) == 0 {
+		if stream == nil || targets&(1<<i) == 0 {
 			continue
 		}
-		if err := stream.opened.Add(s.record); err != nil {
+		if err := stream.opened.Add(s.labelRecord); err != nil {
 			return err
 		}
 	}
-	s.record = s.record[:0]
-	s.record.PutInt(result.AsOf)
-	for i, v := range result.Values {
-		s.record.PutFloat(v)
-		if s.options.Visit != nil {
-			s.record.PutFloat(result.Support[i])
+	return s.err
+}
+
+// add is the stage that keeps the values of a chunk's run.
+func (s *results) add(c *chunk) error {
+	run := &c.run
+	width := len(s.row.Values)
+	for i, row := range run.rows {
+		s.record = s.record[:0]
+		s.record.PutInt(run.asOf[i])
+		for at := i * width; at < (i+1)*width; at++ {
+			s.record.PutFloat(run.values[at])
+			if s.options.Visit != nil {
+				s.record.PutFloat(run.support[at])
+			}
+		}
+		if err := s.values.Add(row, s.record); err != nil {
+			return err
 		}
 	}
-	return errors.Join(s.err, s.values.Add(row, s.record))
+	return nil
 }
 
 func (s *results) finish(end int64) error {

@@ -85,13 +85,18 @@ func (w *Watch) Take() Evidence {
 
 // Encoded looks at an event that has been learned from or given its features.
 func (w *Watch) Encoded(ev *encoder.Event) {
+	w.EncodedInKnownStyles(ev)
+	if w.spelling != nil {
+		w.categories(ev.Fields)
+	}
+}
+
+// EncodedInKnownStyles is [Watch.Encoded] for an event whose styles the watch [Watch.Knows]. It reads no vocabulary.
+func (w *Watch) EncodedInKnownStyles(ev *encoder.Event) {
 	w.evidence.known.note(w.suspects, ev)
 	w.evidence.presence.note(ev)
 	if w.ids.matter {
 		w.eventID(ev.ID)
-	}
-	if w.spelling != nil {
-		w.categories(ev.Fields)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"github.com/streamenc/streamenc/internal/cell"
 	"github.com/streamenc/streamenc/internal/expr"
@@ -40,9 +41,10 @@ type field struct {
 	// seen has the verdict on each value so far, so that few are folded.
 	seen map[string]slip
 	// nullsOnly is true if other values need not be looked up.
-	nullsOnly bool
+	// Once rows come, it and hasCodes only ever turn true.
+	nullsOnly, hasCodes atomic.Bool
+	harmless            harmlessSet
 
-	hasCodes      bool
 	innerCapitals int
 	found         [slips]finding.Finding
 }
@@ -51,7 +53,9 @@ type field struct {
 type spelling struct{ text, from string }
 
 func newField(name string) *field {
-	return &field{name: name, usual: map[string]spelling{}, seen: map[string]slip{}, nullsOnly: true}
+	f := &field{name: name, usual: map[string]spelling{}, seen: map[string]slip{}}
+	f.nullsOnly.Store(true)
+	return f
 }
 
 // expect takes a spelling as right.
@@ -60,28 +64,41 @@ func (f *field) expect(text []byte, from string) {
 		f.innerCapitals++
 	}
 	f.seen[string(text)] = noSlip
-	f.hasCodes = f.hasCodes || isCode(text)
-	f.nullsOnly = f.nullsOnly && len(text) == 0
+	f.noteCode(text)
+	if len(text) > 0 {
+		f.nullsOnly.Store(false)
+	}
 	// To name a word for null, as its cure does, is not to ask for null.
 	if folded := fold(text); f.learns || folded != "" || len(text) == 0 {
 		f.usual[folded] = spelling{string(text), from}
 	}
 }
 
+func (f *field) noteCode(text []byte) {
+	if !f.hasCodes.Load() && isCode(text) {
+		f.hasCodes.Store(true)
+	}
+}
+
 func (f *field) look(text []byte, place func() string) {
-	f.hasCodes = f.hasCodes || isCode(text)
+	f.noteCode(text)
 	verdict := noSlip
 	switch {
 	case f.isKey && isRounded(text):
 		verdict = roundedNumber
-	case len(text) > longestValue, f.nullsOnly && !isNull(text):
+	case len(text) > longestValue, f.nullsOnly.Load() && !isNull(text):
 	default:
 		var known bool
 		verdict, known = f.seen[string(text)]
 		if !known {
 			verdict = f.judge(text)
 			f.seen[string(text)] = verdict
-			f.nullsOnly = f.nullsOnly || len(f.seen) >= mostValues
+			if len(f.seen) >= mostValues {
+				f.nullsOnly.Store(true)
+			}
+		}
+		if verdict == noSlip {
+			f.harmless.add(text)
 		}
 	}
 	if verdict == noSlip {
@@ -168,7 +185,7 @@ func derive(expression string) string {
 func (f *field) findings() (found finding.List) {
 	caseMatters := f.innerCapitals > 2+len(f.seen)/10 // a few are brands and surnames
 	for verdict, mistake := range f.found {
-		isMeant := slip(verdict) == otherCase && caseMatters || slip(verdict) == wordNA && f.hasCodes
+		isMeant := slip(verdict) == otherCase && caseMatters || slip(verdict) == wordNA && f.hasCodes.Load()
 		if mistake.Count > 0 && !isMeant {
 			found.Add(mistake)
 		}

@@ -38,6 +38,10 @@ func fold(text []byte) string {
 // isNull reports whether text is blank, or is how some tool exports a null. None
 // and N/A are left out, since people give them as answers.
 func isNull(text []byte) bool {
+	// Most texts are too long for any of the words, and plainly have no space at either end.
+	if isBare := func(c byte) bool { return ' ' < c && c < utf8.RuneSelf }; len(text) > len("(null)") && isBare(text[0]) && isBare(text[len(text)-1]) {
+		return false
+	}
 	switch string(bytes.TrimSpace(text)) {
 	case "", "NULL", "null", "(null)", "[NULL]", `\N`, "NA", "<NA>", "#N/A", "NaN", "nan", "NaT":
 		return true

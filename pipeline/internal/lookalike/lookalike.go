@@ -22,7 +22,7 @@ type Binder interface {
 	ComparedWith(field string) []string
 }
 
-// Watch looks at the rows of one input. It is not safe for concurrent use.
+// Watch looks at the rows of one input. Only [Watch.Sift] is safe for concurrent use.
 type Watch struct {
 	// compared has one for each of the binder's fields, or nil, and categories one for each of the spec's.
 	compared, categories []*field
@@ -52,7 +52,7 @@ func NewForEvents(binder Binder, spec encoder.Spec) *Watch {
 		f := newField(name)
 		f.isKey = true
 		f.learns = true
-		f.nullsOnly = false
+		f.nullsOnly.Store(false)
 		// A feature that counts a field's values leaves out its nulls.
 		if slices.ContainsFunc(spec.Features, func(feature encoder.Feature) bool { return feature.Field == name }) {
 			f.expect(nil, "")
@@ -81,20 +81,23 @@ func (w *Watch) Hold(vocabularies []*encoder.Vocabulary, from string) {
 	}
 }
 
-// Look takes a batch whose rows have been bound, and the event of each if they are events.
+// LookAt takes the batches in order, with their events and their sieves from [Watch.Sift].
 // A row that a where has left out counts too, since its spelling may be why.
-func (w *Watch) Look(b *table.Batch, events []encoder.Event) {
-	row := 0
+func (w *Watch) LookAt(b *table.Batch, events []*encoder.Event, s *Sieve) {
+	var row int
 	place := func() string {
 		at := b.Fault(row, "", "")
 		return fmt.Sprintf("row %d of %s", at.Row, at.File)
 	}
 	for ; row < b.Len(); row++ {
+		if !s.notable[row] {
+			continue
+		}
 		if b.Err(row) == nil {
 			w.lookAtValues(b.Values(row), place)
 		}
-		if events != nil && !b.Dropped(row) {
-			w.lookAtEvent(&events[row], place)
+		if events != nil && events[row] != nil {
+			w.lookAtEvent(events[row], place)
 		}
 	}
 }
