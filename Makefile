@@ -15,7 +15,7 @@ APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := .cache/apidiff/$(APIDIFF_VERSION)/apidiff
 MODULE := github.com/streamenc/streamenc
 
-.PHONY: build dist alerts manifests test race lint api e2e same flights chaos soak bench bench-release bench-standby bench-open servers kafka apicurio seaweedfs release
+.PHONY: build dist alerts manifests test race lint api e2e same flights chaos soak bench bench-quick bench-release bench-standby bench-open servers kafka apicurio seaweedfs release
 
 # The static binary, as bin/streamenc.
 build:
@@ -102,8 +102,13 @@ chaos: kafka seaweedfs
 soak: kafka seaweedfs
 	STREAMENC_E2E=real go test ./e2e -tags soak -count=1 -timeout 3h -v -run '^TestSoak$$' $(TESTFLAGS)
 
-bench: kafka .cache/bench/python/installed .cache/bench/streams/Means.class
+PEERS := .cache/bench/python/installed .cache/bench/streams/Means.class .cache/bench/flink/Features.class
+bench: kafka $(PEERS)
 	go run ./bench $(BENCHFLAGS)
+
+# The main rows in five minutes: one round, on a fifth of the data.
+bench-quick: kafka $(PEERS)
+	go run ./bench -rows main -events 1000000 -rounds 1 -window 3s -checkpoint-every 2s -out .cache/bench/quick $(BENCHFLAGS)
 
 # This build beside the release, in turns.
 bench-release: kafka release

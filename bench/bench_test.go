@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/pprof/profile"
+
 	"github.com/streamenc/streamenc/internal/testbed"
 )
 
@@ -98,6 +100,76 @@ func TestTheCheckRefusesWrongOutput(t *testing.T) {
 				t.Errorf("got %v, want %q", err, tc.want)
 			}
 		})
+	}
+}
+
+// That the definitions agree with the product is shown by the rows.
+func TestTheSampledCheckRefusesAWrongValueOfEachFeature(t *testing.T) {
+	o, err := parseOptions([]string{"-events=5000"}, io.Discard)
+	if err != nil {
+		t.Fatal(err)
+	}
+	h, err := newHarness(t.Context(), o, slog.New(slog.DiscardHandler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer h.close()
+	for _, tc := range []struct {
+		workload
+		define definitions
+	}{{h.rich(), richOracle}, {h.fraud(), fraudOracle}} {
+		out, sample := newOutput(tc.dataset, tc.events, tc.columns), sampleOf(tc.events)
+		for i := range tc.events {
+			if _, err := out.addRow(out.timeOf(i)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		features := tc.define(out, sample)
+		for _, index := range sample {
+			values := features(index)
+			for i, c := range tc.columns {
+				out.row(index)[i] = values[c.name]
+			}
+		}
+		if err := tc.check(out); err != nil {
+			t.Fatal(err)
+		}
+		index := sample[len(sample)/2]
+		for i, c := range tc.columns {
+			right := out.row(index)[i]
+			wrong := []float64{0}
+			if !math.IsNaN(right) {
+				wrong = []float64{null, right + 2*max(1e-9, c.tolerance)*max(1, math.Abs(right))}
+			}
+			for _, value := range wrong {
+				out.row(index)[i] = value
+				if err := tc.check(out); err == nil || !strings.HasPrefix(err.Error(), c.name+" of payment") {
+					t.Errorf("%s: %v in place of %v gave the error %v", c.name, value, right, err)
+				}
+			}
+			out.row(index)[i] = right
+		}
+	}
+}
+
+func TestMoreCoresAreBoundedByTheLongestPartThatOneMustDo(t *testing.T) {
+	for _, tc := range []struct {
+		percents map[string]int64
+		want     [2]float64
+	}{
+		{map[string]int64{"serial": 2, "decode": 98}, [2]float64{8, 32}},
+		{map[string]int64{"serial": 10, "lane card": 15, "lane mcc": 5, "": 70}, [2]float64{4, 4}},
+		{map[string]int64{"serial": 11, "lane a": 8, "lane b": 8, "lane c": 8, "lane d": 8, "lane e": 8, "lane f": 8, "lane g": 8, "lane h": 8, "lane i": 8, "": 17}, [2]float64{5, 1 / 0.19}},
+		{map[string]int64{"serial": 10, "serial-read": 50, "serial-write": 40}, [2]float64{2, 2}},
+	} {
+		var p profile.Profile
+		for name, percent := range tc.percents {
+			stage, lane, _ := strings.Cut(name, " ")
+			p.Sample = append(p.Sample, &profile.Sample{Value: []int64{percent}, Label: map[string][]string{"stage": {stage}, "lane": {lane}}})
+		}
+		if d := divide(&p); !agree(d.mostSpeedUp(8), tc.want[0]) || !agree(d.mostSpeedUp(32), tc.want[1]) {
+			t.Errorf("%v: got %v and %v, want %v", tc.percents, d.mostSpeedUp(8), d.mostSpeedUp(32), tc.want)
+		}
 	}
 }
 

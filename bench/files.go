@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/parquet-go/parquet-go"
 )
@@ -110,7 +111,7 @@ func (o *output) addRow(time int64) ([]float64, error) {
 	return o.claim(o.count, time)
 }
 
-// readCSV relies on no cell having a comma or quotes, and on times being numbers.
+// readCSV relies on no cell having a comma or quotes. An empty one is null.
 func readCSV(path string, inputColumns int, into *output) error {
 	file, err := os.Open(path)
 	if err != nil {
@@ -127,19 +128,31 @@ func readCSV(path string, inputColumns int, into *output) error {
 		if len(cells) != inputColumns+into.width {
 			return fmt.Errorf("row %d has %d cells", into.count, len(cells))
 		}
-		time, err := strconv.ParseInt(string(cells[1]), 10, 64)
+		time, err := readTime(string(cells[1]))
 		if err != nil {
 			return err
 		}
 		row, err := into.addRow(time)
 		for i := 0; i < len(row) && err == nil; i++ {
-			row[i], err = strconv.ParseFloat(string(cells[inputColumns+i]), 64)
+			row[i] = null
+			if cell := cells[inputColumns+i]; len(cell) > 0 {
+				row[i], err = strconv.ParseFloat(string(cell), 64)
+			}
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return lines.Err()
+}
+
+// readTime takes microseconds, or ISO 8601.
+func readTime(cell string) (int64, error) {
+	if !strings.HasSuffix(cell, "Z") {
+		return strconv.ParseInt(cell, 10, 64)
+	}
+	parsed, err := time.Parse(time.RFC3339, cell)
+	return parsed.UnixMicro(), err
 }
 
 func readParquet(path string, inputColumns int, into *output) error {

@@ -39,7 +39,9 @@ type harness struct {
 	servers *servers
 	inputs  map[inputKey]*input
 	seed    string
-	seeded  map[openSet]*openPipeline
+	// lastProfile begins the names of the newest run's profiles.
+	lastProfile string
+	seeded      map[openSet]*openPipeline
 }
 
 func newHarness(ctx context.Context, o options, log *slog.Logger) (_ *harness, err error) {
@@ -109,7 +111,8 @@ func (h *harness) write(extension, text string) (string, error) {
 // newProfile returns the start of the names of one more run's profiles.
 func (h *harness) newProfile() string {
 	h.serial++
-	return filepath.Join(h.profiles, fmt.Sprintf("%s-%03d", h.row, h.serial))
+	h.lastProfile = filepath.Join(h.profiles, fmt.Sprintf("%s-%03d", h.row, h.serial))
+	return h.lastProfile
 }
 
 // child is a contender's process, under the meter.

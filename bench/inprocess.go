@@ -18,7 +18,7 @@ import (
 	"github.com/streamenc/streamenc/internal/embedded"
 )
 
-const batchSize = encoder.PrefetchSize
+const batchSize = encoder.BatchSize
 
 // inProcessMeasure names the line that is read from a baseline's results.
 const inProcessMeasure = "Avro to Avro on one core, events/s"
@@ -46,6 +46,7 @@ func newOurTranscoder(ctx context.Context, registry *sr.Client) (transcoder, err
 	}
 	plans, values := map[*avro.Schema]*avro.Plan{}, make([]codec.Value, len(binder.Fields()))
 	events, scratch := make([]*encoder.Event, batchSize), make([][]byte, batchSize)
+	results, features := make([]encoder.Result, batchSize), make([]float64, batchSize*means)
 	for i := range events {
 		events[i] = new(encoder.Event)
 	}
@@ -69,13 +70,15 @@ func newOurTranscoder(ctx context.Context, registry *sr.Client) (transcoder, err
 				return err
 			}
 		}
-		enc.Prefetch(events[:len(records)])
-		for i, record := range records {
-			result, err := enc.Encode(events[i])
-			if err != nil {
+		enc.Begin(events[:len(records)])
+		for i := range records {
+			if results[i], err = enc.Admit(events[i]); err != nil {
 				return err
 			}
-			out.add(avro.AppendFeatures(append(out.bytes, record...), result.Values, result.AsOf, result.Late))
+		}
+		enc.End(features, nil)
+		for i, record := range records {
+			out.add(avro.AppendFeatures(append(out.bytes, record...), features[i*means:][:means], results[i].AsOf, results[i].Late))
 		}
 		return nil
 	}, nil

@@ -34,7 +34,7 @@ func liveRow(h *harness) (section, error) {
 	}
 	contenders := []contender{h.plain(ours, h.current(), in, steady), h.copier(in, means)}
 	if h.peers != "" {
-		single, err := h.sharedInput(d, 1, h.events/4)
+		single, err := h.sharedInput(d, 1, h.events/6)
 		if err != nil {
 			return section{}, err
 		}
@@ -63,7 +63,7 @@ func liveRow(h *harness) (section, error) {
 		s.compare("Live, 4 means, events/s", rate, all[0], better)
 		s.Note += fmt.Sprintf(" Kafka Streams gets the first %s events on one partition, and the first %s, for one round, when it repartitions. "+
 			"The slower layout (%s) gave %s. When it repartitions, its values are not strictly prior and are not checked.",
-			count(float64(h.events/4)), count(float64(h.events/10)), worse.name, rate.format(rate.median(worse)))
+			count(float64(h.events/6)), count(float64(h.events/10)), worse.name, rate.format(rate.median(worse)))
 	}
 	s.report("Live, 4 means, peak memory", peakMemory, all[0])
 	if h.baseline != "" {

@@ -29,14 +29,13 @@ type row struct {
 	run  func(*harness) (section, error)
 }
 
-var rows = []row{
+// mainRows set streamenc against its limits and its peers. -rows knows them together as "main".
+var mainRows = []row{
 	{"live", liveRow},
 	{"rich", richRow},
 	{"fraud", fraudRow},
-	{"formats", formatsRow},
 	{"latency", latencyRow},
 	{"rich-latency", richLatencyRow},
-	{"lookup", lookupRow},
 	{"inprocess", inProcessRow},
 	{"csv", meansRow((*harness).means, csvFormat)},
 	{"parquet", meansRow((*harness).means, parquetFormat)},
@@ -44,14 +43,21 @@ var rows = []row{
 	{"parquet-few", meansRow((*harness).fewMeans, parquetFormat)},
 	{"windows", windowsRow},
 	{"cores", coresRow},
-	{"libraries", librariesRow},
-	{"memory", memoryRow},
 	{"checkpoint", checkpointRow},
+	{"serial", serialRow},
+}
+
+// rows are those that run by default.
+var rows = slices.Concat(mainRows, []row{
+	{"libraries", librariesRow},
+	{"formats", formatsRow},
+	{"lookup", lookupRow},
+	{"memory", memoryRow},
 	{"restart", restartRow},
 	{"reload", reloadRow},
 	{"failover", failoverRow},
 	{"scale", scaleRow},
-}
+})
 
 // openRows keep months of open events in files. They take long, and run only when named.
 // Those that free their disk at once come first.
@@ -82,7 +88,7 @@ type options struct {
 	rows                       []string
 	events, categories, rounds int
 	window, checkpointEvery    time.Duration
-	sessionTimeout             time.Duration
+	sessionTimeout, turnLimit  time.Duration
 	// open is the number of open events in the largest of the openRows.
 	open int
 	// peers is the folder of the Java and Python peers, or empty to leave them out.
@@ -102,7 +108,7 @@ func parseOptions(args []string, stderr io.Writer) (o options, err error) {
 	names := namesOf(allRows)
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(stderr)
-	chosen := flags.String("rows", strings.Join(namesOf(rows), ","), "the `rows` to run; with none, only print the results so far")
+	chosen := flags.String("rows", strings.Join(namesOf(rows), ","), "the `rows` to run, in order, or main for the chief ones; with none, only print the results so far")
 	flags.IntVar(&o.events, "events", 5_000_000, "the `number` of events; other sizes are shares of it")
 	flags.IntVar(&o.categories, "categories", 0, "the `number` of categories, and a tenth of those in the large state (default events/5)")
 	flags.IntVar(&o.open, "open", 200_000_000, "the `number` of open events in the rows "+strings.Join(namesOf(openRows), ", "))
@@ -110,6 +116,7 @@ func parseOptions(args []string, stderr io.Writer) (o options, err error) {
 	flags.DurationVar(&o.window, "window", 10*time.Second, "how long a latency is measured for")
 	flags.DurationVar(&o.checkpointEvery, "checkpoint-every", 5*time.Second, "the product's redis.checkpoint_every")
 	flags.DurationVar(&o.sessionTimeout, "session-timeout", 6*time.Second, "the product's kafka.session_timeout, in the rows that kill an owner")
+	flags.DurationVar(&o.turnLimit, "turn-limit", waitLimit, "how long a live contender's turn may take before it fails its row")
 	flags.StringVar(&o.peers, "peers", ".cache/bench", "the `folder` that make bench installs the Java and Python peers in; empty leaves them out")
 	flags.StringVar(&o.baseline, "baseline", "", "also run the version whose source is in this `folder`, in the rows live, inprocess, reload and open")
 	flags.StringVar(&o.memory, "memory", "", "the product's limits.memory, as a `size` such as 360MiB (default none)")
@@ -122,7 +129,7 @@ func parseOptions(args []string, stderr io.Writer) (o options, err error) {
 	if o.categories == 0 {
 		o.categories = o.events / 5
 	}
-	o.rows = strings.FieldsFunc(*chosen, func(r rune) bool { return r == ',' })
+	o.rows = strings.FieldsFunc(strings.ReplaceAll(*chosen, "main", strings.Join(namesOf(mainRows), ",")), func(r rune) bool { return r == ',' })
 	o.workloads = flags.Args()
 	if o.writeTo == "" && flags.NArg() > 0 {
 		return o, fmt.Errorf("%q is no flag; give -rows some of %s", flags.Arg(0), strings.Join(names, ","))
@@ -186,10 +193,8 @@ func run(ctx context.Context, o options, stdout io.Writer, log *slog.Logger) (fa
 	if err := h.prepare(); err != nil {
 		return err
 	}
-	for _, r := range allRows {
-		if !slices.Contains(o.rows, r.name) {
-			continue
-		}
+	for _, name := range o.rows {
+		r := allRows[slices.Index(namesOf(allRows), name)]
 		began := time.Now()
 		h.row = r.name
 		s, err := r.run(h)

@@ -131,7 +131,7 @@ func (h *harness) fresh(name string, measure plan, create func() (*pipeline, err
 
 // trial starts a pipeline, lets it work off its input, and checks all its output.
 func (h *harness) trial(p *pipeline, measure plan) (f figures, err error) {
-	ctx, cancel := context.WithTimeout(h.ctx, waitLimit)
+	ctx, cancel := context.WithTimeout(h.ctx, h.turnLimit)
 	defer cancel()
 	began, backlog := time.Now(), p.in.events-p.checked
 	running, err := h.start(p.command...)
