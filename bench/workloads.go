@@ -140,7 +140,7 @@ func (h *harness) fraud() workload {
 		labels: disputes, columns: fraudColumns, check: bySample(fraudOracle),
 		sealing: encoder.Sealing{
 			KeepRows: min(encoder.DefaultSealing.KeepRows, int64(events*3/10)),
-			FileRows: min(encoder.DefaultSealing.FileRows, int64(events/10)),
+			FileRows: min(encoder.DefaultSealing.FileRows, int64(max(512, events/10))),
 		},
 	}
 }
