@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/codec/internal/avrotype"
 	"github.com/streamenc/streamenc/codec/internal/datum"
 	"github.com/streamenc/streamenc/codec/table/internal/avrofile"
@@ -18,6 +19,8 @@ type Field struct {
 	Type, Logical string
 	// Symbols are an enum's.
 	Symbols []string
+	// Unit is what a number counts, if the schema says that it is a time.
+	Unit codec.Unit
 }
 
 // SchemaFields lists the fields of a self-contained Avro schema.
@@ -87,7 +90,7 @@ func scalarFields(t *avrotype.Type) (fields []Field) {
 				walk(inner, name+".", append(within, inner))
 			case !listed[name] && inner.IsScalar():
 				listed[name] = true
-				fields = append(fields, Field{name, inner.Kind.String(), inner.LogicalName(), inner.SymbolNames()})
+				fields = append(fields, Field{name, inner.Kind.String(), inner.LogicalName(), inner.SymbolNames(), inner.Unit})
 			}
 		}
 	}

@@ -2,11 +2,12 @@ package starter
 
 import (
 	"bytes"
-	"hash/maphash"
 	"math"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/codec/table"
@@ -18,34 +19,40 @@ const (
 	distinctPerTable  = 5_000_000
 )
 
-var hashSeed = maphash.MakeSeed()
-
 // column is what has been seen of one field.
 type column struct {
 	table.Field
 	words []string
 
-	// filled counts the values that are not a spelling of null.
-	filled int64
-	// missingWithLabel counts the rows that have a label but no value here.
-	missingWithLabel int64
+	// filled counts the values looked at that are not a spelling of null, and missing the others.
+	filled, missing int64
+	// missingWithLabel counts the rows that have a label but no value here, and missingWithPositive those whose label is not 0.
+	missingWithLabel, missingWithPositive int64
 	// distinct has the values among the first counted.
 	distinct       map[uint64]struct{}
 	counted, limit int
 	// hasText and hasFractions are false for a column of whole numbers.
 	hasText, hasFractions bool
+	hasNegatives          bool
 	example               string
+	// isID is true if the name suggests one.
+	isID bool
 	// readings are the ways in which the values can be times.
 	readings []*reading
 	text     []byte
 }
 
 func newColumn(f table.Field, columns int) *column {
-	return &column{
-		Field: f, words: wordsOf(f.Name),
+	c := &column{
+		Field: f, words: wordsOf(ownName(f.Name)),
 		distinct: map[uint64]struct{}{}, limit: min(distinctPerColumn, distinctPerTable/columns),
 	}
+	c.isID = c.named(idWords)
+	return c
 }
+
+// needsEveryRow is true while the column may be the id or a time, which one bad row would rule out.
+func (c *column) needsEveryRow() bool { return c.isID || len(c.readings) > 0 || c.filled == 0 }
 
 // add takes one value, in a slice as a [codec.Binder] wants it, and reports whether it is there.
 func (c *column) add(value []codec.Value) (present bool) {
@@ -54,9 +61,10 @@ func (c *column) add(value []codec.Value) (present bool) {
 	// As a category, NA is a value like any other.
 	if len(c.text) > 0 && len(c.distinct) < c.limit {
 		c.counted++
-		c.distinct[maphash.Bytes(hashSeed, c.text)] = struct{}{}
+		c.distinct[xxh3.Hash(c.text)] = struct{}{}
 	}
 	if codec.IsMissing(text) {
+		c.missing++
 		return false
 	}
 	c.filled++
@@ -68,6 +76,7 @@ func (c *column) add(value []codec.Value) (present bool) {
 		number, err := value[0].Number()
 		c.hasText = err != nil
 		c.hasFractions = c.hasFractions || number != math.Trunc(number)
+		c.hasNegatives = c.hasNegatives || number < 0
 	}
 	for _, r := range c.readings {
 		r.add(value)
@@ -81,7 +90,7 @@ func (c *column) assumeFromType() {
 	c.hasFractions = c.Type == "float" || c.Type == "double" || c.Logical == "decimal"
 	c.hasText = !c.hasFractions && c.Type != "int" && c.Type != "long"
 	switch {
-	case c.Logical == "date" || strings.Contains(c.Logical, "timestamp"):
+	case c.Unit != 0 || c.Logical == "date" || strings.Contains(c.Logical, "timestamp"):
 		c.readings = []*reading{{}}
 	case c.Logical != "" || !c.named(timeWords):
 	case c.Type == "string":
@@ -99,17 +108,23 @@ func (c *column) assumeFromType() {
 // In a few rows, anything can be.
 func (c *column) mostlyUnique() bool { return c.counted >= 50 && len(c.distinct) > c.counted*95/100 }
 
+// isAmount is true of numbers that are on a scale, as far as their name and fractions show.
+func (c *column) isAmount() bool {
+	return !c.hasText && c.asTime() == nil && (c.hasFractions || c.named(measureWords) && !c.isID)
+}
+
 // The words in a name that hint at what a field is.
 var (
-	idWords      = strings.Fields("id uuid guid key")
-	entityWords  = strings.Fields("card account merchant customer client user store shop seller product item device session")
-	codeWords    = slices.Concat(idWords, entityWords, strings.Fields("code zip zipcode postcode mcc bin sku type category class group no number"))
-	measureWords = strings.Fields("amount price total count cost value sales revenue quantity qty units score age duration")
+	idWords      = strings.Fields("id uuid guid key reference")
+	entityWords  = strings.Fields("card cc ip email account merchant customer client user store shop seller product item device session")
+	codeWords    = slices.Concat(idWords, entityWords, strings.Fields("code zip zipcode postcode mcc bin sku type category class group no num number"))
+	moneyWords   = strings.Fields("amount amt price total cost value gross sales revenue")
+	measureWords = slices.Concat(moneyWords, strings.Fields("count quantity qty units score age duration"))
 	timeWords    = strings.Fields("time timestamp datetime date ts dt at epoch created")
 	eventWords   = strings.Fields("event created timestamp occurred transaction")
 	outcomeWords = strings.Fields("label labelled labeled known reported resolved closed outcome settled confirmed")
 	// otherTimeWords name times that are not the event's.
-	otherTimeWords = strings.Fields("birth birthday birthdate born dob expiry expires expiration due updated modified end ended last since")
+	otherTimeWords = strings.Fields("birth birthday birthdate born dob expiry expires expiration due updated modified end ended last since shipped delivered")
 )
 
 var word = regexp.MustCompile(`\p{Lu}?\p{Ll}+|\p{Lu}+`)

@@ -1,8 +1,11 @@
 package starter_test
 
 import (
+	"cmp"
+	"context"
 	"encoding/csv"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,14 +19,14 @@ import (
 	"github.com/streamenc/streamenc/pipeline/starter"
 )
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func save(t *testing.T, name, content string) string {
+func save(t testing.TB, name, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
 	must(t, os.WriteFile(path, []byte(content), 0o600))
@@ -36,26 +39,37 @@ func csvOf(t *testing.T, rows string) string {
 	return save(t, "rows.csv", strings.ReplaceAll(rows, " / ", "\n"))
 }
 
-func write(t *testing.T, path, target string) (starter.Config, error) {
-	return starter.Write(t.Context(), starter.Options{Input: path, Target: target, Kafka: "k:1", Registry: "s:2", Redis: "r:3"})
+func writeFor(ctx context.Context, o starter.Options) (starter.Config, error) {
+	o.Kafka = "k:1"
+	o.Registry = "s:2"
+	o.Redis = "r:3"
+	return starter.Write(ctx, o)
 }
 
-// guess also checks that the config works as it is: on the file, and live unless it warns otherwise.
-func guess(t *testing.T, path, target string) (*config.Config, string) {
+func write(t *testing.T, path, target string) (starter.Config, error) {
+	return writeFor(t.Context(), starter.Options{Input: path, Target: target})
+}
+
+// result is a config that has been written, and has passed [check].
+type result struct {
+	*config.Config
+	yaml, warnings string
+}
+
+// check also makes sure that the config works as it is, on the files and live.
+func check(t *testing.T, o starter.Options) result {
 	t.Helper()
-	written, err := write(t, path, target)
+	written, err := writeFor(t.Context(), o)
 	must(t, err)
 	t.Log(written.YAML)
 	c, err := config.Parse("starter.yaml", []byte(written.YAML))
 	must(t, err)
 	must(t, c.RequireFiles())
+	must(t, c.RequireLive())
 	warnings := strings.Join(written.Warnings, "\n")
-	if err := c.RequireLive(); (err != nil) != strings.Contains(warnings, "files only") {
-		t.Errorf("live: %v; warnings: %s", err, warnings)
-	}
-	if filepath.Ext(path) != ".avsc" {
-		job := batch.Backfill{Spec: c.Spec(), Times: codec.TimeOptions{Unit: c.Event.TimeUnit, Format: c.Event.TimeFormat}}
-		job.Input, job.Output.Path = path, filepath.Join(t.TempDir(), "out.csv")
+	if filepath.Ext(o.Input) != ".avsc" {
+		job := backfillOf(c, o)
+		job.Output.Path = filepath.Join(t.TempDir(), "out.csv")
 		if strings.Contains(warnings, "cannot be read") {
 			job.Rejects = os.DevNull
 		}
@@ -64,7 +78,22 @@ func guess(t *testing.T, path, target string) (*config.Config, string) {
 			t.Errorf("the backfill encoded %d rows of %d", summary.Rows, written.Rows)
 		}
 	}
-	return c, warnings
+	return result{c, written.YAML, warnings}
+}
+
+func backfillOf(c *config.Config, o starter.Options) *batch.Backfill {
+	job := &batch.Backfill{Spec: c.Spec(), Times: codec.TimeOptions(c.Times())}
+	job.Input = o.Input
+	if targets := c.Spec().Targets; len(targets) > 0 && targets[0].Stream != nil {
+		job.Labels = []batch.Labels{{Path: cmp.Or(o.Labels, o.Input)}}
+	}
+	return job
+}
+
+func guess(t *testing.T, path, target string) (*config.Config, string) {
+	t.Helper()
+	r := check(t, starter.Options{Input: path, Target: target})
+	return r.Config, r.warnings
 }
 
 // describe lists the guesses that were made.
@@ -97,7 +126,8 @@ func TestGuesses(t *testing.T) {
 		{"a gap in the times", "at,y / 2024-03-01,1 / ,0", "", "1 of the rows have none"},
 		{"a birthday", "birth_date,seen,y / 1980-01-01,2024-03-01,1", "time=seen", ""},
 		{"when it was known", "reported_at,at,y / 2024-03-05,2024-03-01,1 / ,2024-03-02,", "time=at known_at=reported_at", "known at reported_at"},
-		{"known only if positive", "at,reported_at,y / 2024-03-01,2024-03-05,1 / 2024-03-02,,0", "time=at", "as soon as its event"},
+		{"known only if positive", "at,reported_at,y / 2024-03-01,2024-03-05,1 / 2024-03-02,,0", "time=at known_at=reported_at", "known at reported_at"},
+		{"known for only some positives", "at,reported_at,y / 2024-03-01,2024-03-05,1 / 2024-03-02,,1", "time=at", "as soon as its event"},
 		{"an id that repeats", "user_id,y / 1,1 / 2,0 / 1,0", "by=user_id", ""},
 		{"not categories", "price,same,none,count,hour,y / 1.5,a,,3,9,1 / 2,a,,4,17,0", "by=hour", ""},
 		{"words for a boolean", "y / Yes / no / NA", "", ""},
@@ -123,11 +153,13 @@ func TestGuesses(t *testing.T) {
 
 func TestTheLastRowCounts(t *testing.T) {
 	var rows strings.Builder
-	rows.WriteString("note,distance,zip,y")
-	for i := range 20_000 {
-		fmt.Fprintf(&rows, "\nn%d,%d,%d,%c", i, i%500, i%500, 'a'+i%2)
+	rows.WriteString("note,zip,y")
+	r := rand.New(rand.NewPCG(1, 1))
+	for i := range 31_000 {
+		zip := r.IntN(50)
+		fmt.Fprintf(&rows, "\nn%d,%d,%c", i, zip, 'a'+draw(r, effect(1, zip)))
 	}
-	c, _ := guess(t, csvOf(t, rows.String()+"\nn,1,1,rare"), "y")
+	c, _ := guess(t, csvOf(t, rows.String()+"\nn,1,rare"), "y")
 	if got, want := describe(c), "type=multiclass classes=a,b,rare by=zip"; got != want {
 		t.Errorf("guessed %q, want %q", got, want)
 	}

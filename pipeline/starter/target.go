@@ -30,11 +30,11 @@ type labelSet struct {
 	text      []byte
 }
 
-// add reports whether the value is a label, and not a missing one.
-func (l *labelSet) add(v *codec.Value) bool {
+// add reports whether the value is a label, and not a missing one, and whether it is any label but 0.
+func (l *labelSet) add(v *codec.Value) (labelled, positive bool) {
 	l.text = v.AppendText(l.text[:0])
 	if codec.IsMissing(bytes.TrimSpace(l.text)) {
-		return false
+		return false, false
 	}
 	if len(l.classes) <= maxClasses && !slices.Contains(l.classes, string(l.text)) {
 		l.classes = append(l.classes, string(l.text))
@@ -47,7 +47,7 @@ func (l *labelSet) add(v *codec.Value) bool {
 		if l.notNumber == nil {
 			l.notNumber = err
 		}
-		return true
+		return true, true
 	}
 	l.numbers++
 	if l.numbers == 1 {
@@ -60,7 +60,7 @@ func (l *labelSet) add(v *codec.Value) bool {
 	l.low = math.Min(l.low, number)
 	l.high = math.Max(l.high, number)
 	l.beyondBinary = l.beyondBinary || number != 0 && number != 1
-	return true
+	return true, number != 0
 }
 
 // targetGuess is a type of target, with the reason for it.
@@ -108,3 +108,6 @@ func (c *column) guessFromType() targetGuess {
 
 // areCodes says whether numbers have no sign and no point.
 func areCodes(classes []string) bool { return !notInName.MatchString(strings.Join(classes, "_")) }
+
+// onlyOnes is true of labels that say nothing of the events that they leave out.
+func (l *labelSet) onlyOnes() bool { return l.ones > 0 && l.ones == l.numbers && l.notNumber == nil }

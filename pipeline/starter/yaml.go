@@ -6,7 +6,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
+
+	"github.com/streamenc/streamenc/config"
 )
 
 const (
@@ -52,6 +55,13 @@ func scalar(text string) string {
 	return strconv.Quote(strings.ReplaceAll(text, "${", "$${"))
 }
 
+// expression spells one so that a config reads it back unchanged, and as plainly as YAML allows.
+func expression(source string) string {
+	return "'" + strings.NewReplacer("'", "''", "${", "$${").Replace(source) + "'"
+}
+
+func duration(d time.Duration) string { return config.Duration(d).String() }
+
 func list(items ...string) string {
 	spelled := make([]string, len(items))
 	for i, item := range items {
@@ -72,21 +82,19 @@ func identifier(text string) string {
 	return strings.Trim(name[:min(len(name), longest)], "_")
 }
 
-// namer names features so that none of their columns is in the input or the output already.
+// namer names fields and features so that none of their columns is in the input or the output already.
 type namer struct {
-	taken    map[string]bool
-	suffixes []string
+	taken map[string]bool
+	// classes each give a feature one more column.
+	classes []string
 }
 
-func newNamer(columns []*column, classes []string) namer {
-	n := namer{taken: map[string]bool{"streamenc_as_of": true, "streamenc_late": true}, suffixes: []string{""}}
+func newNamer(columns []*column) namer {
+	n := namer{taken: map[string]bool{"streamenc_as_of": true, "streamenc_late": true}}
 	for _, c := range columns {
 		// Publishing gives a column with an awkward name one like the second.
 		n.taken[c.Name] = true
 		n.taken[identifier(c.Name)] = true
-	}
-	for _, class := range classes {
-		n.suffixes = append(n.suffixes, "_"+class)
 	}
 	return n
 }
@@ -95,11 +103,15 @@ func (n namer) take(base string) string {
 	if base[0] <= '9' {
 		base = "by_" + base
 	}
+	suffixes := []string{""}
+	for _, class := range n.classes {
+		suffixes = append(suffixes, "_"+class)
+	}
 	name := base
-	for i := 2; slices.ContainsFunc(n.suffixes, func(suffix string) bool { return n.taken[name+suffix] }); i++ {
+	for i := 2; slices.ContainsFunc(suffixes, func(suffix string) bool { return n.taken[name+suffix] }); i++ {
 		name = fmt.Sprintf("%s_%d", base, i)
 	}
-	for _, suffix := range n.suffixes {
+	for _, suffix := range suffixes {
 		n.taken[name+suffix] = true
 	}
 	return name
