@@ -111,7 +111,7 @@ func withFinalLabels(probes []probe, target encoder.Target) []probe {
 	slices.Sort(delays)
 	settled, _ := slices.BinarySearchFunc(probes, end-delays[len(delays)*9/10]+1,
 		func(p probe, t int64) int { return cmp.Compare(p.time, t) })
-	return probes[:max(settled, len(probes)/2)]
+	return probes[:max(settled, (len(probes)+1)/2)]
 }
 
 func commonClasses(probes []probe, target encoder.Target) []int {

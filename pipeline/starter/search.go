@@ -15,7 +15,7 @@ const (
 	mostKept = 20
 	// A feature must save leastShare of the loss, with leastSteadiness, and with so much evidence
 	// that among all those tried a useless one has it with at most falseAlarms' chance.
-	leastShare, leastSteadiness, falseAlarms = 0.002, 2, 0.05
+	leastShare, leastSteadiness, falseAlarms = 0.002, 2, 0.01
 )
 
 // search chooses features one at a time, each for what it adds to those before it.

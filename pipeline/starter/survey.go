@@ -210,9 +210,10 @@ func (s *survey) each(ctx context.Context, stage string, do func(row int64, valu
 
 // picker returns a function that picks some fields out of a row, as a binder takes them. It reuses its result.
 func (s *survey) picker(fields []string) func([]codec.Value) []codec.Value {
+	names := s.names()
 	places := make([]int, len(fields))
 	for i, name := range fields {
-		places[i] = slices.Index(s.names(), name)
+		places[i] = slices.Index(names, name)
 	}
 	picked := make([]codec.Value, len(fields))
 	return func(values []codec.Value) []codec.Value {
