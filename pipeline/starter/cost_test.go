@@ -27,6 +27,9 @@ func BenchmarkAgainstBackfill(b *testing.B) {
 		options func(testing.TB) starter.Options
 	}{
 		{"clicks", func(b testing.TB) starter.Options { return starter.Options{Input: clicks(b, rows), Target: "y"} }},
+		{"delayed", func(b testing.TB) starter.Options {
+			return starter.Options{Input: clicks(b, rows), Target: "y", Delay: time.Minute}
+		}},
 		{"chargebacks", payments(-5)},
 		{"rare", payments(-8.5)},
 	} {
