@@ -62,6 +62,15 @@ type RetryingResolver interface {
 	ResolveAccepted(ctx context.Context, value []byte, headers []Header) (Schema, []byte, error)
 }
 
+// CachingResolver is a [Resolver] that can answer from what it has met before. Its
+// topic's records are read on several cores.
+type CachingResolver interface {
+	Resolver
+	// ResolveCached is Resolve, but fails where that would ask a server or wait.
+	// It must be safe for concurrent use.
+	ResolveCached(value []byte, headers []Header) (Schema, []byte, error)
+}
+
 // Schema is one layout of records. A format with no schemas has one for all.
 type Schema interface {
 	// String names the schema in a message.
@@ -147,7 +156,7 @@ func (f Features) Cure(i int) string {
 // JSONRows stands in for a schema of [OutputSchema.TableRow] if the row is a JSON object, and not Avro.
 const JSONRows = "json"
 
-// OutputSchema writes the records of one input schema with their features.
+// OutputSchema writes the records of one input schema with their features. It must be safe for concurrent use.
 type OutputSchema interface {
 	Schema
 	// AppendRecord appends the unframed output for an unframed input.

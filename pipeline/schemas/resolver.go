@@ -49,7 +49,10 @@ type resolver struct {
 	trusted map[string]bool
 }
 
-var _ codec.RetryingResolver = (*resolver)(nil)
+var (
+	_ codec.RetryingResolver = (*resolver)(nil)
+	_ codec.CachingResolver  = (*resolver)(nil)
+)
 
 func newResolver(set *Set, topic string, format codec.Format) *resolver {
 	return &resolver{set: set, topic: topic, format: format, graces: newGraces(set.grace()), trusted: map[string]bool{}}
@@ -72,6 +75,17 @@ func (r *resolver) trusts(schemaID string) bool {
 
 func (r *resolver) Resolve(ctx context.Context, value []byte, headers []codec.Header) (codec.Schema, []byte, error) {
 	return r.resolve(ctx, value, headers, r.await)
+}
+
+// ended keeps a format from asking the registry.
+var ended = func() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}()
+
+func (r *resolver) ResolveCached(value []byte, headers []codec.Header) (codec.Schema, []byte, error) {
+	return r.format.Resolve(ended, value, headers)
 }
 
 func (r *resolver) ResolveAccepted(ctx context.Context, value []byte, headers []codec.Header) (codec.Schema, []byte, error) {

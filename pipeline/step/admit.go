@@ -41,6 +41,7 @@ func (a *admission) admitSome(ctx context.Context) (more bool, err error) {
 		if !ok {
 			return false, nil
 		}
+		a.machine.parseAhead(source, a.inbox.Waiting(source))
 		for n := 0; n < run && a.hasRoom() && len(a.inbox.Waiting(source)) > 0; n++ {
 			if taken, err := a.admitNext(ctx, source); !taken {
 				return false, err
@@ -58,12 +59,11 @@ func (a *admission) hasRoom() bool {
 func (a *admission) admitNext(ctx context.Context, source int) (taken bool, err error) {
 	m, r := a.machine, a.machine.readers[source]
 	record, seen := a.inbox.Peek(source)
-	it := m.newItem(record)
-	it.seen = seen
-	if err := r.parse(ctx, it); err != nil {
+	it, err := m.parseNext(ctx, source, record)
+	if err != nil {
 		return false, err
 	}
-	it.checkSize()
+	it.seen = seen
 	if it.rejection != nil {
 		return a.admitRejected(ctx, source, it)
 	}
@@ -71,7 +71,7 @@ func (a *admission) admitNext(ctx context.Context, source int) (taken bool, err 
 	if !decided {
 		return false, nil
 	}
-	a.take(source, record)
+	a.take(source, it)
 	a.endFailures(r)
 	a.noteRead(source, it)
 	a.entry.FoundInAnyCase = a.entry.FoundInAnyCase || it.plan.anyCase
@@ -88,7 +88,7 @@ func (a *admission) admitRejected(ctx context.Context, source int, it *item) (ta
 	if goOn, err := a.countFailure(ctx, source, it); !goOn {
 		return false, err
 	}
-	a.take(source, it.record)
+	a.take(source, it)
 	a.rejectOrHoldBack(source, it)
 	return true, nil
 }
@@ -104,14 +104,14 @@ func (r *reader) schemaShowsFault(it *item) bool {
 	return place >= 0 && it.plan.fields.HasOneType(place)
 }
 
-func (a *admission) take(source int, record *kgo.Record) {
+func (a *admission) take(source int, it *item) {
 	a.inbox.Take(source)
-	a.toRead.spend(record)
+	a.toRead.spend(it)
 }
 
 // noteRead makes a record part of the entry.
 func (a *admission) noteRead(source int, it *item) {
-	a.entry.Digest += digest(it.record)
+	a.entry.Digest += it.digest
 	a.entry.StatedTimes = a.entry.StatedTimes || it.statesTime
 	a.machine.tally.count(a.machine.setup.Sources[source])
 	if kafkarecord.HasFarTimestamp(it.record) {
@@ -127,8 +127,7 @@ func (a *admission) reject(source int, it *item) {
 	} else {
 		a.entry.Reject(source, it.record.Offset)
 	}
-	m.discard(m.readers[source], it)
-	m.recycle(it)
+	m.enqueue(m.readers[source], it)
 }
 
 // positions returns how far each source has been read.
@@ -169,7 +168,7 @@ func digest(r *kgo.Record) uint64 {
 func (m *Machine) hold(source int, it *item, now int64, outlier *journal.Outlier) {
 	r := m.readers[source]
 	m.trustSchema(r, it)
-	m.heldBytes += int64(merge.Size(it.record))
+	m.heldBytes += int64(it.size)
 	var doubtful bool
 	it.time, doubtful = m.timeOf(it, now)
 	if it.time != it.stamp {

@@ -63,6 +63,6 @@ func (m *Machine) placeAsLive(ctx context.Context, e *journal.Entry, source int,
 	// It joins the order by its time, and moves no frontier.
 	it.time, _ = m.timeOf(it, e.Now)
 	m.merge.Put(merge.Mark{Key: max(it.time, m.merge.Floor(source).Key), Source: source, Offset: it.record.Offset}, it)
-	m.heldBytes += int64(merge.Size(it.record))
+	m.heldBytes += int64(it.size)
 	return true, nil
 }

@@ -16,6 +16,11 @@ import (
 type item struct {
 	record *kgo.Record
 	seen   merge.Moment
+	// size is the record's [merge.Size]. Only a new step's items have its digest.
+	size   int
+	digest uint64
+	// parsed means that a task has done that.
+	parsed bool
 	// stamp is the time that the record says it has, if timed; time is the one used.
 	stamp, time int64
 	timed       bool
@@ -45,6 +50,14 @@ type item struct {
 	// unwanted has a bit for each arrival that its target's where leaves out.
 	unwanted uint64
 	scratch  []byte
+
+	// reader is set once the item is in a turn, and the rest once its event is encoded.
+	reader        *reader
+	encoded, late bool
+	asOf          int64
+	opened        uint64
+	// frame goes before its output in a [Batch].
+	frame []byte
 }
 
 func (m *Machine) newItem(record *kgo.Record) *item {
@@ -57,16 +70,24 @@ func (m *Machine) newItem(record *kgo.Record) *item {
 	return it
 }
 
-// recycle keeps the item's slices for the next record, and lets go of this one's bytes.
+// mostFree is about the most items that are kept for other records.
+const mostFree = 1 << 17
+
 func (m *Machine) recycle(it *item) {
-	const mostKept = 1 << 17
-	if len(m.free) >= mostKept {
-		return
+	if len(m.free) < mostFree {
+		it.reset(nil)
+		m.free = append(m.free, it)
 	}
+}
+
+// reset keeps the item's slices for another record, and lets go of this one's bytes.
+func (it *item) reset(record *kgo.Record) {
 	clear(it.event.Fields)
 	clear(it.event.Inputs)
 	clear(it.arrivals)
-	it.record = nil
+	it.record = record
+	it.parsed = false
+	it.encoded = false
 	it.rejection = nil
 	it.plan = nil
 	it.keyPlan = nil
@@ -80,7 +101,6 @@ func (m *Machine) recycle(it *item) {
 	it.outputKey = nil
 	it.event.ID = nil
 	it.timed = false
-	m.free = append(m.free, it)
 }
 
 func (it *item) reject(reason Reason, err error) {

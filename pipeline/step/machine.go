@@ -58,8 +58,8 @@ type Machine struct {
 	// Override, if set, takes effect at the next [Machine.Configure]. Without
 	// one the machine follows the journal's own rules.
 	Override *Override
-	// Guard is held while a step changes the encoder, for a [Turn] at a time.
-	// Another goroutine that holds it may ask [Machine.Failed], and Peek.
+	// Guard is held while a step changes the encoder, for one batch at a time.
+	// Another goroutine that holds it may ask [Machine.Failed], Peek, and call [Machine.LookedUp].
 	Guard sync.Locker
 
 	failed  bool
@@ -77,7 +77,19 @@ type Machine struct {
 	readers   []*reader
 	merge     *merge.Merge[*item]
 	heldBytes int64
+	// parsed has one for each source.
+	parsed []parsedAhead
+	// columns counts the features.
+	columns int
+	// turn is the one being filled, and making has those whose records are not yet in their batch.
+	turn   *turn
+	making []*turn
+	// These are kept to be used again.
 	free      []*item
+	freeTurns []*turn
+	events    []*encoder.Event
+	// shortTurns needs the guard. It counts those to come that suit lookups.
+	shortTurns int
 	// heldBack has, by source, the records taken from the inbox whose rejection is
 	// put off. They count as not read.
 	heldBack      [][]*item
@@ -100,13 +112,13 @@ type Machine struct {
 	placement advice.Placement
 
 	// What the current step is writing to.
-	sink      Sink
-	tally     *Tally
-	releasing releasing
-	output    Output
-	packed    []byte
-	// unmatchedBytes is the size of the labels that the step has given up on.
-	unmatchedBytes int
+	sink   Sink
+	tally  *Tally
+	packed []byte
+	// cores is [spareCores].
+	cores int
+	// unmatchedBytes is the size of the labels that the step has given up on, and unmatchedBefore the last step's.
+	unmatchedBytes, unmatchedBefore int
 	// givingUp means that they are unmatched for want of room.
 	givingUp bool
 	misses   misses
@@ -123,7 +135,7 @@ func NewMachine(o Options) *Machine {
 	}
 	return &Machine{
 		Override: o.Override, Guard: o.Guard, formats: o.Formats, files: o.Files, sealing: o.Sealing,
-		schemas: map[string][]string{}, merge: merge.New[*item](0, nil),
+		schemas: map[string][]string{}, merge: merge.New[*item](0, nil), turn: new(turn),
 	}
 }
 
@@ -208,6 +220,7 @@ func (m *Machine) install(number int64, setup journal.Setup, read []int64, front
 	m.heldBytes = 0
 	m.heldBack = make([][]*item, len(setup.Sources))
 	m.heldBackBytes = 0
+	m.parsed = make([]parsedAhead, len(setup.Sources))
 	m.rules = setup.Rules
 	if !m.FollowsJournal() {
 		m.rules = m.Override.Rules
@@ -219,6 +232,7 @@ func (m *Machine) install(number int64, setup journal.Setup, read []int64, front
 	if err := m.installEncoder(); err != nil {
 		return err
 	}
+	m.columns = len(m.rules.Spec.Columns())
 	m.installWatch()
 	return m.installReaders()
 }
@@ -286,6 +300,7 @@ func (m *Machine) openReader(source journal.Source) (*reader, error) {
 		return nil, err
 	}
 	r.resolver = asRetrying(resolver)
+	r.allowCopies(resolver, m.rules, m.setup, source)
 	for _, id := range m.schemas[source.Topic] {
 		r.resolver.Trust(id)
 	}
@@ -317,7 +332,7 @@ func (m *Machine) holdAgain(ctx context.Context, mark merge.Mark, record *kgo.Re
 	}
 	it.time = time
 	m.merge.Put(mark, it)
-	m.heldBytes += int64(merge.Size(record))
+	m.heldBytes += int64(it.size)
 	return nil
 }
 
@@ -346,9 +361,7 @@ func (m *Machine) Preload(ctx context.Context, source journal.Source, records []
 			return err
 		}
 		it.time, _ = m.timeOf(it, now)
-		if err := m.handle(r, it); err != nil {
-			return err
-		}
+		m.enqueue(r, it)
 	}
-	return nil
+	return m.flush(ctx)
 }

@@ -23,11 +23,15 @@ type plan struct {
 	anyCase bool
 	// trusted means that the resolver has been told that a record of this schema was accepted.
 	trusted bool
+	// found counts the fields that a [codec.OpenPlan] has reported as found.
+	found int
 
 	output         codec.OutputSchema
 	releasedSchema *avroSchema
 	// room is the most that an event's key, body and headers may take, or 0 for no limit.
 	room int
+	// growth is the output's MaxGrowth.
+	growth int
 }
 
 // planFor returns an error if the schema's records must stop the run.
@@ -37,8 +41,12 @@ func (r *reader) planFor(schema codec.Schema) (*plan, error) {
 	}
 	p := r.plans[schema]
 	if p == nil {
+		makePlan := r.newPlan
+		if r.isCopy {
+			makePlan = r.copyPlan
+		}
 		var err error
-		if p, err = r.newPlan(schema); err != nil {
+		if p, err = makePlan(schema); err != nil {
 			return nil, err
 		}
 		r.plans[schema] = p
@@ -85,8 +93,9 @@ func (r *reader) newPlan(schema codec.Schema) (*plan, error) {
 		return nil, err
 	}
 	p.releasedSchema = avroSchemaOf(p.output)
+	p.growth = p.output.MaxGrowth()
 	if r.maxOutputBytes > 0 {
-		p.room = max(1, r.maxOutputBytes-kafkarecord.BatchOverhead-p.output.MaxGrowth())
+		p.room = max(1, r.maxOutputBytes-kafkarecord.BatchOverhead-p.growth)
 	}
 	return p, nil
 }
@@ -124,6 +133,9 @@ func (m *Machine) noteAbsences() {
 			if open, ok := p.fields.(codec.OpenPlan); ok {
 				for _, absence := range open.TakeAbsences() {
 					m.tally.evidence.NoteAbsence(r.topic, absence)
+					if absence.Found {
+						p.found++
+					}
 				}
 			}
 		}

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/streamenc/streamenc/codec"
 	"github.com/streamenc/streamenc/internal/kafkarecord"
 	"github.com/streamenc/streamenc/pipeline/internal/advice"
 	"github.com/streamenc/streamenc/pipeline/journal"
+	"github.com/streamenc/streamenc/pipeline/merge"
 )
 
 // reader parses the records of one topic.
@@ -32,6 +34,11 @@ type reader struct {
 	failures failures
 	// live reads by the journalled rules. It is set only if [Machine.readsOtherwise].
 	live *reader
+	// copies has readers for tasks, and is nil if the resolver does not suit those.
+	// A copy reads only the schemas of the settled plans, which are the original's.
+	copies  *sync.Pool
+	isCopy  bool
+	settled []*plan
 
 	// events is nil for a topic of only labels. Its eventFields come first in fields.
 	events      *codec.Binder
@@ -156,6 +163,7 @@ type resolveMethod func(codec.RetryingResolver, context.Context, []byte, []codec
 
 func (r *reader) parseWith(ctx context.Context, it *item, resolve resolveMethod) error {
 	record := it.record
+	it.size = merge.Size(record)
 	if record.Value == nil && r.skipTombstones {
 		it.rejection = filtered
 		return nil

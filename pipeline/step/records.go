@@ -73,51 +73,86 @@ type Batch struct {
 	Outputs, DeadLetters []*kgo.Record
 
 	batcher *Batcher
-	// Records and their bytes are cut from the ends of these, to allocate less often.
-	slab  []kgo.Record
-	arena []byte
+	// pieces has the memory of Outputs in its first so many, and spare ones after those.
+	pieces []*piece
+	used   int
+}
+
+// piece is memory that records and their bytes are cut from, to allocate less often.
+type piece struct {
+	records []kgo.Record
+	bytes   []byte
 }
 
 // Reset empties the batch, and keeps its memory. Its records must be out of use.
 func (b *Batch) Reset() {
-	clear(b.slab)
+	for _, p := range b.pieces[:b.used] {
+		clear(p.records)
+		p.records = p.records[:0]
+		p.bytes = p.bytes[:0]
+	}
+	b.used = 0
 	clear(b.Outputs)
 	b.Outputs = b.Outputs[:0]
 	b.DeadLetters = nil
-	b.slab = b.slab[:0]
-	b.arena = b.arena[:0]
+}
+
+// nextPiece returns an empty one.
+func (b *Batch) nextPiece() *piece {
+	if b.used == len(b.pieces) {
+		b.pieces = append(b.pieces, new(piece))
+	}
+	b.used++
+	return b.pieces[b.used-1]
 }
 
 // Output adds an event's record.
 func (b *Batch) Output(o *Output) error {
+	const recordsInAPiece, bytesInAPiece = 256, 64 << 10
 	format := o.Format()
 	frame, err := b.batcher.frame(format)
 	if err != nil {
 		return err
 	}
-	if need := len(o.Key) + len(o.Fields) + format.MaxGrowth(); cap(b.arena)-len(b.arena) < need {
-		b.arena = make([]byte, 0, 2*cap(b.arena)+need)
+	if need := len(o.Key) + len(o.Fields) + format.MaxGrowth(); b.used == 0 || !b.pieces[b.used-1].hasRoom(need) {
+		b.nextPiece().reserve(recordsInAPiece, max(need, bytesInAPiece))
 	}
-	if len(b.slab) == cap(b.slab) {
-		b.slab = make([]kgo.Record, 0, 2*cap(b.slab)+16)
-	}
-	b.slab = b.slab[:len(b.slab)+1]
-	record := &b.slab[len(b.slab)-1]
-	if o.Key != nil || o.Rekeyed {
-		record.Key = b.cut(append(b.arena, o.Key...))
-	}
-	record.Value = b.cut(format.AppendRecord(append(b.arena, frame...), o.Fields, &o.Result))
-	record.Topic = b.batcher.Output.Topic
-	record.Timestamp = o.Input.Timestamp
-	record.Headers = format.Headers(o.Input.Headers)
-	record.Partition = b.batcher.Router.Partition(o, record)
-	b.Outputs = append(b.Outputs, record)
+	b.Outputs = append(b.Outputs, b.pieces[b.used-1].add(b.batcher, o, frame))
 	return nil
 }
 
-// cut takes the arena with bytes appended, and returns those.
-func (b *Batch) cut(filled []byte) []byte {
-	start := len(b.arena)
-	b.arena = filled
+func (p *piece) hasRoom(bytes int) bool {
+	return len(p.records) < cap(p.records) && bytes <= cap(p.bytes)-len(p.bytes)
+}
+
+// reserve gives an empty piece room. It gives back what a run of large records has left it.
+func (p *piece) reserve(records, bytes int) {
+	const ample = 1 << 20
+	p.records = slices.Grow(p.records, records)
+	if bytes > cap(p.bytes) || cap(p.bytes) > max(4*bytes, ample) {
+		p.bytes = make([]byte, 0, bytes+bytes/16)
+	}
+}
+
+// add needs room for the record. It only reads the batcher.
+func (p *piece) add(b *Batcher, o *Output, frame []byte) *kgo.Record {
+	format := o.Format()
+	p.records = p.records[:len(p.records)+1]
+	record := &p.records[len(p.records)-1]
+	if o.Key != nil || o.Rekeyed {
+		record.Key = p.cut(append(p.bytes, o.Key...))
+	}
+	record.Value = p.cut(format.AppendRecord(append(p.bytes, frame...), o.Fields, &o.Result))
+	record.Topic = b.Output.Topic
+	record.Timestamp = o.Input.Timestamp
+	record.Headers = format.Headers(o.Input.Headers)
+	record.Partition = b.Router.Partition(o, record)
+	return record
+}
+
+// cut takes the piece's bytes with more appended, and returns those.
+func (p *piece) cut(filled []byte) []byte {
+	start := len(p.bytes)
+	p.bytes = filled
 	return slices.Clip(filled[start:])
 }

@@ -66,7 +66,7 @@ func (m *Machine) RedoWith(ctx context.Context, e *journal.Entry, inputs []Input
 	}
 
 	var readErr error
-	err := m.release(func(mark merge.Mark, it *item) bool {
+	err := m.release(ctx, func(mark merge.Mark, it *item) bool {
 		due := e.Released != nil && mark.Compare(*e.Released) <= 0
 		if due {
 			// It may have been parsed anew since it was read, from a checkpoint.
@@ -74,6 +74,9 @@ func (m *Machine) RedoWith(ctx context.Context, e *journal.Entry, inputs []Input
 		}
 		return due && readErr == nil
 	})
+	if err == nil {
+		err = m.flush(ctx)
+	}
 	err = cmp.Or(err, readErr)
 	if err == nil && e.GaveUp > 0 {
 		m.giveUpSome(e.GaveUp)

@@ -37,7 +37,7 @@ func (m *Machine) Regroup(ctx context.Context, origin *journal.Entry, parents []
 			frontiers[i] = p.merge.Frontier(at)
 		}
 	}
-	if err := levelLabels(parents); err != nil {
+	if err := levelLabels(ctx, parents); err != nil {
 		return err
 	}
 	m.encoder, err = encoder.Regroup(m.regroupingOf(setup, parents))
@@ -92,7 +92,7 @@ type heldLabel struct {
 
 // levelLabels makes each parent release the labels that another already has, so that all
 // hold the same ones. A label may be given early, since it waits in the encoder.
-func levelLabels(parents []Parent) error {
+func levelLabels(ctx context.Context, parents []Parent) error {
 	holders := map[heldLabel]int{}
 	placeOf := func(r *kgo.Record) heldLabel { return heldLabel{r.Topic, r.Partition, r.Offset} }
 	for _, p := range parents {
@@ -103,18 +103,17 @@ func levelLabels(parents []Parent) error {
 		}
 	}
 	for _, p := range parents {
-		var err error
 		p.begin(nil)
 		kept := merge.New[*item](0, make([]merge.Frontier, len(p.read)))
 		p.merge.Release(func(mark merge.Mark, it *item) bool {
 			if p.setup.Sources[mark.Source].Labels && holders[placeOf(it.record)] < len(parents) {
-				err = p.handle(p.readers[mark.Source], it)
+				p.enqueue(p.readers[mark.Source], it)
 			} else {
 				kept.Put(mark, it)
 			}
-			return err == nil
+			return true
 		})
-		if err != nil {
+		if err := p.flush(ctx); err != nil {
 			return err
 		}
 		p.merge = kept

@@ -1,8 +1,11 @@
 package step
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/streamenc/streamenc/encoder"
@@ -12,7 +15,9 @@ import (
 // begin starts a step, or the redoing of one.
 func (m *Machine) begin(sink Sink) {
 	m.sink = sink
+	m.cores = spareCores()
 	m.tally = new(Tally)
+	m.unmatchedBefore = m.unmatchedBytes
 	m.unmatchedBytes = 0
 	m.misses = misses{}
 	m.spared = 0
@@ -22,77 +27,191 @@ func (m *Machine) begin(sink Sink) {
 	m.watches = false
 }
 
-// Turn is the most records that a step releases without letting go of [Machine.Guard].
-const Turn = encoder.PrefetchSize
+// Turn is the most records that a step releases without letting go of [Machine.Guard],
+// while there are lookups. With none it is [encoder.BatchSize], which suits the encoder's lanes better.
+const Turn = 256
 
-// releasing is the records on their way from the merge to the encoder, at most a [Turn] of them.
-type releasing struct {
-	items   []*item
-	readers []*reader
-	// events is those of the items that are events, for prefetching.
-	events []*encoder.Event
+// LookedUp tells the machine that a lookup has had the guard, which the caller still holds.
+func (m *Machine) LookedUp() {
+	// That is a few seconds of a backlog.
+	const turns = 4096
+	m.shortTurns = turns
 }
 
-func (b *releasing) add(r *reader, it *item) {
-	b.items = append(b.items, it)
-	b.readers = append(b.readers, r)
-	if it.isEvent {
-		b.events = append(b.events, &it.event)
+// turn is records on their way from the merge, through the encoder, to the sink.
+type turn struct {
+	items []*item
+	// values and support have a row of width numbers for each of the items that were
+	// encoded, which rows counts. Either is nil if the sink has no use for it.
+	values, support []float64
+	rows, width     int
+	// numbers is their memory.
+	numbers []float64
+	output  Output
+
+	// These are set if the sink is a [Batch].
+	batch *Batch
+	piece *piece
+	task  *task
+}
+
+// makeRoom prepares for the encoder's answers.
+func (t *turn) makeRoom(width int, sink Sink) {
+	size := len(t.items) * width
+	t.width = width
+	t.numbers = slices.Grow(t.numbers[:0], 2*size)[:2*size]
+	if sink != nil {
+		t.values = t.numbers[:size]
+	}
+	if _, isBatch := sink.(*Batch); sink != nil && !isBatch {
+		t.support = t.numbers[size:]
 	}
 }
 
-func (b *releasing) reset() {
-	b.items = b.items[:0]
-	b.readers = b.readers[:0]
-	b.events = b.events[:0]
+// unfilled returns the rest of values or support.
+func (t *turn) unfilled(numbers []float64) []float64 {
+	if numbers == nil {
+		return nil
+	}
+	return numbers[t.rows*t.width:]
 }
 
-// release handles the held records in order, up to the first that is not due.
-func (m *Machine) release(due func(merge.Mark, *item) bool) (err error) {
+func (t *turn) resetItems() {
+	for _, it := range t.items {
+		it.reset(nil)
+	}
+}
+
+// recycleTurn takes one whose items have been reset.
+func (m *Machine) recycleTurn(t *turn) {
+	if len(m.free) < mostFree {
+		m.free = append(m.free, t.items...)
+	}
+	*t = turn{items: t.items[:0], numbers: t.numbers}
+	m.freeTurns = append(m.freeTurns, t)
+}
+
+// enqueue puts a record in the next turn. Even one that was rejected as it was read
+// goes this way, so that the sink gets all in the order in which the step met them.
+func (m *Machine) enqueue(r *reader, it *item) {
+	it.reader = r
+	m.turn.items = append(m.turn.items, it)
+}
+
+// turnIsFull keeps turns short while many labels go unmatched, since only
+// between turns can a step end in time for their dead letters to fit.
+func (m *Machine) turnIsFull() bool {
+	const short = 64
+	if max(m.unmatchedBytes, m.unmatchedBefore) > mostUnmatched/short {
+		return len(m.turn.items) >= short
+	}
+	return len(m.turn.items) >= encoder.BatchSize
+}
+
+// release passes the held records on in order, up to the first that is not due. [Machine.flush] must follow.
+func (m *Machine) release(ctx context.Context, due func(merge.Mark, *item) bool) (err error) {
 	m.merge.Release(func(mark merge.Mark, it *item) bool {
 		if err != nil || !due(mark, it) {
 			return false
 		}
-		m.heldBytes -= int64(merge.Size(it.record))
-		m.releasing.add(m.readers[mark.Source], it)
-		if len(m.releasing.items) == Turn {
-			err = m.handleReleased()
+		m.heldBytes -= int64(it.size)
+		m.enqueue(m.readers[mark.Source], it)
+		if m.turnIsFull() {
+			err = m.takeTurn(ctx)
 		}
 		return true
 	})
-	if err != nil {
-		return err
-	}
-	return m.handleReleased()
+	return err
 }
 
-// handleReleased is the only place in a step that gives the encoder records.
-func (m *Machine) handleReleased() (err error) {
+// flush returns once the encoder and the sink have had all that was released.
+func (m *Machine) flush(ctx context.Context) error {
+	err := m.takeTurn(ctx)
+	m.awaitRecords(ctx, 0)
+	return err
+}
+
+func (m *Machine) takeTurn(ctx context.Context) error {
+	t := m.turn
+	if len(t.items) == 0 {
+		return nil
+	}
+	if last := len(m.freeTurns) - 1; last >= 0 {
+		m.turn = m.freeTurns[last]
+		m.freeTurns = m.freeTurns[:last]
+	} else {
+		m.turn = new(turn)
+	}
+	t.makeRoom(m.columns, m.sink)
+	for rest := t.items; len(rest) > 0; {
+		taught, err := m.teachSome(t, rest)
+		if err != nil {
+			return err
+		}
+		rest = rest[taught:]
+	}
+	err := m.give(ctx, t)
+	if err != nil {
+		m.Guard.Lock()
+		defer m.Guard.Unlock()
+		m.failed = true
+	}
+	return err
+}
+
+// teachSome is the only place in a step that gives the encoder records. It gives
+// the first so many as one batch, and holds the guard throughout.
+func (m *Machine) teachSome(t *turn, items []*item) (taught int, err error) {
 	m.Guard.Lock()
 	defer m.Guard.Unlock()
-	batch := &m.releasing
-	m.encoder.Prefetch(batch.events)
-	for i := 0; i < len(batch.items) && err == nil; i++ {
-		err = m.handle(batch.readers[i], batch.items[i])
+	items, doubted := m.chooseBatch(items)
+	m.encoder.Begin(m.events)
+	rows := 0
+	for i := 0; i < len(items) && err == nil; i++ {
+		it := items[i]
+		if it.rejection == nil {
+			err = m.teach(it.reader, it)
+		}
+		if it.encoded {
+			rows++
+		}
+		if it != doubted {
+			m.watchEncoded(it)
+		}
 	}
-	batch.reset()
-	if err == nil {
-		err = m.encoder.Err()
+	m.encoder.End(t.unfilled(t.values), t.unfilled(t.support))
+	t.rows += rows
+	if doubted != nil {
+		m.watchEncoded(doubted)
 	}
+	err = cmp.Or(err, m.encoder.Err())
 	m.failed = err != nil
-	return err
+	return len(items), err
 }
 
-// handle gives a record to the encoder, and the outcome to the sink.
-func (m *Machine) handle(r *reader, it *item) (err error) {
-	if it.rejection == nil {
-		err = m.teach(r, it)
+// chooseBatch returns the first so many of the items, and lists their events in m.events.
+// It ends with any event that the watch must compare with the categories before it.
+func (m *Machine) chooseBatch(items []*item) (chosen []*item, doubted *item) {
+	most := encoder.BatchSize
+	if m.shortTurns > 0 {
+		m.shortTurns--
+		most = Turn
 	}
-	if it.rejection != nil {
-		m.discard(r, it)
+	items = items[:min(len(items), most)]
+	m.events = m.events[:0]
+	if m.watches {
+		m.compareWithState()
 	}
-	m.recycle(it)
-	return err
+	for i, it := range items {
+		if it.rejection != nil || !it.isEvent || m.skips(m.setup.SkipEvents, it.stamp) {
+			continue
+		}
+		m.events = append(m.events, &it.event)
+		if m.watches && m.watch.Doubts(&it.event) {
+			return items[:i+1], it
+		}
+	}
+	return items, nil
 }
 
 // teach gives a record's labels before its event, as a backfill does. So they count
@@ -105,7 +224,7 @@ func (m *Machine) teach(r *reader, it *item) error {
 		}
 	}
 	if it.isEvent && !m.skips(m.setup.SkipEvents, it.stamp) {
-		return m.encode(r, it)
+		return m.encode(it)
 	}
 	if it.isEvent || !isLabel {
 		m.tally.Skipped++
@@ -126,7 +245,7 @@ func (m *Machine) skips(before *int64, stamp int64) bool {
 	return before != nil && stamp < *before
 }
 
-func (m *Machine) encode(r *reader, it *item) error {
+func (m *Machine) encode(it *item) error {
 	if clock, started := m.encoder.Clock(); m.setup.RejectLate && started && it.time < clock {
 		it.reject(Late, fmt.Errorf("the event is %v older than the clock; order.wait sets how long to wait for such events",
 			time.UnixMicro(clock).Sub(time.UnixMicro(it.time))))
@@ -134,7 +253,7 @@ func (m *Machine) encode(r *reader, it *item) error {
 	}
 	it.event.Time = it.time
 	m.screenTimes(it)
-	result, err := m.encoder.Encode(&it.event)
+	result, err := m.encoder.Admit(&it.event)
 	// That is no fault of the record's.
 	if errors.Is(err, encoder.ErrFiles) {
 		return err
@@ -148,22 +267,14 @@ func (m *Machine) encode(r *reader, it *item) error {
 		return nil
 	}
 	m.tally.Encoded++
-	if m.watches {
-		w := m.watching(it.record)
-		w.Encoded(&it.event)
-		w.Placed(&it.event, it.record.Partition)
-	}
 	if result.Late {
 		m.tally.Late++
 	}
-	if m.sink == nil {
-		return nil
-	}
-	m.output = Output{
-		Input: it.record, Event: &it.event, Result: result, format: it.plan.output, Schema: it.plan.releasedSchema,
-		Fields: it.body, Key: it.outputKey, Rekeyed: r.key != nil,
-	}
-	return m.sink.Output(&m.output)
+	it.encoded = true
+	it.asOf = result.AsOf
+	it.late = result.Late
+	it.opened = result.Opened
+	return nil
 }
 
 func (m *Machine) arrive(r *reader, it *item) error {

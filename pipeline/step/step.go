@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/streamenc/streamenc/pipeline/journal"
 	"github.com/streamenc/streamenc/pipeline/merge"
 )
@@ -28,9 +26,9 @@ type budget struct{ records, bytes int }
 
 func (b *budget) left() bool { return b.records > 0 && b.bytes > 0 }
 
-func (b *budget) spend(r *kgo.Record) {
+func (b *budget) spend(it *item) {
 	b.records--
-	b.bytes -= merge.Size(r)
+	b.bytes -= it.size
 }
 
 // used returns the larger share of the two limits that has been spent.
@@ -49,7 +47,7 @@ func (m *Machine) Step(ctx context.Context, in *merge.Inbox, now int64, limits L
 	var last merge.Mark
 	release := func(allowed func(mark merge.Mark, passes bool) bool) error {
 		gate := m.merge.Gate(in)
-		return m.release(func(mark merge.Mark, it *item) bool {
+		return m.release(ctx, func(mark merge.Mark, it *item) bool {
 			passes := gate.Passes(mark, it.seen)
 			if !toRelease.left() || m.unmatchedBytes > mostUnmatched/4 || !allowed(mark, passes) {
 				return false
@@ -57,7 +55,7 @@ func (m *Machine) Step(ctx context.Context, in *merge.Inbox, now int64, limits L
 			if !passes {
 				m.tally.Forced++
 			}
-			toRelease.spend(it.record)
+			toRelease.spend(it)
 			// A record may have been held since before the rule was.
 			e.FoundInAnyCase = e.FoundInAnyCase || (it.plan != nil && it.plan.anyCase)
 			e.StatedTimes = e.StatedTimes || it.statesTime
@@ -84,6 +82,9 @@ func (m *Machine) Step(ctx context.Context, in *merge.Inbox, now int64, limits L
 
 	if halt == nil {
 		a.rejectStale()
+	}
+	if err := m.flush(ctx); err != nil {
+		return nil, Tally{}, err
 	}
 	e.GaveUp = m.giveUpLabels(limits)
 	if err := m.Err(); err != nil {

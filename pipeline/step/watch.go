@@ -46,15 +46,28 @@ func (m *Machine) ExpectKeys(field, partitionerName string) {
 	m.installWatch()
 }
 
-// watching returns the watch, aimed at a record. The caller holds the guard.
-func (m *Machine) watching(record *kgo.Record) *advice.Watch {
+// compareWithState shows the watch the encoder's categories and ids. The caller holds the guard, and is in no batch.
+func (m *Machine) compareWithState() {
 	if !m.compared {
 		m.compared = true
 		m.watch.Compare(m.encoder.Vocabularies(), advice.InState)
 		m.watch.OpenEvents(m.encoder.OpenIDs)
 	}
+}
+
+// watching returns the watch, aimed at a record.
+func (m *Machine) watching(record *kgo.Record) *advice.Watch {
 	m.watched = record
 	return m.watch
+}
+
+// watchEncoded looks at an item's event, if the encoder has taken it.
+func (m *Machine) watchEncoded(it *item) {
+	if m.watches && it.encoded {
+		w := m.watching(it.record)
+		w.Encoded(&it.event)
+		w.Placed(&it.event, it.record.Partition)
+	}
 }
 
 func (m *Machine) watchedPlace() string {
@@ -135,6 +148,7 @@ func (m *Machine) CompareSpellings(ctx context.Context, source journal.Source, r
 	if err != nil || r == nil {
 		return nil, err
 	}
+	m.compareWithState()
 	for _, record := range records {
 		it := item{record: record}
 		if err := r.parse(ctx, &it); err != nil {

@@ -49,7 +49,7 @@ func NewCache[S any](fetch func(context.Context, Key) (*S, error)) *Cache[S] {
 }
 
 // Lookup returns the schema with a key, and always the same *S. It does not
-// allocate for one that it has met.
+// allocate for one that it has met, and with a context that has ended finds only those.
 func (c *Cache[S]) Lookup(ctx context.Context, k Key) (*S, error) {
 	if last := c.last.Load(); last != nil && last.key == k {
 		return last.schema, nil
@@ -96,6 +96,9 @@ func (c *Cache[S]) Recheck(ctx context.Context, schemaID string) error {
 }
 
 func (c *Cache[S]) lock(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	select {
 	case c.fetching <- struct{}{}:
 		return nil

@@ -63,7 +63,7 @@ func (r *Replica) Peek(ctx context.Context, rules *Rules, events []encoder.Event
 }
 
 // eventsInATurn has a batch hold the stream up for about as long as the stream does a lookup.
-const eventsInATurn = step.Turn / 4
+const eventsInATurn = step.Turn / 16
 
 // withPatience gives up on a lookup that the state's files hold up.
 func (r *Replica) withPatience(ctx context.Context, look func(context.Context) (Answer, bool)) (Answer, bool) {
@@ -95,6 +95,7 @@ func (r *Replica) withState(ctx context.Context, rules *Rules, answer *Answer, l
 		return false
 	}
 	defer r.guard.Unlock()
+	r.machine.LookedUp()
 	if r.Rules() != rules || r.machine.Failed() {
 		return false
 	}
@@ -126,12 +127,4 @@ func (r *Replica) Tidy() encoder.Stats {
 	defer r.guard.Unlock()
 	r.machine.Encoder().Tidy()
 	return r.machine.Encoder().Stats()
-}
-
-// AllowPeeksDuring lets lookups go on while a step's sink waits for a server.
-// Only the sink may call it, since only then is the guard held.
-func (r *Replica) AllowPeeksDuring(wait func()) {
-	r.guard.Unlock()
-	defer r.guard.Lock()
-	wait()
 }

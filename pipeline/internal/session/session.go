@@ -17,6 +17,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime/pprof"
 	"time"
 
 	"github.com/streamenc/streamenc/internal/logstore"
@@ -93,7 +94,8 @@ func (s *Session) run(ctx context.Context) error {
 	s.startUpkeep()
 
 	s.observer.Started(s.replica)
-	cause := s.loop(ctx)
+	var cause error
+	pprof.Do(ctx, pprof.Labels("stage", "serial"), func(ctx context.Context) { cause = s.loop(ctx) })
 	s.observer.Stopped()
 	if errors.As(cause, new(stateLost)) {
 		return cause

@@ -120,10 +120,6 @@ func newSession(o Options, w workers, taken *replica.Takeover, c *committer, fir
 	if cfg.Shards > 1 {
 		machine.ExpectKeys(cfg.PartitionedBy, cfg.Kafka.Partitioner)
 	}
-	frameOf := func(schema codec.OutputSchema) (frame []byte, err error) {
-		taken.Replica.AllowPeeksDuring(func() { frame, err = o.FrameOf(schema) })
-		return frame, err
-	}
 	return &Session{
 		log:      log,
 		workers:  w,
@@ -138,7 +134,7 @@ func newSession(o Options, w workers, taken *replica.Takeover, c *committer, fir
 			Output:     o.Topics.Output,
 			DeadLetter: o.Topics.DeadLetter,
 			Router:     step.NewRouter(setup.InputPartitions, o.Topics.Output.Partitions),
-			FrameOf:    frameOf,
+			FrameOf:    o.FrameOf,
 		},
 		intake:  newIntake(o, w, layout.PartitionsOf(setup), machine.Read()),
 		watcher: &watcher{cluster: o.Cluster, workers: w, log: log, group: cfg.Name, setup: setup, began: w.now()},

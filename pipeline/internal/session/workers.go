@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"runtime/pprof"
 	"sync"
 	"time"
 
@@ -26,6 +27,19 @@ const (
 	snapshotQueue
 	queueCount
 )
+
+// stages names each queue's goroutine in a CPU profile. The goroutines of a client inherit
+// the name of the one that starts them. A name that begins with serial is work for one core.
+var stages = [queueCount]string{
+	commitQueue: "serial-commit", saveQueue: "serial-save", probeQueue: "serial-probe", watchQueue: "serial-watch", snapshotQueue: "serial-snapshot",
+}
+
+const fetchStage = "serial-fetch"
+
+// inStage runs work under a stage's name, and then gives the goroutine the context's back.
+func inStage(ctx context.Context, stage string, work func()) {
+	pprof.Do(ctx, pprof.Labels("stage", stage), func(context.Context) { work() })
+}
 
 // mostQueued is the most tasks that a session has in one queue, the running one included.
 const mostQueued = 2
@@ -89,7 +103,8 @@ type goroutines struct {
 func (g *goroutines) now() time.Time { return time.Now() }
 
 func (g *goroutines) start(ctx context.Context, sources []kafka.Partition, positions []int64) (err error) {
-	if g.reader, err = g.readers.NewReader(sources, positions); err != nil {
+	inStage(ctx, fetchStage, func() { g.reader, err = g.readers.NewReader(sources, positions) })
+	if err != nil {
 		return err
 	}
 	g.work, g.abandon = context.WithCancel(context.WithoutCancel(ctx))
@@ -99,9 +114,9 @@ func (g *goroutines) start(ctx context.Context, sources []kafka.Partition, posit
 	g.timer = time.NewTimer(0)
 	for q := range g.queues {
 		g.queues[q] = make(chan task, mostQueued)
-		g.running.Go(func() { g.runTasks(g.queues[q]) })
+		inStage(ctx, stages[q], func() { g.running.Go(func() { g.runTasks(g.queues[q]) }) })
 	}
-	g.running.Go(g.fetch)
+	inStage(ctx, fetchStage, func() { g.running.Go(g.fetch) })
 	return nil
 }
 
