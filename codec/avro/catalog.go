@@ -64,6 +64,11 @@ func (c *Catalog) File() *Schema { return c.file }
 // A *[RecordError] is this record's fault. After [ErrUnavailable], try again.
 // Any other error, such as a refused password, will fail every record.
 func (c *Catalog) Resolve(ctx context.Context, value []byte, headers []Header) (*Schema, []byte, error) {
+	if len(headers) == 0 && c.file == nil {
+		if schema := c.cache.LastIfFramed(value); schema != nil {
+			return schema, value[registry.FrameSize:], nil
+		}
+	}
 	if c.registry.Client != nil {
 		switch k, ok, err := registry.WholeHeaderKey(headers); {
 		case err != nil:

@@ -233,6 +233,13 @@ func runSteps(scan *avrowire.Scanner, steps []step, values []codec.Value, scratc
 	for i := range steps {
 		st := &steps[i]
 		switch {
+		case st.typ.Kind == avrotype.String:
+			// Most fields are, and this saves each two calls.
+			text := scan.Sized()
+			for _, slot := range st.slots {
+				values[slot].Kind = codec.Text
+				values[slot].Text = text
+			}
 		case st.keys != nil:
 			scratch = runEntries(scan, st, values, scratch)
 		case st.branches != nil:

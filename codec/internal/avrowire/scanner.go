@@ -108,6 +108,18 @@ func (s *Scanner) Take(n int64) []byte {
 	return s.data[start:s.at:s.at]
 }
 
+// Sized reads a length and returns that many bytes, or nil after a problem.
+func (s *Scanner) Sized() []byte {
+	// Nearly every length takes one byte, and is not negative.
+	if rest := s.data[s.at:]; len(rest) > 0 && rest[0]&0x81 == 0 {
+		if end := 1 + int(rest[0]>>1); end <= len(rest) {
+			s.at += end
+			return rest[1:end:end]
+		}
+	}
+	return s.Take(s.Long())
+}
+
 // Boolean reads a boolean as 0 or 1.
 func (s *Scanner) Boolean() int64 {
 	if b := s.Take(1); len(b) == 1 && b[0] <= 1 {
@@ -193,7 +205,7 @@ func (s *Scanner) EachItem(t *avrotype.Type, read func(key []byte)) {
 		for ; count > 0 && s.problem == nil; count-- {
 			var key []byte
 			if t.Kind == avrotype.Map {
-				key = s.Take(s.Long())
+				key = s.Sized()
 			}
 			read(key)
 		}
@@ -219,7 +231,7 @@ func (s *Scanner) Skip(t *avrotype.Type, depth int) {
 	case avrotype.Double:
 		s.Take(8)
 	case avrotype.String, avrotype.Bytes:
-		s.Take(s.Long())
+		s.Sized()
 	case avrotype.Fixed:
 		s.Take(int64(t.Size))
 	case avrotype.Enum:

@@ -37,7 +37,7 @@ func (s *Scanner) Scalar(t *avrotype.Type, v *codec.Value, scratch []byte) []byt
 		}
 	case avrotype.String:
 		v.Kind = codec.Text
-		v.Text = s.Take(s.Long())
+		v.Text = s.Sized()
 	case avrotype.Bytes, avrotype.Fixed:
 		v.Kind = codec.Text
 		v.Text = s.Bytes(t)

@@ -71,6 +71,16 @@ func (c *Cache[S]) Lookup(ctx context.Context, k Key) (*S, error) {
 	return c.fetchAndKeep(ctx, k)
 }
 
+// LastIfFramed returns the schema last looked up if a value starts with the frame of its ID,
+// or else nil. Making and comparing a [Key] takes several times as long.
+func (c *Cache[S]) LastIfFramed(value []byte) *S {
+	last := c.last.Load()
+	if last == nil || len(value) < FrameSize || value[0] != byID || string(value[:FrameSize]) != string(last.key[:FrameSize]) {
+		return nil
+	}
+	return last.schema
+}
+
 // Fetched lists the IDs of the schemas that the registry has given, in no order.
 func (c *Cache[S]) Fetched() []string {
 	var ids []string
