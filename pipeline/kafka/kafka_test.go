@@ -1,10 +1,12 @@
 package kafka_test
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -113,6 +115,28 @@ func TestAnyTimestampIsReadAndWrittenAsItIs(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestABatchThatIsCompressedInPiecesIsReadBackWhole(t *testing.T) {
+	_, cluster, _ := start(t, 1, "snappy")
+	random := rand.NewChaCha8([32]byte{})
+	var records []*kgo.Record
+	for i := range 3000 {
+		value := bytes.Repeat([]byte{byte(i)}, 500)
+		// Some whole pieces do not compress at all.
+		if i < 1200 || i%2 == 0 {
+			_, _ = random.Read(value)
+		}
+		records = append(records, &kgo.Record{Topic: topic, Value: value})
+	}
+	write(t, cluster, records...)
+	got := read(t, cluster, 0, int64(len(records)))
+	if !slices.EqualFunc(got, records, func(a, b *kgo.Record) bool { return bytes.Equal(a.Value, b.Value) }) {
+		t.Error("the records have changed")
+	}
+	if codec := got[0].Attrs.CompressionType(); codec != uint8(kgo.CodecSnappy) {
+		t.Errorf("the first batch has codec %d", codec)
 	}
 }
 

@@ -37,6 +37,9 @@ func (c *Cluster) NewWriter(ctx context.Context, transactionalID string, maxByte
 	if err != nil {
 		return nil, err
 	}
+	if c.compression == "snappy" {
+		compressor = snappyOnCores{}
+	}
 	w := &Writer{transactional: transactionalID != "", restamper: newRestamper(compressor)}
 	options := []kgo.Opt{
 		kgo.WithCompressor(w.restamper),

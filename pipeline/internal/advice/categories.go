@@ -98,37 +98,16 @@ func (s *spellingWatch) sample(v *encoder.Vocabulary) {
 	}
 }
 
-func (f *fieldSpelling) hasOnly(s style) bool { return len(*f.styles) == 1 && (*f.styles)[0] == s }
-
-// read sets f.value, unless the text can have no style that is news.
-func (f *fieldSpelling) read(text []byte) bool {
-	return (!f.hasOnly(style{}) || !hasNoStyle(text)) && f.value.read(text)
-}
-
 // look learns a value's style, and reports whether the field has shown others.
 func (f *fieldSpelling) look(text []byte) bool {
-	if !f.read(text) {
+	allPlain := len(*f.styles) == 1 && (*f.styles)[0] == style{}
+	if (allPlain && hasNoStyle(text)) || !f.value.read(text) {
 		return false
 	}
 	if !slices.Contains(*f.styles, f.value.style) && len(*f.styles) < mostStyles {
 		*f.styles = append(*f.styles, f.value.style)
 	}
 	return len(*f.styles) > 1
-}
-
-// Doubts reports whether [Watch.Encoded] may learn a style from the event, or look
-// for its categories in others. If not, that reads no vocabulary, and may be called amid an encoder's batch.
-func (w *Watch) Doubts(ev *encoder.Event) bool {
-	if w.spelling == nil {
-		return false
-	}
-	for i, text := range ev.Fields {
-		f := &w.spelling.fields[i]
-		if f.read(text) && !f.hasOnly(f.value.style) {
-			return true
-		}
-	}
-	return false
 }
 
 func (w *Watch) categories(texts [][]byte) {
