@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/streamenc/streamenc/encoder"
+	"github.com/streamenc/streamenc/pipeline/internal/advice"
 	"github.com/streamenc/streamenc/pipeline/merge"
 )
 
@@ -41,6 +42,9 @@ func (m *Machine) LookedUp() {
 // turn is records on their way from the merge, through the encoder, to the sink.
 type turn struct {
 	items []*item
+	// doubted means that the watch must compare each event with the categories
+	// before it. It cannot amid a batch, so each is a batch of its own.
+	doubted bool
 	// values and support have a row of width numbers for each of the items that were
 	// encoded, which rows counts. Either is nil if the sink has no use for it.
 	values, support []float64
@@ -143,6 +147,7 @@ func (m *Machine) takeTurn(ctx context.Context) error {
 		m.turn = new(turn)
 	}
 	t.makeRoom(m.columns, m.sink)
+	t.doubted = m.watches && m.doubtsSpellings(t.items)
 	for rest := t.items; len(rest) > 0; {
 		taught, err := m.teachSome(t, rest)
 		if err != nil {
@@ -164,8 +169,16 @@ func (m *Machine) takeTurn(ctx context.Context) error {
 func (m *Machine) teachSome(t *turn, items []*item) (taught int, err error) {
 	m.Guard.Lock()
 	defer m.Guard.Unlock()
-	items, doubted := m.chooseBatch(items)
-	m.encoder.Begin(m.events)
+	most := encoder.BatchSize
+	switch {
+	case t.doubted:
+		most = 1
+	case m.shortTurns > 0:
+		m.shortTurns--
+		most = Turn
+	}
+	items = items[:min(len(items), most)]
+	m.encoder.Begin(m.eventsOf(items))
 	rows := 0
 	for i := 0; i < len(items) && err == nil; i++ {
 		it := items[i]
@@ -175,43 +188,29 @@ func (m *Machine) teachSome(t *turn, items []*item) (taught int, err error) {
 		if it.encoded {
 			rows++
 		}
-		if it != doubted {
-			m.watchEncoded(it)
+		if !t.doubted {
+			m.watchEncoded(it, (*advice.Watch).EncodedInKnownStyles)
 		}
 	}
 	m.encoder.End(t.unfilled(t.values), t.unfilled(t.support))
 	t.rows += rows
-	if doubted != nil {
-		m.watchEncoded(doubted)
+	if t.doubted {
+		m.watchEncoded(items[0], (*advice.Watch).Encoded)
 	}
 	err = cmp.Or(err, m.encoder.Err())
 	m.failed = err != nil
 	return len(items), err
 }
 
-// chooseBatch returns the first so many of the items, and lists their events in m.events.
-// It ends with any event that the watch must compare with the categories before it.
-func (m *Machine) chooseBatch(items []*item) (chosen []*item, doubted *item) {
-	most := encoder.BatchSize
-	if m.shortTurns > 0 {
-		m.shortTurns--
-		most = Turn
-	}
-	items = items[:min(len(items), most)]
+// eventsOf lists those that the encoder may be given. The list lasts until the next call.
+func (m *Machine) eventsOf(items []*item) []*encoder.Event {
 	m.events = m.events[:0]
-	if m.watches {
-		m.compareWithState()
-	}
-	for i, it := range items {
-		if it.rejection != nil || !it.isEvent || m.skips(m.setup.SkipEvents, it.stamp) {
-			continue
-		}
-		m.events = append(m.events, &it.event)
-		if m.watches && m.watch.Doubts(&it.event) {
-			return items[:i+1], it
+	for _, it := range items {
+		if it.rejection == nil && it.isEvent && !m.skips(m.setup.SkipEvents, it.stamp) {
+			m.events = append(m.events, &it.event)
 		}
 	}
-	return items, nil
+	return m.events
 }
 
 // teach gives a record's labels before its event, as a backfill does. So they count

@@ -21,6 +21,8 @@ import (
 // watcher is a machine's part in that.
 type watcher struct {
 	watch *advice.Watch
+	// styles is those of the last turn.
+	styles advice.Styles
 	// watches is set during a new step. Compared is unset once the state has changed unwatched.
 	watches, compared bool
 	// watched is the record being looked at, and firstAhead the step's first whose time was replaced.
@@ -46,13 +48,22 @@ func (m *Machine) ExpectKeys(field, partitionerName string) {
 	m.installWatch()
 }
 
-// compareWithState shows the watch the encoder's categories and ids. The caller holds the guard, and is in no batch.
+// compareWithState shows the watch the encoder's categories and ids.
 func (m *Machine) compareWithState() {
 	if !m.compared {
+		m.Guard.Lock()
+		defer m.Guard.Unlock()
 		m.compared = true
 		m.watch.Compare(m.encoder.Vocabularies(), advice.InState)
 		m.watch.OpenEvents(m.encoder.OpenIDs)
 	}
+}
+
+// doubtsSpellings reports whether the items' events may spell a category in a second way.
+func (m *Machine) doubtsSpellings(items []*item) bool {
+	m.compareWithState()
+	m.styles.Set(m.eventsOf(items))
+	return !m.watch.Knows(m.styles)
 }
 
 // watching returns the watch, aimed at a record.
@@ -62,10 +73,10 @@ func (m *Machine) watching(record *kgo.Record) *advice.Watch {
 }
 
 // watchEncoded looks at an item's event, if the encoder has taken it.
-func (m *Machine) watchEncoded(it *item) {
+func (m *Machine) watchEncoded(it *item, look func(*advice.Watch, *encoder.Event)) {
 	if m.watches && it.encoded {
 		w := m.watching(it.record)
-		w.Encoded(&it.event)
+		look(w, &it.event)
 		w.Placed(&it.event, it.record.Partition)
 	}
 }
