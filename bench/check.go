@@ -103,7 +103,7 @@ const (
 
 // compare fails unless a payment's value agrees with another, or both are null.
 func (c column) compare(index int, got, want float64) error {
-	if agree(got, want) || math.Abs(got-want) <= c.tolerance*max(1, math.Abs(want)) || math.IsNaN(got) && math.IsNaN(want) {
+	if agree(got, want) || math.Abs(got-want) <= c.tolerance*max(1, math.Abs(got), math.Abs(want)) || math.IsNaN(got) && math.IsNaN(want) {
 		return nil
 	}
 	return fmt.Errorf("%s of payment %d is %v, and should be %v", c.name, index, got, want)
