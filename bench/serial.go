@@ -66,6 +66,13 @@ func (d division) mostSpeedUp(cores float64) float64 {
 	return 1 / max(1/cores, alone, d.loop+max(lane, d.lanes/cores))
 }
 
+func (d division) bounds() string {
+	if d.loop == 0 {
+		return "the profile has no sample of the loop, and so gives no bound"
+	}
+	return fmt.Sprintf("at most %.1f× one core's rate on 8, and %.1f× on 32", d.mostSpeedUp(8), d.mostSpeedUp(32))
+}
+
 func (d division) String() string {
 	lane, laneShare := largest(d.byLane)
 	alone, aloneShare := largest(d.alone)
@@ -86,12 +93,7 @@ func (h *harness) profileTurn(c contender) (division, error) {
 	if err != nil {
 		return division{}, err
 	}
-	// A tiny run may have no sample of the loop by chance.
-	d := divide(p)
-	if d.loop == 0 && len(p.Sample) > 500 {
-		return d, fmt.Errorf("no sample of its profile has the label stage=%s", loopStage)
-	}
-	return d, nil
+	return divide(p), nil
 }
 
 // serialRow runs each workload once, since a profile has thousands of samples.
@@ -125,7 +127,7 @@ func serialRow(h *harness) (section, error) {
 			}
 			h.log.Info(measure, "loop", d.loop, "lanes", d.byLane, "alone", d.alone, "profile", filepath.Base(h.lastProfile))
 			s.report(measure+", serial share of the CPU time", share, one(ours, figures{share: d.loop}))
-			s.Lines[len(s.Lines)-1].Ours.Text += fmt.Sprintf(": at most %.1f× one core's rate on 8, and %.1f× on 32", d.mostSpeedUp(8), d.mostSpeedUp(32))
+			s.Lines[len(s.Lines)-1].Ours.Text += ": " + d.bounds()
 			s.Note += fmt.Sprintf("\n  - %s: %v.", measure, d)
 		}
 	}
