@@ -67,6 +67,29 @@ func TestFromACSVToALivePipeline(t *testing.T) {
 	dev.Stop()
 }
 
+func TestInitIsToldWhenLabelsAreKnown(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	payments := s.Write("payments.csv", "id,paid,shop,bad\np1,2025-01-01,a,1\np2,2025-01-10,a,0\np3,2025-01-20,a,0\np4,2025-01-20,b,0\n")
+	chargebacks := s.Write("day=1.csv", "id,reported\np1,2025-01-15\n")
+	// Either way the fraud is known on the 15th: after p2, and before p3.
+	for _, tc := range []struct {
+		init, backfill []string
+		want           string
+	}{
+		{[]string{"--target", "bad", "--delay", "14d"}, nil, "p2,2025-01-10,a,0,0.5\np3,2025-01-20,a,0,1.0\n"},
+		{[]string{"--labels", "bad=" + chargebacks}, []string{"--labels", chargebacks}, "p2,2025-01-10,a,0,0.0\np3,2025-01-20,a,0,0.5\n"},
+	} {
+		config := s.Config(s.MustRun(append([]string{"init", "-i", payments}, tc.init...)...).Stdout())
+		got := s.MustRun(append([]string{"backfill", "-c", config, "-i", payments, "-o", "-"}, tc.backfill...)...).Stdout()
+		if !strings.Contains(got, "shop_bad\n") || !strings.Contains(got, tc.want) {
+			t.Errorf("after init %v, the backfill gives:\n%s", tc.init, got)
+		}
+	}
+	s.MustRun("init", "-i", payments, "--labels", chargebacks) // a path may have an = in it
+	s.Run(2, "init", "-i", payments, "--labels", chargebacks, "--delay", "1d").WantLog("--delay is for a label in the events' own rows")
+}
+
 func TestNamesThatAvroDoesNotAllowWorkEverywhere(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
