@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/streamenc/streamenc/encoder"
-	"github.com/streamenc/streamenc/pipeline/starter/internal/stepwise"
+	"github.com/streamenc/streamenc/internal/stepwise"
 )
 
 // These bound the candidates, and so the time that init takes.

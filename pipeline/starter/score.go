@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/streamenc/streamenc/encoder"
-	"github.com/streamenc/streamenc/pipeline/starter/internal/stepwise"
+	"github.com/streamenc/streamenc/internal/stepwise"
 )
 
 // scorer measures values in a sample's scored rows against their labels.

@@ -80,7 +80,7 @@ func Write(ctx context.Context, o Options) (Config, error) {
 }
 
 func (o Options) check() error {
-	problem := ""
+	var problem string
 	switch {
 	case o.Delay != 0 && (o.Labels != "" || o.Target == ""):
 		problem = "--delay is for a label in the events' own rows; give it with --target, and without --labels"
