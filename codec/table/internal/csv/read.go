@@ -45,22 +45,19 @@ func (d *dialect) NewScanner(f *driver.File, _ driver.Wanted) (driver.Scanner, e
 
 func (s *scanner) Scan(b *driver.Batch) error {
 	b.Parse = s.dialect.parse
-	for !b.IsFull() {
-		text, err := s.Next()
-		if errors.Is(err, io.EOF) {
-			s.doubtLastRow()
-		}
-		if err != nil {
-			return err
-		}
+	err := s.Fill(b, func(text []byte) error {
 		if s.dialect.blank(text) {
 			b.Empty++
-			continue
+			return nil
 		}
-		b.Add(text, s.Line())
+		b.AddHeld(text, s.Line())
 		s.doubtRow(text)
+		return nil
+	})
+	if errors.Is(err, io.EOF) {
+		s.doubtLastRow()
 	}
-	return nil
+	return err
 }
 
 // splitter is the memory for splitting a batch's rows.

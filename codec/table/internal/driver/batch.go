@@ -78,7 +78,12 @@ func (b *Batch) IsFull() bool {
 func (b *Batch) Add(bytes []byte, line int64) int {
 	start := len(b.Data)
 	b.Data = append(b.Data, bytes...)
-	b.Rows = append(b.Rows, Row{Bytes: b.Data[start:], Line: line})
+	return b.AddHeld(b.Data[start:], line)
+}
+
+// AddHeld is Add for bytes that the batch holds already.
+func (b *Batch) AddHeld(bytes []byte, line int64) int {
+	b.Rows = append(b.Rows, Row{Bytes: bytes, Line: line})
 	b.Values = slices.Grow(b.Values, b.Width)[:len(b.Values)+b.Width]
 	return len(b.Rows) - 1
 }

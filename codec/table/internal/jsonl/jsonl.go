@@ -63,22 +63,18 @@ type scanner struct {
 
 func (s *scanner) Scan(b *driver.Batch) error {
 	b.Parse = s.parseRows
-	for !b.IsFull() {
-		text, err := s.Next()
-		if err != nil {
-			return err
-		}
+	return s.Fill(b, func(text []byte) error {
 		text = bytes.TrimSpace(text)
-		if len(text) == 0 {
+		switch {
+		case len(text) == 0:
 			b.Empty++
-			continue
-		}
-		if text[0] == '[' && b.First == 0 && len(b.Rows) == 0 {
+		case text[0] == '[' && b.First == 0 && len(b.Rows) == 0:
 			return errors.New("it starts a JSON array, not one object on each line; convert it with jq -c '.[]'")
+		default:
+			b.AddHeld(text, s.Line())
 		}
-		b.Add(text, s.Line())
-	}
-	return nil
+		return nil
+	})
 }
 
 func (s *scanner) parseRows(b *driver.Batch) error {

@@ -16,7 +16,7 @@ type addedGroup struct {
 	// dropped has an entry for each row seen.
 	dropped []bool
 	// doubles has an entry for each column. Those that are not given doubles are among the others.
-	doubles []doublePages
+	doubles []doubleChunk
 
 	// The library writes the others, as a file of their own. It is nil if there are none.
 	writer  *fileWriter
@@ -30,7 +30,7 @@ type addedGroup struct {
 func isGivenDouble(c *driver.Column) bool { return c.Type == datum.DoubleType && !c.IsImplied }
 
 func newAddedGroup(added *driver.Added) *addedGroup {
-	g := &addedGroup{added: added, doubles: make([]doublePages, len(added.Columns))}
+	g := &addedGroup{added: added, doubles: make([]doubleChunk, len(added.Columns))}
 	others := &avrotype.Type{Kind: avrotype.Record}
 	for j := range added.Columns {
 		if !isGivenDouble(&added.Columns[j]) {
@@ -48,9 +48,7 @@ func newAddedGroup(added *driver.Added) *addedGroup {
 
 func (g *addedGroup) reset() {
 	g.dropped = g.dropped[:0]
-	for j := range g.doubles {
-		g.doubles[j].reset()
-	}
+	clear(g.doubles)
 	if g.writer != nil {
 		g.file.Reset()
 		g.writer.Reset(&g.file)
@@ -58,7 +56,7 @@ func (g *addedGroup) reset() {
 }
 
 // add takes the next batch, and the pages that have been made of its doubles.
-func (g *addedGroup) add(b *driver.Batch, values []float64, doubles []doublePages) error {
+func (g *addedGroup) add(b *driver.Batch, values []float64, doubles []doublePage) error {
 	for j := range doubles {
 		g.doubles[j].add(&doubles[j])
 	}
@@ -82,8 +80,8 @@ func (g *addedGroup) add(b *driver.Batch, values []float64, doubles []doublePage
 	return g.columns.flush(g.writer)
 }
 
-// eachChunk ends the group, which must have a row. It gives each column's chunk, and the bytes in which that lies.
-func (g *addedGroup) eachChunk(do func(meta chunkMeta, file []byte) error) error {
+// writeTo ends the group, which must have a row, and writes each column's chunk.
+func (g *addedGroup) writeTo(w *groupWriter, to *footerGroup) error {
 	var others []footerChunk
 	if g.writer != nil {
 		written, err := finishInMemory(g.writer, &g.file)
@@ -95,9 +93,10 @@ func (g *addedGroup) eachChunk(do func(meta chunkMeta, file []byte) error) error
 	for j := range g.added.Columns {
 		var err error
 		if c := &g.added.Columns[j]; isGivenDouble(c) {
-			err = do(g.doubles[j].meta(c.Name), g.doubles[j].bytes)
+			w.list(to, g.doubles[j].meta(c.Name))
+			err = g.doubles[j].bytes.moveTo(&w.out)
 		} else {
-			err = do(others[0].Meta, g.file.Bytes())
+			err = w.copyChunk(to, others[0].Meta, bytes.NewReader(g.file.Bytes()))
 			others = others[1:]
 		}
 		if err != nil {

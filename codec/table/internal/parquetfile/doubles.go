@@ -16,20 +16,29 @@ import (
 // The pages of features are made here, one for each batch. The library makes a column's
 // pages one after another, from values of 24 bytes, and so on one core at several times the cost.
 
-// doublePages is consecutive pages of a column of doubles, and what a footer says of them.
-type doublePages struct {
-	bytes []byte
-	// size is what the bytes unpack to.
-	size, rows, nulls int64
+// tally is what a footer says of some pages of doubles.
+type tally struct {
+	// size is what the packed bytes unpack to.
+	packed, size, rows, nulls int64
 	// These are NaN if any value is.
 	least, most float64
 }
 
-func (p *doublePages) reset() { *p = doublePages{bytes: p.bytes[:0]} }
+func (p *tally) hasValues() bool { return p.rows > p.nulls }
 
-func (p *doublePages) hasValues() bool { return p.rows > p.nulls }
+// doublePage is a page, or nothing if it has no rows.
+type doublePage struct {
+	tally
+	bytes []byte
+}
 
-func (p *doublePages) add(next *doublePages) {
+// doubleChunk is the pages of one column in one row group.
+type doubleChunk struct {
+	tally
+	bytes blocks
+}
+
+func (p *doubleChunk) add(next *doublePage) {
 	switch {
 	case !p.hasValues():
 		p.least = next.least
@@ -38,14 +47,15 @@ func (p *doublePages) add(next *doublePages) {
 		p.least = min(p.least, next.least)
 		p.most = max(p.most, next.most)
 	}
-	p.bytes = append(p.bytes, next.bytes...)
+	p.bytes.add(next.bytes)
+	p.packed += next.packed
 	p.size += next.size
 	p.rows += next.rows
 	p.nulls += next.nulls
 }
 
 // meta describes the pages as a column chunk at offset 0.
-func (p *doublePages) meta(name string) chunkMeta {
+func (p *doubleChunk) meta(name string) chunkMeta {
 	statistics := &chunkStatistics{Nulls: thrift.New(p.nulls)}
 	if p.hasValues() && !math.IsNaN(p.least) {
 		plain := func(f float64) thrift.Null[string] {
@@ -57,7 +67,7 @@ func (p *doublePages) meta(name string) chunkMeta {
 	}
 	return chunkMeta{
 		Type: int32(format.Double), Encodings: []int32{int32(format.Plain), int32(format.RLE)}, Path: []string{name}, Codec: int32(format.Snappy),
-		Values: p.rows, Size: p.size, CompressedSize: int64(len(p.bytes)), Statistics: statistics,
+		Values: p.rows, Size: p.size, CompressedSize: p.packed, Statistics: statistics,
 	}
 }
 
@@ -81,8 +91,8 @@ type pageMaker struct {
 }
 
 // makePage replaces p by one page, or by none if all rows are dropped. The value of row i is at i*stride.
-func (m *pageMaker) makePage(p *doublePages, rows []driver.Row, values []float64, stride int, nullable bool) error {
-	p.reset()
+func (m *pageMaker) makePage(p *doublePage, rows []driver.Row, values []float64, stride int, nullable bool) error {
+	*p = doublePage{bytes: p.bytes[:0]}
 	m.gather(p, rows, values, stride, nullable)
 	if p.rows == 0 {
 		return nil
@@ -108,14 +118,17 @@ func (m *pageMaker) makePage(p *doublePages, rows []driver.Row, values []float64
 	header.Data.Repetitions = int32(format.RLE)
 	head, err := thrift.Marshal(new(thrift.CompactProtocol), &header)
 	p.bytes = append(append(p.bytes, head...), m.packed...)
+	p.packed = int64(len(p.bytes))
 	p.size = int64(len(head) + len(content))
 	return err
 }
 
 // gather fills m.plain and m.levels, and p's counts and bounds.
-func (m *pageMaker) gather(p *doublePages, rows []driver.Row, values []float64, stride int, nullable bool) {
-	plain, levels := m.plain[:0], m.levels[:0]
-	least, most := math.Inf(1), math.Inf(-1)
+func (m *pageMaker) gather(p *doublePage, rows []driver.Row, values []float64, stride int, nullable bool) {
+	plain := m.plain[:0]
+	levels := m.levels[:0]
+	least := math.Inf(1)
+	most := math.Inf(-1)
 	for i := range rows {
 		switch v := values[i*stride]; {
 		case rows[i].Dropped:
@@ -131,8 +144,10 @@ func (m *pageMaker) gather(p *doublePages, rows []driver.Row, values []float64, 
 			most = max(most, v)
 		}
 	}
-	m.plain, m.levels = plain, levels
-	p.least, p.most = least, most
+	m.plain = plain
+	m.levels = levels
+	p.least = least
+	p.most = most
 	p.rows = int64(len(levels))
 	p.nulls = int64(len(levels) - len(plain)/8)
 }

@@ -1,7 +1,6 @@
 package parquetfile
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -70,10 +69,12 @@ func (w *groupWriter) write(index int, own footerGroup, added *addedGroup) error
 			return err
 		}
 	}
-	err := added.eachChunk(func(meta chunkMeta, file []byte) error { return w.copyChunk(&group, meta, bytes.NewReader(file)) })
+	if err := added.writeTo(w, &group); err != nil {
+		return err
+	}
 	w.footer.Groups = append(w.footer.Groups, group)
 	w.footer.Rows += group.Rows
-	return err
+	return nil
 }
 
 // filter writes a row group without its dropped rows to scratch, a column at a time.
@@ -130,8 +131,9 @@ func filterColumn(w *parquet.ColumnWriter, chunk parquet.ColumnChunk, dropped []
 	}
 }
 
-func (w *groupWriter) copyChunk(to *footerGroup, meta chunkMeta, from io.ReaderAt) error {
-	start := meta.DataOffset
+// list adds a chunk that is about to be written to its group, and returns where it has lain so far.
+func (w *groupWriter) list(to *footerGroup, meta chunkMeta) (start int64) {
+	start = meta.DataOffset
 	if meta.DictionaryOffset > 0 && meta.DictionaryOffset < start {
 		start = meta.DictionaryOffset
 		meta.DictionaryOffset = w.out.written
@@ -139,6 +141,13 @@ func (w *groupWriter) copyChunk(to *footerGroup, meta chunkMeta, from io.ReaderA
 		meta.DictionaryOffset = 0
 	}
 	meta.DataOffset += w.out.written - start
+	to.Chunks = append(to.Chunks, footerChunk{Meta: meta})
+	to.Size += meta.Size
+	return start
+}
+
+func (w *groupWriter) copyChunk(to *footerGroup, meta chunkMeta, from io.ReaderAt) error {
+	start := w.list(to, meta)
 	if w.buffer == nil {
 		w.buffer = make([]byte, driver.BufferSize)
 	}
@@ -149,8 +158,6 @@ func (w *groupWriter) copyChunk(to *footerGroup, meta chunkMeta, from io.ReaderA
 	if n != meta.CompressedSize {
 		return damaged(io.ErrUnexpectedEOF)
 	}
-	to.Chunks = append(to.Chunks, footerChunk{Meta: meta})
-	to.Size += meta.Size
 	return nil
 }
 

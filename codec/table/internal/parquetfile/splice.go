@@ -105,11 +105,11 @@ func (s *splicer) turnTo(f *driver.File) error {
 type spliceDraft struct {
 	splicer *splicer
 	pages   pageMaker
-	doubles []doublePages
+	doubles []doublePage
 }
 
 func (s *splicer) NewDraft() (driver.Draft, error) {
-	return &spliceDraft{splicer: s, doubles: make([]doublePages, len(s.added.Columns))}, nil
+	return &spliceDraft{splicer: s, doubles: make([]doublePage, len(s.added.Columns))}, nil
 }
 
 func (d *spliceDraft) Prepare(b *driver.Batch, values []float64) error {
