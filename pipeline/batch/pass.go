@@ -73,7 +73,7 @@ func (j *job) pass(ctx context.Context, name string, decode func(*chunk), stages
 		j.Progress(name, c.Progress, size)
 		return nil
 	}
-	return runStages(ctx, cut, append([]stage{decoding(parse), reading(check)}, stages...)...)
+	return runStages(ctx, cut, append([]stage{decoding(parse), checking(check)}, stages...)...)
 }
 
 // bind makes an event of each row that is valid. [job.settle] must follow it.
@@ -104,7 +104,7 @@ func (j *job) bindRows(c *chunk) {
 
 // settle is the stage that counts or rejects the rows that have no event, and drops them.
 func (j *job) settle() stage {
-	return reading(func(c *chunk) error {
+	return checking(func(c *chunk) error {
 		j.summary.Empty += int64(c.Empty)
 		j.places.note(&c.Batch, c.first)
 		for _, fault := range c.faults {

@@ -20,6 +20,7 @@ type stage struct {
 // The benchmark finds the share of the work that one core must do by these names.
 func reading(do func(*chunk) error) stage    { return stage{"serial-read", true, do} }
 func decoding(do func(*chunk) error) stage   { return stage{"decode", false, do} }
+func checking(do func(*chunk) error) stage   { return stage{"serial-check", true, do} }
 func serial(do func(*chunk) error) stage     { return stage{"serial", true, do} }
 func formatting(do func(*chunk) error) stage { return stage{"output", false, do} }
 func writing(do func(*chunk) error) stage    { return stage{"serial-write", true, do} }
