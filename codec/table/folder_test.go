@@ -72,7 +72,7 @@ func TestPartitionsArePublishedAndOffered(t *testing.T) {
 	must(t, err)
 	fields, err := in.SelectAll(t.Context())
 	must(t, err)
-	equal(t, fmt.Sprint(fields), "[{n long  []} {c string  []}]")
+	equal(t, fmt.Sprint(fields), "[{n long  [] } {c string  [] }]")
 	var bodies string
 	must(t, in.EachAvro(t.Context(), func(b *table.Batch, i int, body []byte) error {
 		bodies += string(body) + string(b.Values(i)[1].Text)
