@@ -249,6 +249,7 @@ linters:
             - github.com/streamenc/streamenc/pipeline/internal/advice
             - github.com/streamenc/streamenc/pipeline/internal/copymark
             - github.com/streamenc/streamenc/pipeline/internal/erasures
+            - github.com/streamenc/streamenc/pipeline/internal/finallabel
             - github.com/streamenc/streamenc/pipeline/internal/stored
             - github.com/streamenc/streamenc/pipeline/internal/backup
             - github.com/streamenc/streamenc/pipeline/internal/layout
@@ -261,7 +262,7 @@ linters:
             - github.com/streamenc/streamenc/pipeline/schemas
           deny: *ours
         file-commands:
-          files: ["**/pipeline/batch/*.go", "**/pipeline/report/*.go", "**/pipeline/starter/*.go", "**/pipeline/internal/lookalike/*.go", "!$test"]
+          files: ["**/pipeline/batch/*.go", "**/pipeline/report/*.go", "**/pipeline/starter/*.go", "**/pipeline/internal/finallabel/*.go", "**/pipeline/internal/lookalike/*.go", "!$test"]
           list-mode: lax
           allow:
             - github.com/streamenc/streamenc/codec
@@ -271,6 +272,7 @@ linters:
             - github.com/streamenc/streamenc/statestore
             - github.com/streamenc/streamenc/pipeline/batch
             - github.com/streamenc/streamenc/pipeline/internal/advice
+            - github.com/streamenc/streamenc/pipeline/internal/finallabel
             - github.com/streamenc/streamenc/pipeline/internal/lookalike
             - github.com/streamenc/streamenc/pipeline/seed
           deny: *ours

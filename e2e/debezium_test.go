@@ -163,6 +163,7 @@ func TestOneDebeziumTopicGivesBackfillsValues(t *testing.T) {
 	if !reflect.DeepEqual(replayed, want.rowsFrom(60, 480)) {
 		t.Errorf("a replay gives %d events that are not the backfill's", len(replayed))
 	}
+	s.WantLabels(s.FinalLabels("replay", "-c", config), s.FinalLabels("backfill", "-c", config, "-i", s.ChangesFile(changes)))
 }
 
 func TestASeedLetsAPipelineLearnFromTheUpdatesThatItPassedOver(t *testing.T) {

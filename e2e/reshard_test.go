@@ -104,6 +104,7 @@ func TestReshardTakesUpAddedPartitionsAndAnyCountOfShards(t *testing.T) {
 	r.Drain(0)
 	r.WantVerified()
 	r.WantValues(r.Read(r.Output), r.Values(paymentFields, "replay", "-c", r.config), 0)
+	r.WantLabels(r.FinalLabels("replay", "-c", r.config), r.BackfillLabels(r.config, past{r.payments, r.chargebacks[:r.reported]}))
 }
 
 func TestReshardMergesShardsThatBeganFromOneSeed(t *testing.T) {

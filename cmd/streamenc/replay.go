@@ -22,7 +22,7 @@ func newReplayCommand() *cobra.Command {
 		Short: "Recompute history from Kafka, with the same or new features",
 		Long: "Replay reads the input again in the order that the live run took, and computes this config's features.\n" +
 			"With the live config it gives the live values bit for bit. It does not disturb the run.",
-		Example: "  streamenc replay -c risk.yaml -o training.parquet --from 2025-01-01\n" +
+		Example: "  streamenc replay -c risk.yaml --with-labels -o training.parquet --from 2025-01-01\n" +
 			"  streamenc replay -c candidate.yaml --topic payments-candidate\n" +
 			"  streamenc replay -c candidate.yaml --snapshot warm.snap",
 		Args: cobra.NoArgs,
@@ -41,6 +41,8 @@ func newReplayCommand() *cobra.Command {
 	flags.StringVar(&options.Seed, "seed", "", "start from this snapshot `file` or store URL")
 	flags.StringVar(&options.Snapshot, "snapshot", "", "save the state to this `file`, as a seed")
 	flags.BoolVar(&options.Fresh, "fresh", false, "merge the input anew, ignoring the journal")
+	flags.BoolVar(&options.WithLabels, "with-labels", false, "add TARGET_label and TARGET_mature to the file, for each label stream")
+	cmd.MarkFlagsMutuallyExclusive("with-labels", "topic")
 	cmd.MarkFlagsMutuallyExclusive("output", "topic")
 	cmd.MarkFlagsOneRequired("output", "topic", "snapshot")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -102,6 +103,35 @@ func TestRecordWriterMergesSchemaVersions(t *testing.T) {
 		path, err := writeRecords(t, name, v1, "\x02\x02a\x0e", v2, "\x04\x02x\x01")
 		must(t, err)
 		equal(t, asJSONL(t, path), `{"n":1,"id":"7","new":null,"old":"a"}`+"\n"+`{"n":2,"id":"x","new":true,"old":null}`+"\n")
+	}
+}
+
+func TestRecordWriterAddsColumnsThatAreKnownLater(t *testing.T) {
+	for schema, bodies := range map[string][]string{
+		record(`{"name":"n","type":"int"}`): {"\x02", "\x04"},
+		codec.JSONRows:                      {`{"n":1}`, `{"n":2}`},
+	} {
+		for _, name := range []string{"out.avro", "out.parquet", "out.jsonl"} {
+			start := func(column string) (*table.RecordWriter, string) {
+				path := filepath.Join(t.TempDir(), name)
+				w, err := table.NewRecordWriter(table.Output{Path: path})
+				must(t, err)
+				t.Cleanup(w.Abort)
+				w.AddColumns([]table.Column{{Name: column, Kind: table.Class, Classes: []string{"a", "b"}, Nullable: true}})
+				return w, path
+			}
+			w, path := start("y")
+			for _, body := range bodies {
+				must(t, w.Write(schema, []byte(body)))
+			}
+			must(t, w.WriteAdded([]float64{1}))
+			must(t, w.WriteAdded([]float64{math.NaN()}))
+			must(t, w.Commit(t.Context()))
+			equal(t, asJSONL(t, path), `{"n":1,"y":"b"}`+"\n"+`{"n":2,"y":null}`+"\n")
+
+			w, _ = start("n")
+			failsWith(t, w.Write(schema, []byte(bodies[0])), `already a column "n"`)
+		}
 	}
 }
 

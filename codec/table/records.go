@@ -20,6 +20,7 @@ import (
 	"github.com/streamenc/streamenc/codec/table/internal/jsonl"
 	"github.com/streamenc/streamenc/internal/avroname"
 	"github.com/streamenc/streamenc/internal/outfile"
+	"github.com/streamenc/streamenc/internal/spill"
 )
 
 // EachAvro gives every row of the input to do as Avro, with [Options.Fields]
@@ -110,6 +111,9 @@ type RecordWriter struct {
 	objects datum.Inference
 	row     datum.Datum
 	frame   []byte
+	// added follows each record's own columns, and addedValues has a record of numbers for each.
+	added       []Column
+	addedValues *spill.Log
 }
 
 // NewRecordWriter starts an output.
@@ -118,7 +122,7 @@ func NewRecordWriter(out Output) (*RecordWriter, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &RecordWriter{format: format.driver}
+	w := &RecordWriter{format: format.driver, addedValues: spill.NewLog(0)}
 	w.file, err = createFile(out, format.compression)
 	if err != nil {
 		return nil, err
@@ -130,6 +134,48 @@ func NewRecordWriter(out Output) (*RecordWriter, error) {
 	}
 	w.buffer = bufio.NewWriterSize(w.spool, driver.BufferSize)
 	return w, nil
+}
+
+// AddColumns puts columns after those of the records. It must come before any record,
+// and by the commit [RecordWriter.WriteAdded] must have been called once for each.
+func (w *RecordWriter) AddColumns(columns []Column) { w.added = columns }
+
+// WriteAdded gives the added columns of the first record that still lacks them.
+func (w *RecordWriter) WriteAdded(values []float64) error {
+	record := spill.Record(w.frame[:0])
+	for _, v := range values {
+		record.PutFloat(v)
+	}
+	w.frame = record
+	return w.addedValues.Add(record)
+}
+
+// checkFree refuses a record's column that has the name of an added one.
+func (w *RecordWriter) checkFree(name string) error {
+	if slices.ContainsFunc(w.added, func(c Column) bool { return c.Name == name }) {
+		return driver.TakenColumn(name)
+	}
+	return nil
+}
+
+// nextAdded returns a function that moves the added columns on to the next record.
+func (w *RecordWriter) nextAdded(added *driver.Added) func() error {
+	reader := w.addedValues.NewReader()
+	values := make([]float64, len(w.added))
+	return func() error {
+		if len(values) == 0 {
+			return nil
+		}
+		record, err := reader.Next()
+		if err != nil {
+			return err
+		}
+		for i := range values {
+			values[i] = record.Float()
+		}
+		added.Set(nil, values, 0)
+		return nil
+	}
 }
 
 // Declare adds a schema's columns to the table, even if no record has it.
@@ -150,6 +196,9 @@ func (w *RecordWriter) indexOf(schema string) (int, error) {
 	for i, f := range parsed.Row.Fields {
 		if at := slices.IndexFunc(f.Aliases, func(alias string) bool { return !avroname.Valid(alias) }); at >= 0 && w.format != avrofile.Format {
 			parsed.Row.Fields[i].Name = f.Aliases[at]
+		}
+		if err := w.checkFree(parsed.Row.Fields[i].Name); err != nil {
+			return 0, err
 		}
 	}
 	w.texts = append(w.texts, schema)
@@ -178,13 +227,19 @@ func (w *RecordWriter) Write(schema string, body []byte) (err error) {
 
 // noteObject widens the table's columns to hold a JSON object.
 func (w *RecordWriter) noteObject(body []byte) error {
-	if w.format == jsonl.Format {
-		return nil // it needs none
+	needsColumns := w.format != jsonl.Format
+	if !needsColumns && w.added == nil {
+		return nil
 	}
 	if err := w.parseObject(body); err != nil {
 		return err
 	}
-	if w.objects.Add(&w.row) != nil {
+	for i := range w.row.Items {
+		if err := w.checkFree(string(w.row.Items[i].Key)); err != nil {
+			return err
+		}
+	}
+	if needsColumns && w.objects.Add(&w.row) != nil {
 		return fmt.Errorf("the records so far have more than %d different keys, which is the limit; write .jsonl, which needs no columns", MaxColumns)
 	}
 	return nil
@@ -200,10 +255,12 @@ func (w *RecordWriter) Commit(ctx context.Context) error {
 	if err := w.buffer.Flush(); err != nil {
 		return err
 	}
-	sink, err := w.newSink(ctx)
+	out := w.file.forDriver(driverColumns(w.added))
+	sink, err := w.newSink(ctx, out)
 	if err != nil {
 		return err
 	}
+	nextAdded := w.nextAdded(out.Added)
 	r := bufio.NewReaderSize(io.NewSectionReader(w.spool, 0, 1<<62), driver.BufferSize)
 	for n := 1; ctx.Err() == nil; n++ {
 		schema, err := w.readBack(r)
@@ -212,6 +269,9 @@ func (w *RecordWriter) Commit(ctx context.Context) error {
 				return err
 			}
 			return w.file.Commit()
+		}
+		if err == nil {
+			err = nextAdded()
 		}
 		if err == nil {
 			err = w.writeFrame(sink, schema)
@@ -243,8 +303,7 @@ func (w *RecordWriter) writeFrame(sink driver.Sink, schema *avrofile.Schema) (er
 	return sink.Write(&w.row)
 }
 
-func (w *RecordWriter) newSink(ctx context.Context) (driver.Sink, error) {
-	out := w.file.forDriver(nil)
+func (w *RecordWriter) newSink(ctx context.Context, out driver.Output) (driver.Sink, error) {
 	objects := w.objects.Type()
 	if w.format == avrofile.Format && len(w.schemas) == 1 && objects == nil {
 		return avrofile.NewSink(out, w.schemas[0])
@@ -304,5 +363,6 @@ func (w *RecordWriter) readBack(r *bufio.Reader) (*avrofile.Schema, error) {
 // Abort discards the output. After Commit it does nothing.
 func (w *RecordWriter) Abort() {
 	outfile.Discard(w.spool)
+	w.addedValues.Close()
 	w.file.Abort()
 }

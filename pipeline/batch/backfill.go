@@ -14,6 +14,7 @@ import (
 	"github.com/streamenc/streamenc/internal/outfile"
 	"github.com/streamenc/streamenc/internal/spill"
 	"github.com/streamenc/streamenc/pipeline/internal/advice"
+	"github.com/streamenc/streamenc/pipeline/internal/finallabel"
 	"github.com/streamenc/streamenc/pipeline/seed"
 	"github.com/streamenc/streamenc/statestore"
 )
@@ -113,34 +114,19 @@ func (b *Backfill) check() error {
 		return usagef("--snapshot needs a file, not standard output")
 	case b.Until != nil && b.Spec.Time == "":
 		return usagef("--until needs event.time in the config")
-	case b.WithLabels && len(streamsOf(b.Spec)) == 0:
-		return usagef("--with-labels adds the labels of label streams, and no target has labels:; leave it out")
 	}
-	taken := map[string]bool{}
-	for _, c := range b.columns() {
-		if taken[c.Name] {
-			return usagef("--with-labels adds a column %s, which is also a feature; rename the feature", c.Name)
+	if b.WithLabels {
+		if err := finallabel.Check(b.Spec); err != nil {
+			return err
 		}
-		taken[c.Name] = true
 	}
 	return b.Spec.Validate()
 }
 
 func (b *Backfill) columns() []table.Column {
 	columns := featureColumns(b.Spec)
-	for _, t := range b.Spec.Targets {
-		if t.Stream == nil || !b.WithLabels {
-			continue
-		}
-		label := table.Column{Name: t.Name + "_label", Kind: table.Integer, Classes: t.Classes, Nullable: true}
-		switch t.Type {
-		case encoder.Continuous:
-			label.Kind = table.Double
-		case encoder.Multiclass:
-			label.Kind = table.Class
-		default:
-		}
-		columns = append(columns, label, table.Column{Name: t.Name + "_mature", Kind: table.Boolean})
+	if b.WithLabels {
+		columns = append(columns, finallabel.Columns(b.Spec)...)
 	}
 	return columns
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/internal/spill"
 	"github.com/streamenc/streamenc/pipeline/internal/advice"
+	"github.com/streamenc/streamenc/pipeline/internal/finallabel"
 )
 
 // sortAndJoin sorts the events by time, encodes them, sorts the results by row,
@@ -125,69 +126,31 @@ func (r *backfillRun) unpack(c *chunk) error {
 type results struct {
 	options *Backfill
 	values  *spill.Sorter
-	// streams has an entry for each target: nil unless its final labels are wanted.
-	streams []*finalLabels
-	// Record is for the values, and labelRecord for the streams, which another stage adds to.
-	record, labelRecord spill.Record
-	end                 int64
-	row                 Row
-	// err is from a hook, which cannot return one.
-	err error
-}
-
-// finalLabels has the label that each event of one target closed with, by row.
-type finalLabels struct {
-	// opened has the rows of the events as they opened, which is how they close.
-	opened     *spill.Log
-	oldestOpen *spill.Reader
-	labels     *spill.Sorter
+	// labels is nil unless final labels are wanted.
+	labels *finallabel.Tracker
+	record spill.Record
+	row    Row
 }
 
 func (r *backfillRun) newResults() *results {
 	b := r.options
 	columns := len(b.Spec.Columns())
 	targets := len(b.Spec.Targets)
-	s := &results{options: b, values: spill.NewSorter(b.SortMemory), streams: make([]*finalLabels, targets), row: Row{
+	s := &results{options: b, values: spill.NewSorter(b.SortMemory), row: Row{
 		Values: make([]float64, columns), Support: make([]float64, columns), Labels: make([]float64, targets), Mature: make([]bool, targets),
 	}}
-	if !b.wantsFinalLabels() {
-		return s
-	}
-	for _, i := range streamsOf(b.Spec) {
-		opened := spill.NewLog(b.SortMemory)
-		s.streams[i] = &finalLabels{opened: opened, oldestOpen: opened.NewReader(), labels: spill.NewSorter(b.SortMemory)}
-	}
-	r.enc.Hooks.Closed = func(target int, label float64, _ bool) {
-		if s.err == nil {
-			s.err = s.closeOldest(s.streams[target], label)
-		}
+	if b.wantsFinalLabels() {
+		s.labels = finallabel.Track(r.enc, b.SortMemory)
 	}
 	return s
 }
 
-func (s *results) closeOldest(stream *finalLabels, label float64) error {
-	row, err := stream.oldestOpen.Next()
-	if err != nil {
-		return err
-	}
-	s.labelRecord = s.labelRecord[:0]
-	s.labelRecord.PutFloat(label)
-	return stream.labels.Add(row.Int(), s.labelRecord)
-}
-
 // open notes a row that waits for the labels of some targets.
 func (s *results) open(row int64, targets uint64) error {
-	s.labelRecord = s.labelRecord[:0]
-	s.labelRecord.PutInt(row)
-	for i, stream := range s.streams {
-		if stream == nil || targets&(1<<i) == 0 {
-			continue
-		}
-		if err := stream.opened.Add(s.labelRecord); err != nil {
-			return err
-		}
+	if s.labels == nil {
+		return nil
 	}
-	return s.err
+	return s.labels.Opened(row, targets)
 }
 
 // add is the stage that keeps the values of a chunk's run.
@@ -211,13 +174,12 @@ func (s *results) add(c *chunk) error {
 }
 
 func (s *results) finish(end int64) error {
-	s.end = end
-	for _, stream := range s.streams {
-		if stream != nil && s.err == nil {
-			s.err = stream.labels.Finish()
+	if s.labels != nil {
+		if err := s.labels.Finish(end); err != nil {
+			return err
 		}
 	}
-	return errors.Join(s.err, s.values.Finish())
+	return s.values.Finish()
 }
 
 // join is the stage that gives each row its result, and drops the rows with none.
@@ -237,7 +199,7 @@ func (s *results) join(c *chunk) error {
 		s.row.Event = &c.events[i]
 		advice.ForgetImpossible(&s.options.Spec, s.row.Event, 0)
 		for target, label := range s.row.Event.Labels {
-			if s.streams[target] == nil {
+			if s.options.Spec.Targets[target].Stream == nil {
 				s.row.Labels[target] = finalLabel(&s.options.Spec.Targets[target], label)
 				s.row.Mature[target] = true
 			}
@@ -268,39 +230,20 @@ func (s *results) readRow(added []float64) error {
 		}
 	}
 	added = added[copy(added, s.row.Values):]
-	for target, stream := range s.streams {
-		if stream == nil {
-			continue
+	if s.labels != nil {
+		if err := s.labels.Read(s.row.Number, at, s.row.Labels, s.row.Mature); err != nil {
+			return err
 		}
-		label := math.NaN()
-		if stream.labels.Key() == s.row.Number {
-			record = stream.labels.Record()
-			label = record.Float()
-			if err := stream.labels.Advance(); err != nil {
-				return err
-			}
-		}
-		mature := at+s.options.Spec.Targets[target].Stream.Horizon.Microseconds() < s.end
-		s.row.Labels[target] = label
-		s.row.Mature[target] = mature
-		if s.options.WithLabels {
-			added[0] = label
-			added[1] = 0
-			if mature {
-				added[1] = 1
-			}
-			added = added[2:]
-		}
+	}
+	if s.options.WithLabels {
+		s.labels.AppendColumns(added[:0], s.row.Labels, s.row.Mature)
 	}
 	return s.values.Advance()
 }
 
 func (s *results) close() {
 	s.values.Close()
-	for _, stream := range s.streams {
-		if stream != nil {
-			stream.opened.Close()
-			stream.labels.Close()
-		}
+	if s.labels != nil {
+		s.labels.Close()
 	}
 }

@@ -146,7 +146,11 @@ func (s *Shard) Survey(ctx context.Context, span time.Duration, visit func(*jour
 // Replay replays one shard, from the last of its seeds if it has any. It
 // returns the state if o asks for a snapshot.
 func (s *Shard) Replay(ctx context.Context, o ReplayOptions, report *Report) (statestore.Checkpoint, error) {
-	state, err := replayShard(ctx, s.inner(), o, report, newKeyShards(s.Config))
+	if o.WithLabels {
+		return statestore.Checkpoint{}, errors.New("labels are joined across all shards; use Servers.Replay")
+	}
+	r := &replay{shard: s.inner(), options: o, report: report, keys: newKeyShards(s.Config)}
+	state, err := r.run(ctx)
 	if err != nil || state.Source == nil {
 		return statestore.Checkpoint{}, exported(err)
 	}

@@ -33,6 +33,8 @@ type ReplayOptions struct {
 	Snapshot string
 	// Fresh merges the input anew even if there is a journal.
 	Fresh bool
+	// WithLabels adds TARGET_label and TARGET_mature for each label stream, as a backfill does. To must be a [*ToFile].
+	WithLabels bool
 }
 
 // Report says what a replay or a verification covered.
@@ -60,16 +62,23 @@ func (s *Servers) Replay(ctx context.Context, o ReplayOptions) (report Report, e
 	if err != nil {
 		return report, err
 	}
+	labels, err := newLabelling(s.Config, o)
+	if err != nil {
+		return report, err
+	}
+	defer labels.close()
 	splits := new(replica.Splits)
 	defer splits.Close()
 	for index := range partitions {
 		var ended finalState
 		err := s.inner().WithShard(index, seedPaths, func(shard *replica.Shard) (err error) {
 			shard.Splits = splits
+			r := &replay{shard: shard, options: o, report: &report, labels: labels}
 			if index >= len(states) {
-				return replayFormerShard(ctx, shard, o, &report)
+				return r.runFormer(ctx)
 			}
-			ended, err = replayShard(ctx, shard, o, &report, keys)
+			r.keys = keys
+			ended, err = r.run(ctx)
 			return err
 		})
 		if err != nil {
@@ -80,7 +89,10 @@ func (s *Servers) Replay(ctx context.Context, o ReplayOptions) (report Report, e
 			states[index] = ended.Source
 		}
 	}
-	if o.Snapshot != "" {
+	if labels != nil {
+		err = s.label(ctx, labels, &report)
+	}
+	if err == nil && o.Snapshot != "" {
 		err = statestore.SaveSnapshot(ctx, o.Snapshot, states)
 	}
 	return report, err
@@ -94,8 +106,9 @@ type replay struct {
 	report  *Report
 	// last is the journal's last entry. There is none if the input is merged afresh.
 	last replica.Entry
-	// keys is shared by the replays of all shards.
-	keys *keyShards
+	// These are shared by the replays of all shards. Labels is nil unless they are wanted.
+	keys   *keyShards
+	labels *labelling
 }
 
 // finalState is a shard's part of a snapshot. Its Source is nil if none was asked for.
@@ -107,10 +120,10 @@ type finalState struct {
 
 func (s finalState) close() { _ = s.files.Close() } // at worst a temporary folder stays
 
-// replayShard starts from the last of the shard's seeds, if it has any. It
-// returns the state if o asks for a snapshot.
-func replayShard(ctx context.Context, shard *replica.Shard, o ReplayOptions, report *Report, keys *keyShards) (finalState, error) {
-	r := &replay{shard: shard, options: o, report: report, keys: keys}
+// run starts from the last of the shard's seeds, if it has any. It
+// returns the state if the options ask for a snapshot.
+func (r *replay) run(ctx context.Context) (finalState, error) {
+	o := r.options
 	if err := r.open(ctx); err != nil {
 		return finalState{}, err
 	}
@@ -129,6 +142,7 @@ func replayShard(ctx context.Context, shard *replica.Shard, o ReplayOptions, rep
 	// A state that ends at Until must not see later events, though the live
 	// run may have seen them before a late one. So it has a pass of its own.
 	r.options.To = nil
+	r.labels = nil
 	r.report = new(Report)
 	return r.stateAtUntil(ctx)
 }
@@ -196,7 +210,13 @@ func (r *replay) Output(output *step.Output) error {
 		}
 	}
 	o := &r.options
-	if o.To == nil || (o.From != nil && output.AsOf < *o.From) || (o.Until != nil && output.AsOf >= *o.Until) {
+	wanted := o.To != nil && (o.From == nil || output.AsOf >= *o.From) && (o.Until == nil || output.AsOf < *o.Until)
+	if r.labels != nil {
+		if err := r.labels.event(output, wanted); err != nil {
+			return err
+		}
+	}
+	if !wanted {
 		return nil
 	}
 	r.report.Events++

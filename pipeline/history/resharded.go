@@ -48,11 +48,10 @@ func (r *replay) checkBeginning(ctx context.Context, live *journal.Setup) error 
 	return r.shard.CheckBeginnings(ctx)
 }
 
-// replayFormerShard gives the events of a shard that a resharding has taken away. The
+// runFormer gives the events of a shard that a resharding has taken away. The
 // shards that are left have started at the same place, or have said that they could not.
-func replayFormerShard(ctx context.Context, shard *replica.Shard, o ReplayOptions, report *Report) error {
-	shard.OfThePast = true
-	r := &replay{shard: shard, options: o, report: report}
+func (r *replay) runFormer(ctx context.Context) error {
+	r.shard.OfThePast = true
 	if err := r.open(ctx); err != nil || !r.last.Exists() {
 		return err
 	}

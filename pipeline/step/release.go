@@ -288,11 +288,8 @@ func (m *Machine) arrive(r *reader, it *item) error {
 			continue
 		}
 		m.watchLabel(it, l.target, &it.arrivals[i])
-		a := it.arrivals[i]
+		a := it.arrivalInTime(i)
 		a.Ref = m.packed
-		if a.Time == it.stamp {
-			a.Time = it.time
-		}
 		if err := m.encoder.Arrive(l.target, a); err != nil {
 			return err
 		}
