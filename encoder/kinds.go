@@ -13,47 +13,47 @@ import (
 var kinds = []*kindInfo{
 	{
 		kind: Mean, format: 1, target: targetRequired, types: anyType,
-		allows: anyAging | offsetting | shrinking | replacedLabels | fitting,
+		allows: anyAging | offsetting | shrinking | replacedLabels | fitting | pooling,
 		gives:  columnPerClass | followsLabel, formula: meanValue, arithmetic: meanArithmetic,
 	},
 	{
 		kind: Count, format: 1, target: targetOptional, field: fieldAsPresence, types: anyType,
-		allows:  anyAging | offsetting | replacedLabels | fitting,
+		allows:  anyAging | offsetting | replacedLabels | fitting | pooling,
 		formula: countValue, arithmetic: countArithmetic,
 	},
 	{
 		kind: Sum, format: 1, target: targetRequired, field: fieldAsNumber, types: anyType,
-		allows: anyAging | offsetting | replacedLabels | fitting,
+		allows: anyAging | offsetting | replacedLabels | fitting | pooling,
 		gives:  columnPerClass, formula: sumValue, arithmetic: sumArithmetic,
 	},
 	{
 		kind: Frequency, format: 1, target: targetRefused, allCategories: true,
-		allows:  anyAging | offsetting | fitting,
+		allows:  anyAging | offsetting | fitting | pooling,
 		formula: frequencyValue, arithmetic: frequencyArithmetic,
 	},
 	{
 		kind: WOE, format: 1, target: targetRequired, types: []TargetType{Binary}, allCategories: true,
-		allows: anyAging | offsetting | replacedLabels | fitting,
+		allows: anyAging | offsetting | replacedLabels | fitting | pooling,
 		gives:  columnPerClass | followsLabel, formula: woeValue, arithmetic: woeArithmetic,
 	},
 	{
 		kind: Avg, format: 2, target: targetRequired, field: fieldAsNumber, types: numberTypes,
-		allows: anyAging | offsetting | replacedLabels,
+		allows: anyAging | offsetting | replacedLabels | pooling,
 		gives:  nullWhenEmpty | followsLabel, formula: avgValue, arithmetic: avgArithmetic,
 	},
 	{
 		kind: Std, format: 2, target: targetRequired, field: fieldAsNumber, types: numberTypes, aggregate: stdAggregate,
-		allows: anyAging | offsetting | replacedLabels,
+		allows: anyAging | offsetting | replacedLabels | pooling,
 		gives:  nullWhenEmpty, formula: stdValue, arithmetic: inWords("the standard deviation"),
 	},
 	{
 		kind: Min, format: 2, target: targetRequired, field: fieldAsNumber, types: numberTypes, aggregate: always(minimaType),
-		allows: windowing | forgetting | offsetting,
+		allows: windowing | forgetting | offsetting | pooling,
 		gives:  nullWhenEmpty, formula: statisticOrNull, arithmetic: inWords("the smallest value"),
 	},
 	{
 		kind: Max, format: 2, target: targetRequired, field: fieldAsNumber, types: numberTypes, aggregate: always(maximaType),
-		allows: windowing | forgetting | offsetting,
+		allows: windowing | forgetting | offsetting | pooling,
 		gives:  nullWhenEmpty, formula: statisticOrNull, arithmetic: inWords("the largest value"),
 	},
 	{
@@ -160,6 +160,9 @@ const (
 	replacedLabels
 	// fitting is [Fitter], whose rows have no order.
 	fitting
+	// pooling is a whole table's observations taken as one heap: their order changes
+	// nothing, and a category needs no more room for having many.
+	pooling
 
 	anyAging = windowing | decaying | forgetting
 )
@@ -275,3 +278,6 @@ func (k Kind) IgnoresWeights() bool {
 
 // Fits reports whether a [Fitter] can compute the kind. A [Model] holds any.
 func (k Kind) Fits() bool { return k.allows(fitting) }
+
+// Pools reports whether the value ignores the order of its observations, and needs a fixed room for each category.
+func (k Kind) Pools() bool { return k.allows(pooling) }

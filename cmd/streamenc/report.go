@@ -27,7 +27,7 @@ func newReportCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVarP(&job.Output.Path, "output", "o", "", "the HTML `file` to write, or - for standard output")
 	labels := labelsFlag(cmd, &job.Input)
-	flags.StringVar(&job.Target, "target", "", "the `name` of the target to score against (default the config's first)")
+	flags.StringVar(&job.Target, "target", "", "the `name` of the only target to score against (default each)")
 	flags.StringVar(&job.Rejects, "rejects", "", "put invalid rows in this `file` and go on")
 	strictFlag(cmd, &job.Strict)
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
@@ -49,7 +49,7 @@ func newReportCommand() *cobra.Command {
 		if err := finish(summary, err); err != nil {
 			return err
 		}
-		printWarnings(cmd, r.Warnings)
+		printWarnings(cmd, r.AllWarnings())
 		if job.Output.Path == table.Stdio || job.Rejects == table.Stdio {
 			return nil
 		}

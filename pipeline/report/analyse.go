@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -21,9 +22,10 @@ const (
 	fewLabels, suspectRank = 30, 0.99
 )
 
-// analysis turns what was collected into a report.
+// analysis turns what was collected into one target's report.
 type analysis struct {
 	*collector
+	*scoredTarget
 	report     *Report
 	targetType encoder.TargetType
 	work       *work
@@ -38,25 +40,64 @@ type analysis struct {
 	labelsVary bool
 }
 
+// analyse returns the first target's report, which holds the others'.
 func (c *collector) analyse(ctx context.Context, progress func(string, int64, int64)) (*Report, error) {
-	target := c.spec.Targets[c.target]
+	var done, total int64
+	for _, t := range c.targets {
+		total += int64(len(t.features))
+	}
+	step := func() {
+		if progress != nil {
+			progress("scoring", done, total)
+		}
+		done++
+	}
+	var first *Report
+	for _, t := range c.targets {
+		if t.mature+t.immature == 0 {
+			problem := fmt.Sprintf("row has a label for target %s, with a weight above 0, so there is nothing to score against", c.spec.Targets[t.target].Name)
+			if first == nil {
+				return nil, errors.New("no " + problem)
+			}
+			first.Warnings = append(first.Warnings, "No "+problem+".")
+			continue
+		}
+		r, err := c.analyseTarget(ctx, t, step)
+		if err != nil {
+			return nil, err
+		}
+		if first == nil {
+			first = r
+		} else {
+			first.Others = append(first.Others, r)
+		}
+	}
+	for _, f := range first.Features {
+		if f.Flat != "" {
+			first.Warnings = append(first.Warnings, f.Flat)
+		}
+	}
+	return first, nil
+}
+
+// analyseTarget calls step before each feature.
+func (c *collector) analyseTarget(ctx context.Context, t *scoredTarget, step func()) (*Report, error) {
+	target := c.spec.Targets[t.target]
 	target.Type = cmp.Or(target.Type, encoder.Binary)
 	r := &Report{Target: target, Timed: c.spec.Time != "", Rows: int(c.rows.Count()), From: c.from, To: c.to}
-	a := &analysis{collector: c, report: r, targetType: target.Type, work: &work{ctx: ctx, memory: c.memory}, scored: spill.NewLog(c.memory)}
+	a := &analysis{
+		collector: c, scoredTarget: t, report: r, targetType: target.Type,
+		work: &work{ctx: ctx, memory: c.memory}, scored: spill.NewLog(c.memory),
+	}
 	defer a.scored.Close()
 	a.chooseRows()
-	if r.Scored == 0 {
-		return nil, fmt.Errorf("no row has a label for target %s, with a weight above 0, so there is nothing to score against", target.Name)
-	}
 	if err := a.prepareRows(); err != nil {
 		return nil, err
 	}
-	r.Baseline = a.loss(strictlyPrior, c.baseline)
-	for i := range c.features {
-		if progress != nil {
-			progress("scoring", int64(i), int64(len(c.features)))
-		}
-		r.Features = append(r.Features, a.feature(i))
+	r.Baseline = a.loss(strictlyPrior, t.baseline)
+	for _, s := range t.features {
+		step()
+		r.Features = append(r.Features, a.feature(s))
 		if a.work.err != nil {
 			return nil, a.work.err
 		}
@@ -86,11 +127,12 @@ func (a *analysis) loss(how encoding, at columns) float64 {
 	return lossOf(a.targetType, total/a.weight)
 }
 
-func (a *analysis) feature(index int) Feature {
-	s := a.features[index]
+func (a *analysis) feature(s *scoredFeature) Feature {
+	w := s.watched
 	f := Feature{
-		Name: s.name, Spec: s.feature, Predicts: s.predicts, Categories: len(s.categories.keys), RiskSmoothing: riskSmoothing,
+		Name: s.name, Spec: w.feature, Predicts: s.predicts, Categories: len(w.categories.keys), RiskSmoothing: riskSmoothing,
 		Prior: a.score(s, strictlyPrior), Naive: Score{Rank: math.NaN(), Loss: math.NaN()},
+		Flat: a.whyFlat(s.name, w, s.columns),
 	}
 	if a.naive.has(s.first) {
 		f.Naive = a.score(s, naive)
@@ -110,8 +152,9 @@ func (a *analysis) feature(index int) Feature {
 		// The best for ranking may be less, but then one lucky row would top the list.
 		f.RiskSmoothing = max(f.Best.X, riskSmoothing)
 	}
-	f.Unseen, f.UnseenOverTime = a.unseen(index)
-	f.Riskiest = a.riskiest(index, f.RiskSmoothing)
+	f.Unseen = float64(a.report.Rows-w.informed[0].values-w.informed[0].nulls) / float64(a.report.Rows)
+	f.UnseenOverTime = a.unseenOverTime(w)
+	f.Riskiest = a.riskiest(w, f.RiskSmoothing)
 	return f
 }
 
@@ -122,7 +165,7 @@ func (a *analysis) score(s *scoredFeature, how encoding) Score {
 	}
 	// A mean or a weight of evidence that runs against its own target is simply
 	// bad. A count that does is as useful as one that runs with it.
-	directed := s.predicts || s.feature.Kind.FollowsLabel() && a.spec.TargetOf(s.feature) == a.target
+	directed := s.predicts || s.watched.feature.Kind.FollowsLabel() && a.spec.TargetOf(s.watched.feature) == a.target
 	column := func(i int) ranking {
 		return rank(a.work, a.scoredRows(), func(row *scoredRow) sample {
 			return sample{x: nullFirst(row.values[how][s.first+i]), y: row.label, w: row.weight, yRank: row.labelRank}
@@ -161,30 +204,32 @@ func (a *analysis) score(s *scoredFeature, how encoding) Score {
 	return score
 }
 
-func (a *analysis) unseen(feature int) (share float64, overTime []Point) {
-	count := 0
+func (a *analysis) unseenOverTime(w *watchedFeature) []Point {
+	if w.overTime != nil {
+		return w.overTime
+	}
 	r := rank(a.work, a.collectedRows(), func(row *collectedRow) sample {
 		event := sample{x: float64(row.time), w: 1}
-		if row.unseen[feature] {
+		if row.unseen[w.index] {
 			event.y = 1
-			count++
 		}
 		return event
 	})
 	defer r.close()
 	itself := func(y float64) float64 { return y }
-	return float64(count) / float64(r.len()), r.bins(min(timeBins, max(2, r.len()/binRows)), itself)
+	w.overTime = r.bins(min(timeBins, max(2, r.len()/binRows)), itself)
+	return w.overTime
 }
 
-func (a *analysis) riskiest(feature int, smoothing float64) (riskiest []Category) {
-	c := a.features[feature].categories
+func (a *analysis) riskiest(w *watchedFeature, smoothing float64) (riskiest []Category) {
+	c := w.categories
 	type totals struct {
 		number, rows int
 		n, s, shrunk float64
 	}
 	all := make([]totals, len(c.keys))
 	for row := range a.scoredRows() {
-		t := &all[row.categories[feature]]
+		t := &all[row.categories[w.index]]
 		t.rows++
 		t.n += row.weight
 		t.s += row.weight * a.outcome(row.label)

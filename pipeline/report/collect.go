@@ -1,10 +1,7 @@
 package report
 
 import (
-	"encoding/binary"
 	"fmt"
-	"math"
-	"slices"
 
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/internal/spill"
@@ -16,13 +13,15 @@ var smoothings = []float64{0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 10
 
 // collector keeps what the figures need from each row of a backfill.
 type collector struct {
-	spec   encoder.Spec
-	target int
-	// extended is the spec with features added that tell what the encoder knew.
-	extended encoder.Spec
-	baseline columns
-	features []*scoredFeature
-	naive    *naiveEncoder
+	spec encoder.Spec
+	// extended is the spec with features added that tell what the encoder knew. It gives width values,
+	// of which the first stride are kept for each row: the spec's own, then the baselines.
+	extended      encoder.Spec
+	width, stride int
+	// watched has an entry for each of the spec's features.
+	watched []*watchedFeature
+	targets []*scoredTarget
+	naive   *naiveEncoder
 
 	// rows has a [collectedRow] for each row. Memory is what it, and each later sort, may hold.
 	rows   *spill.Log
@@ -31,8 +30,6 @@ type collector struct {
 	record spill.Record
 	// from and to are the earliest time and the latest.
 	from, to int64
-	// mature and immature count the rows that have a label and a weight.
-	mature, immature int
 }
 
 // columns is a range of a row's values.
@@ -40,12 +37,21 @@ type columns struct{ first, count int }
 
 func (c columns) of(row []float64) []float64 { return row[c.first : c.first+c.count] }
 
-// scoredFeature is what gets one line in the report.
+// scoredTarget is one that all features are scored against.
+type scoredTarget struct {
+	// target is its place in the spec, and slot its place among those scored.
+	target, slot int
+	baseline     columns
+	features     []*scoredFeature
+	// mature and immature count the rows that have a label and a weight.
+	mature, immature int
+}
+
+// scoredFeature is what gets one line in a target's report.
 type scoredFeature struct {
 	name    string
-	feature encoder.Feature
+	watched *watchedFeature
 	columns
-	categories *categories
 
 	predicts bool
 	// With a column's support, its sum and prior give its value at any smoothing.
@@ -58,83 +64,96 @@ type scoredFeature struct {
 // penaltyTotals is the weighted penalty of the rows whose label is final, and of the others.
 type penaltyTotals struct{ mature, immature float64 }
 
-func newCollector(spec encoder.Spec, target, memory int) (*collector, error) {
+// newCollector takes the places of the targets to score against.
+func newCollector(spec encoder.Spec, targets []int, memory int) (*collector, error) {
+	if err := spec.Validate(); err != nil {
+		return nil, err
+	}
 	naive, err := newNaiveEncoder(spec)
 	if err != nil {
 		return nil, err
 	}
-	c := &collector{spec: spec, target: target, extended: spec, naive: naive, rows: spill.NewLog(memory), memory: memory, from: encoder.MaxTime, to: encoder.MinTime}
+	c := &collector{spec: spec, extended: spec, naive: naive, rows: spill.NewLog(memory), memory: memory, from: encoder.MaxTime, to: encoder.MinTime}
 	c.extended.Features = nil
-	width := 0
-	add := func(f encoder.Feature) columns {
-		if f.Name == "" {
-			f.Name = fmt.Sprintf("\x00%d\x00", width) // like no name of the user's
-		}
-		c.extended.Features = append(c.extended.Features, f)
-		added := columns{width, len(spec.ColumnsOf(f))}
-		width += added.count
-		return added
+	if c.watched, err = watchFeatures(spec); err != nil {
+		return nil, err
 	}
-	for _, f := range spec.Features {
-		all := add(f)
-		by := newCategories(spec, f.ReadFields())
-		if !f.Hidden && f.Kind.Shrinks() && spec.TargetOf(f) == target {
-			c.features = append(c.features, &scoredFeature{name: f.Name, feature: f, columns: all, categories: by, predicts: true})
-			continue
-		}
-		for i, name := range spec.ColumnsOf(f) {
-			c.features = append(c.features, &scoredFeature{name: name, feature: f, columns: columns{all.first + i, 1}, categories: by})
+	for _, w := range c.watched {
+		w.columns = c.add(w.feature)
+	}
+	for slot, target := range targets {
+		c.targets = append(c.targets, &scoredTarget{target: target, slot: slot, baseline: c.add(encoder.Feature{Of: spec.Targets[target].Name})})
+	}
+	c.stride = c.width
+	for _, t := range c.targets {
+		for _, w := range c.watched {
+			t.features = append(t.features, c.linesOf(w, t.target)...)
 		}
 	}
-	c.baseline = add(encoder.Feature{Of: spec.Targets[target].Name})
-	for _, s := range c.features {
-		if s.predicts {
-			f := s.feature
-			s.sums = add(encoder.Feature{
-				Kind: encoder.Sum, By: f.By, ReadBy: f.ReadBy, Of: f.Of, Where: f.Where,
-				Window: f.Window, HalfLife: f.HalfLife, ForgetAfter: f.ForgetAfter, Offset: f.Offset,
-			})
+	// A hidden feature is not scored, but may be why an expression is constant.
+	for _, w := range c.watched {
+		if f := w.feature; f.Hidden {
 			f.Name = ""
-			f.MinCount = encoder.MaxMagnitude // a mean below its min_count is its prior
-			s.priors = add(f)
-			s.penalties = make([]penaltyTotals, len(smoothings))
-			s.scratch = make([]float64, s.count)
+			f.Hidden = false
+			w.columns = c.add(f)
 		}
 	}
 	return c, nil
 }
 
-// stride is the number of values kept for each row.
-func (c *collector) stride() int { return c.baseline.first + c.baseline.count }
+// add gives the extended spec a feature, which needs no name.
+func (c *collector) add(f encoder.Feature) columns {
+	if f.Name == "" {
+		f.Name = fmt.Sprintf("\x00%d\x00", c.width) // like no name of the user's
+	}
+	c.extended.Features = append(c.extended.Features, f)
+	added := columns{c.width, len(c.spec.ColumnsOf(f))}
+	c.width += added.count
+	return added
+}
+
+// linesOf returns one for a feature that predicts the target, and otherwise one for each column.
+func (c *collector) linesOf(w *watchedFeature, target int) (lines []*scoredFeature) {
+	f := w.feature
+	if f.Hidden || !f.Kind.Shrinks() || c.spec.TargetOf(f) != target {
+		for i, name := range c.spec.ColumnsOf(f) {
+			lines = append(lines, &scoredFeature{name: name, watched: w, columns: columns{w.first + i, 1}})
+		}
+		return lines
+	}
+	s := &scoredFeature{
+		name: f.Name, watched: w, columns: w.columns, predicts: true,
+		penalties: make([]penaltyTotals, len(smoothings)), scratch: make([]float64, w.count),
+	}
+	s.sums = c.add(encoder.Feature{
+		Kind: encoder.Sum, By: f.By, ReadBy: f.ReadBy, Of: f.Of, Where: f.Where,
+		Window: f.Window, HalfLife: f.HalfLife, ForgetAfter: f.ForgetAfter, Offset: f.Offset,
+	})
+	f.Name = ""
+	f.MinCount = encoder.MaxMagnitude // a mean below its min_count is its prior
+	s.priors = c.add(f)
+	return []*scoredFeature{s}
+}
 
 func (c *collector) visit(row *batch.Row) error {
 	r := &c.row
 	r.time = row.Event.Time
-	r.label = row.Labels[c.target]
-	r.weight = row.Event.Labels[c.target].Weight
-	r.mature = row.Mature[c.target]
-	r.values = row.Values[:c.stride()]
+	r.values = row.Values[:c.stride]
 	r.fields = row.Event.Fields
 	r.unseen = r.unseen[:0]
-	for _, s := range c.features {
-		unseen := row.Support[s.first] == 0
-		if s.feature.Expr != "" {
-			unseen = math.IsNaN(row.Values[s.first])
-		}
-		r.unseen = append(r.unseen, unseen)
-		if s.predicts && !math.IsNaN(r.label) {
-			c.trySmoothings(s, row)
+	for _, w := range c.watched {
+		r.unseen = append(r.unseen, !w.note(row))
+	}
+	r.labels = r.labels[:0]
+	for _, t := range c.targets {
+		label := finalLabel{label: row.Labels[t.target], weight: row.Event.Labels[t.target].Weight, mature: row.Mature[t.target]}
+		r.labels = append(r.labels, label)
+		if label.labelled() {
+			t.note(row, label, c.spec.Targets[t.target].Type)
 		}
 	}
 	c.from = min(c.from, r.time)
 	c.to = max(c.to, r.time)
-	switch {
-	case !r.labelled():
-	case r.mature:
-		c.mature++
-	default:
-		c.immature++
-	}
 	c.record = r.appendTo(c.record[:0])
 	if err := c.rows.Add(c.record); err != nil {
 		return err
@@ -142,60 +161,32 @@ func (c *collector) visit(row *batch.Row) error {
 	return c.naive.learn(row)
 }
 
-func (c *collector) trySmoothings(s *scoredFeature, row *batch.Row) {
+// note counts a row that has a label, and tries each smoothing on it.
+func (t *scoredTarget) note(row *batch.Row, label finalLabel, targetType encoder.TargetType) {
+	if label.mature {
+		t.mature++
+	} else {
+		t.immature++
+	}
+	for _, s := range t.features {
+		if s.predicts {
+			s.trySmoothings(row, label, targetType)
+		}
+	}
+}
+
+func (s *scoredFeature) trySmoothings(row *batch.Row, label finalLabel, targetType encoder.TargetType) {
 	n := row.Support[s.first]
 	sums := s.sums.of(row.Values)
 	priors := s.priors.of(row.Values)
-	weight := row.Event.Labels[c.target].Weight
 	for i, m := range smoothings {
 		for class := range s.scratch {
-			s.scratch[class] = encoder.Shrink(n, sums[class], priors[class], m, s.feature.MinCount)
+			s.scratch[class] = encoder.Shrink(n, sums[class], priors[class], m, s.watched.feature.MinCount)
 		}
 		total := &s.penalties[i].immature
-		if row.Mature[c.target] {
+		if label.mature {
 			total = &s.penalties[i].mature
 		}
-		*total += weight * penalty(c.spec.Targets[c.target].Type, s.scratch, row.Labels[c.target])
+		*total += label.weight * penalty(targetType, s.scratch, label.label)
 	}
-}
-
-// categories numbers the values of some fields.
-type categories struct {
-	places  []int // in an event's Fields
-	numbers map[string]uint32
-	// keys has each category's values, each after its length.
-	keys []string
-	key  []byte
-}
-
-func newCategories(spec encoder.Spec, by []string) *categories {
-	c := &categories{numbers: map[string]uint32{}}
-	for _, name := range by {
-		c.places = append(c.places, slices.Index(spec.Fields(), name))
-	}
-	return c
-}
-
-// number returns that of a row's category, which may be new.
-func (c *categories) number(fields [][]byte) uint32 {
-	c.key = c.key[:0]
-	for _, at := range c.places {
-		c.key = append(binary.AppendUvarint(c.key, uint64(len(fields[at]))), fields[at]...)
-	}
-	number, ok := c.numbers[string(c.key)]
-	if !ok {
-		number = uint32(len(c.keys))
-		c.keys = append(c.keys, string(c.key))
-		c.numbers[c.keys[number]] = number
-	}
-	return number
-}
-
-func (c *categories) values(number int) (values []string) {
-	for key := []byte(c.keys[number]); len(key) > 0; {
-		length, n := binary.Uvarint(key)
-		values = append(values, string(key[n:][:length]))
-		key = key[n:][length:]
-	}
-	return values
 }

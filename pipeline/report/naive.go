@@ -8,15 +8,15 @@ import (
 )
 
 // naiveEncoder learns the whole table, with no notion of time. It has only the features
-// that mean something so: a streak does not, and nothing leaks into a sum of amounts.
+// that mean something so, and take no room for each row: not a streak, nor a quantile.
 type naiveEncoder struct {
 	// learner gives way to whole once all rows are known. Both are nil if there is no such feature.
 	learner *encoder.Encoder
 	whole   *encoder.Model
 	event   encoder.Event
 	values  []float64
-	// These give the places of the event's Fields and Passed in the backfill's event.
-	fields, conditions []int
+	// These give the places of the event's Fields, Passed and Numbers in the backfill's event.
+	fields, conditions, numbers []int
 	// columns gives the place of each of the report's columns among the values, or -1.
 	columns []int
 }
@@ -27,6 +27,12 @@ func newNaiveEncoder(spec encoder.Spec) (*naiveEncoder, error) {
 		fields:     placesIn(spec.Fields(), own.Fields()),
 		conditions: placesIn(spec.Conditions(), own.Conditions()),
 		columns:    placesIn(own.Columns(), spec.Columns()),
+	}
+	for _, number := range own.Numbers() {
+		if number.Condition >= 0 {
+			number.Condition = n.conditions[number.Condition]
+		}
+		n.numbers = append(n.numbers, slices.Index(spec.Numbers(), number))
 	}
 	if len(own.Features) == 0 {
 		return n, nil
@@ -43,7 +49,7 @@ func placesIn(all, some []string) (places []int) {
 	return places
 }
 
-// timeless returns what can be fitted of the spec, without its settings that need time.
+// timeless returns the features that a naive encoder has, without the settings that need time.
 func timeless(spec encoder.Spec) encoder.Spec {
 	spec.Dedupe = 0
 	spec.Targets = slices.Clone(spec.Targets)
@@ -58,9 +64,9 @@ func timeless(spec encoder.Spec) encoder.Spec {
 	}
 	all := spec.Features
 	spec.Features = nil
-	kept := map[string]bool{}
 	for _, f := range all {
-		if f.Expr != "" || f.Field != "" || !f.Kind.Fits() || (f.Parent != "" && !kept[f.Parent]) {
+		isUsed := !f.Hidden || slices.ContainsFunc(all, func(child encoder.Feature) bool { return child.Parent == f.Name })
+		if f.Expr != "" || !f.Kind.Pools() || !isUsed {
 			continue
 		}
 		f.Window = 0
@@ -69,7 +75,6 @@ func timeless(spec encoder.Spec) encoder.Spec {
 		f.Offset = 0
 		f.SeesTies = false
 		f.Hidden = false
-		kept[f.Name] = true
 		spec.Features = append(spec.Features, f)
 	}
 	return spec
@@ -97,6 +102,10 @@ func (n *naiveEncoder) learn(row *batch.Row) error {
 	ev.Passed = ev.Passed[:0]
 	for _, at := range n.conditions {
 		ev.Passed = append(ev.Passed, row.Event.Passed[at])
+	}
+	ev.Numbers = ev.Numbers[:0]
+	for _, at := range n.numbers {
+		ev.Numbers = append(ev.Numbers, row.Event.Numbers[at])
 	}
 	ev.Labels = append(ev.Labels[:0], row.Event.Labels...)
 	for i, final := range row.Labels {

@@ -23,7 +23,10 @@ var (
 	pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
 		"fixed": fixed, "number": number, "percent": percent, "count": count, "shown": shown, "compact": compact, "finite": finite,
 		"signed": func(v float64) string { return strings.Replace(format("%+.3f", v), "-0.000", "+0.000", 1) },
-		"style":  func() template.CSS { return template.CSS(pageCSS) },
+		"some": func(pages []*page, continuous bool) bool {
+			return slices.ContainsFunc(pages, func(p *page) bool { return p.Continuous() == continuous })
+		},
+		"style": func() template.CSS { return template.CSS(pageCSS) },
 	}).Parse(pageHTML))
 )
 
@@ -34,9 +37,11 @@ const (
 	notableGain = 0.001
 )
 
-// page is a report, laid out.
+// page is one target's report, laid out. The file has them one after another.
 type page struct {
 	*Report
+	// Anchor starts the ids of its parts.
+	Anchor string
 	// Ranks is the scale that the overview's rows share, and Chance the rank of a useless feature.
 	Ranks  axis
 	Chance float64
@@ -55,7 +60,15 @@ type card struct {
 }
 
 func (r *Report) writePage(w io.Writer) error {
-	p := page{Report: r, Ranks: axis{from: 14, to: 246}, Chance: 0.5}
+	pages := []*page{r.layOut("")}
+	for i, other := range r.Others {
+		pages = append(pages, other.layOut(fmt.Sprintf("target-%d-", i+1)))
+	}
+	return pageTemplate.Execute(w, pages)
+}
+
+func (r *Report) layOut(anchor string) *page {
+	p := page{Report: r, Anchor: anchor, Ranks: axis{from: 14, to: 246}, Chance: 0.5}
 	if r.Continuous() {
 		p.Chance = 0
 	}
@@ -68,8 +81,16 @@ func (r *Report) writePage(w io.Writer) error {
 		}
 	}
 	p.Ranks.cover(compact, ranks...)
-	slices.SortStableFunc(p.Cards, func(a, b card) int { return cmp.Compare(b.Prior.Rank, a.Prior.Rank) })
-	return pageTemplate.Execute(w, &p)
+	slices.SortStableFunc(p.Cards, func(a, b card) int { return cmp.Compare(b.merit(), a.merit()) })
+	return &p
+}
+
+// merit orders the cards. A flat feature's rank is chance, so it goes last.
+func (c card) merit() float64 {
+	if c.Flat != "" {
+		return math.NaN()
+	}
+	return c.Prior.Rank
 }
 
 // Continuous says whether the outcome is an amount, not a share.
@@ -118,10 +139,17 @@ func (c card) Recipe() string {
 	if of := cmp.Or(f.Of, f.Field); of != "" {
 		text += " of " + of
 	}
+	if f.Q > 0 {
+		text += format(" at %g", f.Q)
+	}
+	if f.Label != nil {
+		text += format(" = %g", *f.Label)
+	}
 	parts := []string{text + " by " + cmp.Or(strings.Join(f.By, ", "), "nothing")}
 	for _, option := range [][2]string{
 		{"read by", strings.Join(f.ReadBy, ", ")}, {"where", f.Where},
-		{"window", duration(f.Window)}, {"half-life", duration(f.HalfLife)}, {"offset", duration(f.Offset)}, {"prior", f.Parent},
+		{"window", duration(f.Window)}, {"half-life", duration(f.HalfLife)}, {"forget after", duration(f.ForgetAfter)},
+		{"offset", duration(f.Offset)}, {"prior", f.Parent},
 	} {
 		if option[1] != "" {
 			parts = append(parts, option[0]+" "+option[1])
@@ -145,6 +173,8 @@ func (r *Report) card(f Feature) card {
 	}
 	c.LossPlot = r.lossPlot(f)
 	switch gain := 1 - f.Best.Y/f.Prior.Loss; {
+	case f.Flat != "":
+		return c
 	case f.Best.X == slices.Max(smoothings) && gain >= notableGain:
 		c.Advice = "The most smoothing does best: the categories add little to the prior."
 	case gain >= notableGain:

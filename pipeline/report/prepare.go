@@ -2,6 +2,7 @@ package report
 
 import (
 	"math"
+	"slices"
 
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/internal/spill"
@@ -16,18 +17,21 @@ func (a *analysis) chooseRows() {
 		a.report.Immature = 0
 		a.warn("No event is older than labels.horizon, so all are scored by labels that may yet change.")
 	}
+	// A further target that no mean estimates is usually an amount, which is indeed known at once.
+	isEstimated := a.slot == 0 || slices.ContainsFunc(a.features, func(s *scoredFeature) bool { return s.predicts })
 	switch t := a.report.Target; {
-	case !a.report.Timed:
+	case !a.report.Timed && a.slot == 0:
 		a.warn("The config has no event.time, so the rows count as in order of time, each label known before the next row. " +
 			"If they are sorted by anything else, these scores mislead.")
-	case t.Delay == 0 && t.KnownAt == "" && t.Stream == nil:
+	case a.report.Timed && isEstimated && t.Delay == 0 && t.KnownAt == "" && t.Stream == nil:
 		a.warn("Each label counts as known as soon as its event happens. If it really comes later, " +
 			"even the strictly prior scores are too good: give the target a delay or known_at.")
 	}
 }
 
 func (a *analysis) counts(row *collectedRow) bool {
-	return row.labelled() && (row.mature || a.withImmature)
+	l := row.labels[a.slot]
+	return l.labelled() && (l.mature || a.withImmature)
 }
 
 // rankLabels orders the rows that count by label. Each sample's y is its place among those rows.
@@ -42,7 +46,7 @@ func (a *analysis) rankLabels() ranking {
 	place := -1.0
 	return rank(a.work, counted, func(row *collectedRow) sample {
 		place++
-		return sample{x: row.label, y: place, w: row.weight}
+		return sample{x: row.labels[a.slot].label, y: place, w: row.labels[a.slot].weight}
 	})
 }
 
@@ -75,15 +79,15 @@ func (a *analysis) prepareRows() error {
 	scored := a.newScoredRow()
 	for row := range a.collectedRows() {
 		// A category is counted even if none of its rows is scored.
-		for i, s := range a.features {
-			scored.categories[i] = s.categories.number(row.fields)
+		for i, w := range a.watched {
+			scored.categories[i] = w.categories.number(row.fields)
 		}
 		if !a.counts(row) {
 			continue
 		}
-		a.weight += row.weight
-		scored.label = row.label
-		scored.weight = row.weight
+		scored.label = row.labels[a.slot].label
+		scored.weight = row.labels[a.slot].weight
+		a.weight += scored.weight
 		scored.values[strictlyPrior] = row.values
 		a.naive.transform(scored.values[naive], row.fields)
 		if labelRanks != nil {

@@ -6,10 +6,10 @@
 package report
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/streamenc/streamenc/codec"
@@ -24,9 +24,9 @@ type Job struct {
 	Spec   encoder.Spec
 	Times  codec.TimeOptions
 	Labels []batch.Labels
-	// Target names the target that all features are scored against. The default is the first.
+	// Target names the only target that features are scored against. The default is each of them.
 	Target string
-	// SortMemory and Sealing say when to use TMPDIR, as in [batch.Backfill].
+	// SortMemory and Sealing say when to use TMPDIR, as in [batch.Backfill]. A SortMemory of 0 means 4 MiB.
 	SortMemory int
 	Sealing    encoder.Sealing
 }
@@ -49,6 +49,8 @@ type Report struct {
 	Baseline float64
 	Features []Feature
 	Warnings []string
+	// Others has a report for each further target that has labels. Its Warnings are only those of that target.
+	Others []*Report
 }
 
 // Feature is the figures of one feature, or of one column of a feature that does not predict.
@@ -59,7 +61,9 @@ type Feature struct {
 	Predicts bool
 	// Naive is undefined for a feature that has no value over a whole table.
 	Prior, Naive Score
-	Categories   int
+	// Flat says why the feature is constant, always null or only its prior. It is empty for any other.
+	Flat       string
+	Categories int
 	// Unseen is the share of rows that had nothing in their category to go on, or whose expression is null.
 	Unseen         float64
 	UnseenOverTime []Point
@@ -99,11 +103,13 @@ func (f Feature) Leak() float64 { return f.Naive.Rank - f.Prior.Rank }
 
 // Run computes the report, and writes its page whole or not at all.
 func (j Job) Run(ctx context.Context) (*Report, batch.Summary, error) {
-	target, err := j.targetIndex()
+	targets, err := j.targets()
 	if err != nil {
 		return nil, batch.Summary{}, err
 	}
-	c, err := newCollector(j.Spec, target, j.SortMemory)
+	// Several sorts and lists are open at once, so each gets less than a backfill's.
+	j.SortMemory = cmp.Or(j.SortMemory, 4<<20)
+	c, err := newCollector(j.Spec, targets, j.SortMemory)
 	if err != nil {
 		return nil, batch.Summary{}, err
 	}
@@ -147,23 +153,29 @@ func (j Job) Run(ctx context.Context) (*Report, batch.Summary, error) {
 	if j.Input == table.Stdio {
 		r.Input = "standard input"
 	}
+	for _, other := range r.Others {
+		other.Input = r.Input
+	}
 	if err := r.writePage(page); err != nil {
 		return nil, summary, err
 	}
 	return r, summary, page.Commit()
 }
 
-func (j *Job) targetIndex() (int, error) {
+// targets returns the places of those to score against.
+func (j *Job) targets() (places []int, err error) {
 	var names []string
-	for _, t := range j.Spec.Targets {
+	for i, t := range j.Spec.Targets {
 		names = append(names, t.Name)
+		if j.Target == "" || j.Target == t.Name {
+			places = append(places, i)
+		}
 	}
-	switch at := slices.Index(names, j.Target); {
+	switch {
 	case len(names) == 0:
-		return 0, &table.UsageError{Problem: "a report scores features against a target, and the config has none; add one under targets"}
-	case at < 0 && j.Target != "":
-		return 0, &table.UsageError{Problem: fmt.Sprintf("--target: the config has no target %q; choose from %q", j.Target, names)}
-	default:
-		return max(at, 0), nil
+		return nil, &table.UsageError{Problem: "a report scores features against a target, and the config has none; add one under targets"}
+	case len(places) == 0:
+		return nil, &table.UsageError{Problem: fmt.Sprintf("--target: the config has no target %q; choose from %q", j.Target, names)}
 	}
+	return places, nil
 }

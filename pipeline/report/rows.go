@@ -9,22 +9,30 @@ import (
 
 // collectedRow is what the backfill gave for one row of the input.
 type collectedRow struct {
-	time          int64
-	label, weight float64
-	mature        bool
-	// values has the columns up to the baseline's last, and unseen an entry for each scored feature.
+	time int64
+	// labels has an entry for each scored target.
+	labels []finalLabel
+	// values has the columns up to the last baseline's, and unseen an entry for each of the spec's features.
 	values []float64
 	unseen []bool
 	fields [][]byte
 }
 
-func (r *collectedRow) labelled() bool { return !math.IsNaN(r.label) && r.weight != 0 }
+// finalLabel is the one that a row ends with, for one target.
+type finalLabel struct {
+	label, weight float64
+	mature        bool
+}
+
+func (l finalLabel) labelled() bool { return !math.IsNaN(l.label) && l.weight != 0 }
 
 func (r *collectedRow) appendTo(record spill.Record) spill.Record {
 	record.PutInt(r.time)
-	record.PutFloat(r.label)
-	record.PutFloat(r.weight)
-	record.PutBool(r.mature)
+	for _, l := range r.labels {
+		record.PutFloat(l.label)
+		record.PutFloat(l.weight)
+		record.PutBool(l.mature)
+	}
 	for _, v := range r.values {
 		record.PutFloat(v)
 	}
@@ -40,9 +48,9 @@ func (r *collectedRow) appendTo(record spill.Record) spill.Record {
 // read needs slices of the right lengths.
 func (r *collectedRow) read(record spill.Record) {
 	r.time = record.Int()
-	r.label = record.Float()
-	r.weight = record.Float()
-	r.mature = record.Bool()
+	for i := range r.labels {
+		r.labels[i] = finalLabel{label: record.Float(), weight: record.Float(), mature: record.Bool()}
+	}
 	for i := range r.values {
 		r.values[i] = record.Float()
 	}
@@ -69,7 +77,7 @@ type scoredRow struct {
 	// labelRank is the label's mid-rank, for a continuous target.
 	labelRank float64
 	values    [encodings][]float64
-	// categories has the row's number in each scored feature's.
+	// categories has the row's number in those of each of the spec's features.
 	categories []uint32
 }
 
@@ -106,15 +114,16 @@ func (r *scoredRow) read(record spill.Record) {
 // collectedRows visits all rows. Each is valid until the next.
 func (a *analysis) collectedRows() iter.Seq[*collectedRow] {
 	return rowsOf(a.work, a.rows, &collectedRow{
-		values: make([]float64, a.stride()),
-		unseen: make([]bool, len(a.features)),
+		labels: make([]finalLabel, len(a.targets)),
+		values: make([]float64, a.stride),
+		unseen: make([]bool, len(a.watched)),
 		fields: make([][]byte, len(a.spec.Fields())),
 	})
 }
 
 func (a *analysis) newScoredRow() *scoredRow {
-	row := &scoredRow{categories: make([]uint32, len(a.features))}
-	row.values[strictlyPrior] = make([]float64, a.stride())
+	row := &scoredRow{categories: make([]uint32, len(a.watched))}
+	row.values[strictlyPrior] = make([]float64, a.stride)
 	row.values[naive] = make([]float64, len(a.spec.Columns()))
 	return row
 }

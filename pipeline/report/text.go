@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -16,8 +17,34 @@ import (
 // undefined stands for a figure that does not apply, or that the data cannot give.
 const undefined = "-"
 
-// WriteSummary writes the scores as a table for a terminal.
+// WriteSummary writes the scores for a terminal, as a table for each target. Those after the first have a heading.
 func (r *Report) WriteSummary(w io.Writer) error {
+	if err := r.writeTable(w); err != nil {
+		return err
+	}
+	for _, other := range r.Others {
+		if _, err := fmt.Fprintf(w, "\nAgainst %s:\n", shown(other.Target.Name)); err != nil {
+			return err
+		}
+		if err := other.writeTable(w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// AllWarnings returns the report's own, and then those of the other targets, each with its name.
+func (r *Report) AllWarnings() []string {
+	all := slices.Clone(r.Warnings)
+	for _, other := range r.Others {
+		for _, warning := range other.Warnings {
+			all = append(all, fmt.Sprintf("Against %s: %s", shown(other.Target.Name), warning))
+		}
+	}
+	return all
+}
+
+func (r *Report) writeTable(w io.Writer) error {
 	var text strings.Builder
 	fmt.Fprintf(&text, "FEATURE\t%s\tNAIVE\t%s\tNAIVE\tBEST SMOOTHING\n", strings.ToUpper(r.RankName()), strings.ToUpper(r.LossName()))
 	for _, f := range r.Features {
