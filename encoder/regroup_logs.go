@@ -241,18 +241,25 @@ func (d *donorSource) renumber(into, o observation) bool {
 	return value != noCategory && d.into.wants(into)
 }
 
-// gatherAccepted takes every donor's ids, since an id does not say whose it is.
+// gatherAccepted takes every donor's ids, since an id does not say whose it is. An id that several
+// have gets only its newest row, as a sealed log could not tell which of two is the newer.
 func (e *Encoder) gatherAccepted(donors []*donor) {
 	logs := make([]rowReader, len(donors))
 	for i, d := range donors {
 		logs[i] = readerOf(&d.accepted.Log)
 	}
-	for _, r := range inOrderOfTime(logs) {
+	for from, r := range inOrderOfTime(logs) {
 		id := (*paged.Token)(r[paged.TokenAt:])
 		time := r.Int(paged.TimeAt)
+		hasNewer := func(d *donor) bool {
+			_, other := d.accepted.Find(id)
+			return other != nil && other.Int(paged.TimeAt) > time
+		}
+		if slices.ContainsFunc(donors[:from], hasNewer) || slices.ContainsFunc(donors[from+1:], hasNewer) {
+			continue
+		}
 		// An earlier split has left a copy in each donor.
-		if _, known := e.accepted.Find(id); known == nil || known.Int(paged.TimeAt) < time {
-			e.accepted.Add(id, time)
+		if e.accepted.AddIfNew(id, time) {
 			e.checkRoom(&e.accepted)
 			e.sealer.tick()
 		}

@@ -320,3 +320,37 @@ func TestALabelThatNoFeatureWantsCostsNoOtherItsPlace(t *testing.T) {
 		t.Errorf("the key has %v, want 3", got)
 	}
 }
+
+func TestAnIDThatTwoShardsAcceptedIsADuplicateFromTheLater(t *testing.T) {
+	const second = 1_000_000
+	spec := encoder.Spec{Time: "time", ID: "id", Dedupe: 100 * time.Second, Features: []encoder.Feature{{Name: "n", Kind: encoder.Count, By: []string{"a"}}}}
+	encode := func(s *subject, at int64, id string) error {
+		_, err := s.Encode(&encoder.Event{Time: at, ID: []byte(id), Fields: [][]byte{[]byte("key")}})
+		return err
+	}
+	first, later := newSubject(t, spec), newSubject(t, spec)
+	err := errors.Join(encode(first, 0, "twice"), encode(later, 50*second, "twice"))
+	// These would put its two rows in different pages of one file.
+	for i := range 3000 {
+		if i < 600 {
+			err = errors.Join(err, encode(first, 10*second, fmt.Sprint(i)))
+		} else {
+			err = errors.Join(err, encode(later, 60*second, fmt.Sprint(i)))
+		}
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	merged := &subject{t: t}
+	parts := []encoder.Part{{Encoder: first.Encoder}, {Encoder: later.Encoder}}
+	merged.adopt(encoder.Regroup(encoder.Regrouping{Key: "a", Parts: parts, Files: newMemoryFiles(), Sealing: encoder.Sealing{FileRows: 2048}}))
+	if merged.Stats().Files.Count == 0 {
+		t.Fatal("nothing was sealed")
+	}
+	if err := encode(merged, 120*second, "twice"); !errors.Is(err, encoder.ErrDuplicate) {
+		t.Errorf("70 s after the later one: %v", err)
+	}
+	if err := encode(merged, 151*second, "twice"); err != nil {
+		t.Errorf("101 s after the later one: %v", err)
+	}
+}
