@@ -2,11 +2,11 @@ package config
 
 import (
 	"cmp"
-	"fmt"
+	"errors"
 	"regexp"
-	"slices"
 	"strings"
 
+	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/internal/avroname"
 )
 
@@ -143,27 +143,19 @@ func (c *Config) checkShards() error {
 		return c.firstBroken(rule{c.Kafka.Partitioner != "" && c.PartitionedBy == "", "kafka.partitioner",
 			"needs partitioned_by, the field whose text is each record's key"})
 	}
-	const (
-		unshared = " over all categories, which shards do not share; "
-		chain    = "compute it in a second pipeline fed through kafka.output_key"
-	)
-	rules := []rule{{c.PartitionedBy == "", "shards", "needs partitioned_by, the field that the input topic is keyed by"}}
-	for i, f := range c.spec.Features {
-		if f.Expr != "" {
-			continue
-		}
-		place := slices.Index(f.By, c.PartitionedBy)
-		running := f.Kind.Shrinks() && f.Prior == nil && f.Parent == ""
-		rules = append(rules,
-			rule{place < 0, c.specKey(i, "by"),
-				fmt.Sprintf("must include %s, or a category would be split between shards; add it, or %s", c.PartitionedBy, chain)},
-			rule{place >= 0 && f.ReadFields()[place] != c.PartitionedBy, c.specKey(i, "read_by"),
-				fmt.Sprintf("must name %s in the place where by does, or the category read would be in another shard; change it, or %s", c.PartitionedBy, chain)},
-			rule{f.Kind.NeedsAllCategories(), c.specKey(i, "kind"),
-				string(f.Kind) + " needs totals" + unshared + "use count or mean, or " + chain},
-			rule{f.Auto, c.specKey(i, "smoothing"), "auto needs the variance" + unshared + "give a number, such as 10"},
-			rule{running, c.specKey(i, "prior"), "a running prior needs totals" + unshared + "fix it, as in prior: 0.01, or " + chain},
-		)
+	if c.PartitionedBy == "" {
+		return c.Errorf("shards", "needs partitioned_by, the field that the input topic is keyed by")
 	}
-	return c.firstBroken(rules...)
+	err := c.spec.CheckSplit(c.PartitionedBy)
+	if fault, ok := errors.AsType[*encoder.SpecError](err); ok {
+		const orChain = ", or compute it in a second pipeline fed through kafka.output_key"
+		fault.Problem += "; " + map[string]string{
+			"by":        "add it" + orChain,
+			"read_by":   "change it" + orChain,
+			"kind":      "use count or mean" + orChain,
+			"smoothing": "give a number, such as 10",
+			"prior":     "fix it, as in prior: 0.01" + orChain,
+		}[fault.Key]
+	}
+	return c.Locate(err)
 }

@@ -32,18 +32,31 @@ type Part struct {
 }
 
 // CheckSplit says why encoders that each see only some values of a field would not
-// give what one encoder gives.
+// give what one encoder gives. An error is a [*SpecError].
 func (s Spec) CheckSplit(key string) error {
 	for _, f := range s.normalized().Features {
-		if f.Expr != "" {
-			continue
+		if err := f.checkSplit(key); err != nil {
+			err.Feature = f.Name
+			return err
 		}
-		if place := slices.Index(f.By, key); place < 0 || f.ReadFields()[place] != key {
-			return fmt.Errorf("feature %s is not kept and read by %s", f.Name, key)
-		}
-		if f.Kind.NeedsAllCategories() || f.Auto || (f.Kind.Shrinks() && f.Prior == nil && f.Parent == "") {
-			return fmt.Errorf("feature %s needs totals over all categories", f.Name)
-		}
+	}
+	return nil
+}
+
+func (f Feature) checkSplit(key string) *SpecError {
+	const unshared = "over all categories, which shards do not share"
+	switch place := slices.Index(f.By, key); {
+	case f.Expr != "":
+	case place < 0:
+		return fault("by", "must include %s, or a category would be split between shards", key)
+	case f.ReadFields()[place] != key:
+		return fault("read_by", "must name %s in the place where by does, or the category read would be in another shard", key)
+	case f.Kind.NeedsAllCategories():
+		return fault("kind", "%s needs totals %s", f.Kind, unshared)
+	case f.Auto:
+		return fault("smoothing", "auto needs the variance %s", unshared)
+	case f.Kind.Shrinks() && f.Prior == nil && f.Parent == "":
+		return fault("prior", "a running prior needs totals %s", unshared)
 	}
 	return nil
 }

@@ -296,7 +296,7 @@ func (s *subject) probe(now int64, key int) []float64 {
 func TestRegroupRefusesFeaturesThatAKeyDoesNotDivide(t *testing.T) {
 	spec := encoder.Spec{Time: "time", Features: []encoder.Feature{{Name: "by_shop", Kind: encoder.Count, By: []string{"shop"}}}}
 	_, err := encoder.Regroup(encoder.Regrouping{Key: "card", Parts: []encoder.Part{{Encoder: newSubject(t, spec).Encoder}}})
-	if err == nil || !strings.Contains(err.Error(), "by_shop is not kept and read by card") {
+	if fault, ok := errors.AsType[*encoder.SpecError](err); !ok || fault.Feature != "by_shop" || !strings.Contains(err.Error(), "by: must include card") {
 		t.Errorf("got %v", err)
 	}
 }

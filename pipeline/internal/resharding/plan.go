@@ -85,7 +85,7 @@ func (r *attempt) checkConfig() error {
 		return c.Errorf("kafka.partitioner", "is missing, and reshard must know to which partition each key goes; give the producers', java or librdkafka, and partitioned_by")
 	}
 	if err := c.Spec().CheckSplit(c.PartitionedBy); err != nil {
-		return c.Errorf("features", "%v, so its totals cannot be moved between shards; reshard without it, and add it afterwards", err)
+		return c.Errorf("features", "%v; its totals cannot be moved between shards, so reshard without it, and add it afterwards", err)
 	}
 	return nil
 }
