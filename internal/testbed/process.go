@@ -114,7 +114,8 @@ func (p *Process) Tail() string {
 // Build compiles a main package of this module into dir, and returns the binary's path.
 func Build(pkg, dir string) (string, error) {
 	binary := filepath.Join(dir, filepath.Base(pkg))
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "github.com/streamenc/streamenc/"+pkg)
+	// Tables for debuggers take much of the linker's time, and stack traces do not need them.
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binary, "github.com/streamenc/streamenc/"+pkg)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", errors.Join(fmt.Errorf("build %s: %w", pkg, err), errors.New(string(output)))
 	}
