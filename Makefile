@@ -2,6 +2,8 @@
 E2E_PACKAGES ?= ./e2e/... ./pipeline/connect ./statestore ./internal/testbed ./internal/logstore
 # More flags for go test, as in: make e2e TESTFLAGS='-v -run Standby'
 TESTFLAGS ?=
+# More flags for pytest, as in: make python PYTESTFLAGS='-k client'
+PYTESTFLAGS ?=
 # Flags for the benchmark; docs/performance.md lists them.
 BENCHFLAGS ?=
 # What installs packages from conda-forge.
@@ -14,20 +16,24 @@ RELEASE_DIR := .cache/release/$(RELEASE)
 APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := .cache/apidiff/$(APIDIFF_VERSION)/apidiff
 MODULE := github.com/streamenc/streamenc
+QUIET_PIP := --quiet --disable-pip-version-check
 
 .PHONY: build dist alerts manifests test race lint api e2e same flights chaos soak bench bench-quick bench-release bench-standby bench-open servers kafka apicurio seaweedfs release
+.PHONY: python python-package python-install bench-python
 
 # The static binary, as bin/streamenc.
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/streamenc ./cmd/streamenc
 
-# Static binaries for each platform, in dist/, with their checksums.
+# A static binary and a Python wheel of it for each platform, in dist/, with their checksums.
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
-dist:
+dist: .cache/wheels/installed
 	rm -rf dist
 	for p in $(PLATFORMS); do \
 	  CGO_ENABLED=0 GOOS=$${p%/*} GOARCH=$${p#*/} go build -trimpath -ldflags='-s -w' \
 	    -o dist/streamenc-$${p%/*}-$${p#*/} ./cmd/streamenc || exit; \
+	  STREAMENC_WHEEL_PLATFORM=$$p STREAMENC_WHEEL_BINARY='$(CURDIR)'/dist/streamenc-$${p%/*}-$${p#*/} \
+	    .cache/wheels/bin/pip wheel $(QUIET_PIP) --no-deps --wheel-dir dist ./python || exit; \
 	done
 	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) streamenc-* >SHA256SUMS
 
@@ -49,6 +55,22 @@ manifests: .cache/manifests/fetched
 test:
 	go test $(TESTFLAGS) ./...
 
+# Tests the Python package as pip installs it, and runs the notebook.
+python: python-package
+	cd python && ../.cache/python/bin/pytest --quiet $(PYTESTFLAGS)
+
+# Its go build has this shell's settings, and so finds what the Go tests have compiled.
+python-package: .cache/python/installed
+	.cache/python/bin/pip install $(QUIET_PIP) --no-build-isolation --no-deps --force-reinstall ./python
+
+# Installs this machine's wheel, and then the last commit by a git URL, each in a clean environment.
+# The second builds as dist does, so that nothing is compiled twice.
+python-install:
+	$(MAKE) dist PLATFORMS="$$(go env GOHOSTOS)/$$(go env GOHOSTARCH)"
+	python/tests/install.sh '$(CURDIR)'/dist/*.whl
+	CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath" \
+	  python/tests/install.sh "git+file://$(CURDIR)@$$(git rev-parse HEAD)#subdirectory=python"
+
 # The race detector, on each library package that starts a goroutine. The live run's goroutines meet
 # only in the binary, so some e2e tests run on one that is built with it, and that exits at a race.
 # It needs a C compiler. It also turns on pointer checks, which parquet-go fails on an empty slice.
@@ -61,12 +83,13 @@ race:
 	  $$(go list -f '$(LIBRARY_FILES)' ./... | xargs grep -lE '$(CONCURRENT)' | xargs -n 1 dirname | sort -u)
 	$(RACE) go test $(TESTFLAGS) ./e2e -run '$(RACED_E2E)'
 
-lint: .cache/lint/installed
+lint: .cache/lint/installed .cache/python/installed
 	go vet -tags profile,soak ./...
 	golangci-lint run
 	.cache/lint/bin/ruff check --quiet
 	.cache/lint/bin/ruff format --quiet --diff
 	.cache/lint/bin/mypy
+	cd python && ../.cache/lint/bin/mypy --python-executable ../.cache/python/bin/python
 
 # Fails if a program written against the release's Go packages could stop compiling.
 # apidiff exits with 0 whatever it finds.
@@ -109,6 +132,10 @@ bench: kafka $(PEERS)
 # The main rows in five minutes: one round, on a fifth of the data.
 bench-quick: kafka $(PEERS)
 	go run ./bench -rows main -events 1000000 -rounds 1 -window 3s -checkpoint-every 2s -out .cache/bench/quick $(BENCHFLAGS)
+
+# The Python package beside the bare command, scikit-learn and category_encoders.
+bench-python: python-package
+	.cache/python/bin/python python/bench.py $(BENCHFLAGS)
 
 # This build beside the release, in turns.
 bench-release: kafka release
@@ -164,7 +191,7 @@ define jars
 endef
 define venv
 	python3 -m venv --clear $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	$(@D)/bin/pip install $(QUIET_PIP) --no-compile --requirement $<
 	touch $@
 endef
 
@@ -204,6 +231,11 @@ endef
 	$(venv)
 .cache/lint/installed: .ci/requirements.txt
 	$(venv)
+.cache/python/installed: python/requirements.txt
+	$(venv)
+.cache/wheels/installed:
+	python3 -m venv --clear $(@D)
+	touch $@
 # The Kafka client that shows that others can write the input and read the output.
 .cache/peer/installed: e2e/peer/requirements.txt
 	$(venv)

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	"github.com/streamenc/streamenc/codec"
@@ -47,25 +49,30 @@ type fieldUse struct {
 	Field string `json:"field"`
 	// Use is read, derived or added.
 	Use string `json:"use"`
+	// Spelled is true if the field's text matters, as that of a category or an id does.
+	Spelled bool `json:"spelled,omitempty"`
 	// Labels is the target whose label records have the field. It is empty for an event's.
 	Labels string `json:"labels,omitempty"`
 }
 
-func fieldUses(c *config.Config) (uses []fieldUse, err error) {
-	list := func(fields []string, use, labels string) {
-		for _, field := range fields {
-			uses = append(uses, fieldUse{Field: field, Use: use, Labels: labels})
-		}
-	}
+// binder is what the binders of events and of labels have in common.
+type binder interface {
+	Fields() []string
+	TextFields() []string
+	Derived() []string
+}
+
+func fieldUses(c *config.Config) ([]fieldUse, error) {
 	spec := c.Spec()
 	times := codec.TimeOptions(c.Times())
 	events, err := codec.NewBinder(spec, times)
 	if err != nil {
 		return nil, err
 	}
-	list(events.Fields(), "read", "")
-	list(events.Derived(), "derived", "")
-	list(spec.Columns(), "added", "")
+	uses := usesOf(events, "")
+	for _, column := range spec.Columns() {
+		uses = append(uses, fieldUse{Field: column, Use: "added"})
+	}
 	for _, target := range spec.Targets {
 		if target.Stream == nil {
 			continue
@@ -74,8 +81,18 @@ func fieldUses(c *config.Config) (uses []fieldUse, err error) {
 		if err != nil {
 			return nil, err
 		}
-		list(labels.Fields(), "read", target.Name)
-		list(labels.Derived(), "derived", target.Name)
+		uses = append(uses, usesOf(labels, target.Name)...)
 	}
 	return uses, nil
+}
+
+func usesOf(b binder, labels string) (uses []fieldUse) {
+	spelled := b.TextFields()
+	for _, field := range b.Fields() {
+		uses = append(uses, fieldUse{Field: field, Use: "read", Spelled: slices.Contains(spelled, field), Labels: labels})
+	}
+	for _, field := range b.Derived() {
+		uses = append(uses, fieldUse{Field: field, Use: "derived", Labels: labels})
+	}
+	return uses
 }
