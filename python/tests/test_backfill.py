@@ -154,6 +154,12 @@ def test_an_empty_frame_gains_empty_columns(empty: Any) -> None:
     assert (list(result.columns), len(result)) == (["shop", "seen"], 0)
 
 
+def test_a_frame_that_loses_every_row_keeps_its_dtypes(payments: pd.DataFrame) -> None:
+    with pytest.warns(streamenc.StreamencWarning, match="event.where"):
+        result = streamenc.backfill(payments, counting("shop", where='shop == "none"'))
+    assert_frame_equal(result, payments.assign(seen=0.0)[:0])
+
+
 def test_times_with_no_zone_are_in_the_configs() -> None:
     config = {"event": {"time": "at", "time_zone": "Asia/Tokyo"}, "features": [{"name": "h", "expr": "hour(at)"}]}
     clock = pd.to_datetime(["2025-01-01 03:00"])

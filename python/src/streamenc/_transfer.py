@@ -27,8 +27,14 @@ def write(table: pa.Table, path: Path) -> Path:
 
 def read_added(path: Path, sent: int) -> pa.Table:
     """The columns of an output that follow those that were sent."""
+    return _read(path, slice(sent, None))
+
+
+def _read(path: Path, columns: slice) -> pa.Table:
     with pq.ParquetFile(path) as file:
-        return file.read(columns=file.schema_arrow.names[sent:])
+        names = file.schema_arrow.names[columns]
+        # pyarrow 18 fails to read a file that has no row group.
+        return file.read(columns=names) if file.num_row_groups else file.schema_arrow.empty_table().select(names)
 
 
 class RoundTrip:
@@ -37,10 +43,10 @@ class RoundTrip:
     def __init__(self, source: Source, columns: pa.Table, path: Path) -> None:
         self._source = source
         self._rows = source.frame.shape[0]
-        self._number = unused_name("streamenc_row", columns.column_names)
         self._sent = columns.num_columns + 1
         numbered = [*columns.columns, pa.array(np.arange(self._rows))]
-        self.path = write(pa.Table.from_arrays(numbered, [*columns.column_names, self._number]), path)
+        names = [*columns.column_names, unused_name("streamenc_row", columns.column_names)]
+        self.path = write(pa.Table.from_arrays(numbered, names), path)
 
     def join(self, output: Path) -> Any:
         """The frame's rows that are in the output, with the output's new columns."""
@@ -49,8 +55,7 @@ class RoundTrip:
             raise Error(f'there is already a column "{name}", which the output would add; rename or drop it')
         rows = None
         if added.num_rows != self._rows:
-            with pq.ParquetFile(output) as file:
-                rows = file.read(columns=[self._number]).column(0).to_numpy()
+            rows = _read(output, slice(self._sent - 1, self._sent)).column(0).to_numpy()
         return self._source.extended(rows, added)
 
 
