@@ -191,7 +191,7 @@ define jars
 endef
 define venv
 	python3 -m venv --clear $(@D)
-	$(@D)/bin/pip install $(QUIET_PIP) --no-compile --requirement $<
+	$(@D)/bin/pip install $(QUIET_PIP) $(1) --requirement $<
 	touch $@
 endef
 
@@ -231,8 +231,9 @@ endef
 	$(venv)
 .cache/lint/installed: .ci/requirements.txt
 	$(venv)
+# Few of its modules are ever imported, so compiling them all would waste time.
 .cache/python/installed: python/requirements.txt
-	$(venv)
+	$(call venv,--no-compile)
 .cache/wheels/installed:
 	python3 -m venv --clear $(@D)
 	touch $@
