@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -177,6 +177,22 @@ def test_ids_that_floats_have_rounded_are_warned_of(cards: Any) -> None:
     assert [(w.filename, getattr(w.message, "kind", None)) for w in caught] == [(__file__, "rounded_id")]
     # An amount may be that large, and any warning would fail the test.
     streamenc.backfill(frame, {"features": [{"name": "most", "kind": "max", "field": "card", "by": ["shop"]}]})
+
+
+@pytest.mark.parametrize(
+    "mixed",
+    [
+        [date(2025, 1, 1), datetime(2025, 1, 1, 5)],
+        [datetime(2025, 1, 1, tzinfo=UTC), datetime(2025, 1, 1)],
+        [1.5, True],
+    ],
+)
+def test_objects_are_not_changed_to_suit_each_other(mixed: list[object]) -> None:
+    with pytest.raises(TypeError, match="column 'c' has no one type"):
+        streamenc.backfill(pd.DataFrame({"c": pd.Series(mixed, dtype=object)}), counting("c"))
+    alike = [mixed[0], None, mixed[0]]
+    for frame in (pd.DataFrame({"c": alike}, dtype=object), pl.DataFrame({"c": pl.Series(alike, dtype=pl.Object)})):
+        assert list(streamenc.backfill(frame, counting("c"))["seen"]) == [0, 0, 1]
 
 
 def test_the_binarys_warnings_are_pythons() -> None:

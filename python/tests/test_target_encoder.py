@@ -82,6 +82,11 @@ def test_with_a_time_a_row_sees_only_the_labels_known_before_it() -> None:
     assert list(encoder.transform(X)["shop"]) == pytest.approx([expected[0]] * 4)
 
 
+def test_a_negative_weight_is_refused() -> None:
+    with pytest.raises(ValueError, match=r"sample_weight\[1\] is negative"):
+        TargetEncoder().fit([["a"], ["b"]], [0, 1], sample_weight=[1, -1])
+
+
 def test_a_time_may_be_a_position_and_a_number() -> None:
     X = [["a", 20_002], ["a", 20_001], ["b", 20_003]]
     encoder = TargetEncoder(time=-1, time_unit="d", smoothing=0, prior=0.5)

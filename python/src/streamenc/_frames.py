@@ -5,6 +5,7 @@ A caller's own columns never come back through Parquet. Only the added ones do, 
 
 import sys
 from abc import ABC, abstractmethod
+from datetime import datetime
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -55,7 +56,7 @@ class Matrix(Columns):
         super().__init__(array, [f"x{position}" for position in range(array.shape[1])])
 
     def _column(self, position: int) -> Column:
-        return pa.array(self.frame[:, position], from_pandas=True)
+        return _to_arrow(self.frame[:, position])
 
 
 class Source(Columns):
@@ -103,7 +104,7 @@ class _Pandas(Source):
             values = values.cat.rename_categories(str)
         if isinstance(values.dtype, pd.SparseDtype):
             values = values.sparse.to_dense()
-        return pa.array(values, from_pandas=True)
+        return _to_arrow(values)
 
     def extended(self, rows: Rows | None, added: pa.Table) -> Any:
         import pandas as pd
@@ -130,7 +131,7 @@ class _Polars(Source):
 
         series = self.frame.to_series(position)
         if series.dtype == pl.Object:
-            return pa.array(series.to_list(), from_pandas=True)
+            return _to_arrow(series.to_numpy())
         return series.to_arrow()
 
     def extended(self, rows: Rows | None, added: pa.Table) -> Any:
@@ -149,6 +150,22 @@ class _Arrow(Source):
         for field, column in zip(added.schema, added.columns, strict=True):
             kept = kept.append_column(field, column if isinstance(kept, pa.Table) else column.combine_chunks())
         return kept
+
+
+def _to_arrow(values: Any) -> Column:
+    """Arrow refuses most mixtures of objects, but would make a time a date, or True a 1.0, to suit the others."""
+    column = pa.array(values, from_pandas=True)
+    if values.dtype == object and (pa.types.is_temporal(column.type) or pa.types.is_floating(column.type)):
+        kinds = {_kind(value) for value in np.asarray(values)[np.asarray(column.is_valid())]}
+        if len(kinds) > 1:
+            raise TypeError(f"it mixes {' and '.join(sorted(kinds))}")
+    return column
+
+
+def _kind(value: object) -> str:
+    if isinstance(value, datetime):
+        return "times with a zone" if value.tzinfo else "times with no zone"
+    return "booleans" if isinstance(value, bool | np.bool_) else "other values"
 
 
 def _as_values(column: Column) -> Column:

@@ -296,6 +296,8 @@ def _weights(sample_weight: Any) -> Column:
     weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
     if weights.ndim != 1:
         raise ValueError(f"sample_weight has the shape {weights.shape}; give one weight for each row")
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight[{weights.argmin()}] is negative; give weights of 0 or more")
     if not weights.any():
         raise ValueError("every sample_weight is zero, so there is nothing to learn from")
     return pa.array(weights)
