@@ -108,7 +108,7 @@ func parseOptions(args []string, stderr io.Writer) (o options, err error) {
 	names := namesOf(allRows)
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(stderr)
-	chosen := flags.String("rows", strings.Join(namesOf(rows), ","), "the `rows` to run, in order, or main for the chief ones; with none, only print the results so far")
+	chosen := flags.String("rows", strings.Join(namesOf(rows), ","), "the `rows` to run, in order; main is the chief ones; with none, only print the results so far")
 	flags.IntVar(&o.events, "events", 5_000_000, "the `number` of events; other sizes are shares of it")
 	flags.IntVar(&o.categories, "categories", 0, "the `number` of categories, and a tenth of those in the large state (default events/5)")
 	flags.IntVar(&o.open, "open", 200_000_000, "the `number` of open events in the rows "+strings.Join(namesOf(openRows), ", "))

@@ -53,11 +53,12 @@ const (
 
 // encodedSchema is what the peers write. Its bytes are laid out as the product's.
 func encodedSchema(features []column) string {
-	fields := paymentFields
+	fields := []string{paymentFields}
 	for _, c := range features {
-		fields += fmt.Sprintf(`,{"name":%q,"type":"double"}`, c.name)
+		fields = append(fields, fmt.Sprintf(`{"name":%q,"type":"double"}`, c.name))
 	}
-	return `{"type":"record","name":"PaymentEncoded","fields":[` + fields + `,{"name":"streamenc_as_of","type":"long"},{"name":"streamenc_late","type":"boolean"}]}`
+	fields = append(fields, `{"name":"streamenc_as_of","type":"long"}`, `{"name":"streamenc_late","type":"boolean"}`)
+	return `{"type":"record","name":"PaymentEncoded","fields":[` + strings.Join(fields, ",") + `]}`
 }
 
 var paymentShape = &shape{avroTopic, csvFormat, parquetFormat}

@@ -17,7 +17,7 @@ type feed struct {
 	labelTopic string
 }
 
-// sharedFeed makes them once for all the rows that only read them.
+// sharedFeed has a topic of payments that other rows read too.
 func (h *harness) sharedFeed(w workload, partitions int) (f feed, err error) {
 	f.workload = w
 	if f.in, err = h.sharedInputAs(w.topic, w.dataset, partitions, w.events); err != nil || w.labels == nil {
