@@ -40,7 +40,7 @@ func Number(text []byte) (float64, error) {
 	return groupedNumber(bytes.Clone(text)) // the copy keeps the caller's text on its stack
 }
 
-// shortDecimal reads a number such as -12.75 in a third of strconv's time. With so few digits,
+// shortDecimal reads a number such as -12.75 in a quarter of strconv's time. With so few digits,
 // they and their power of ten are exact doubles, so the one division rounds as it should.
 func shortDecimal(text []byte) (float64, bool) {
 	const mostDigits = 15

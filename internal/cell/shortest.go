@@ -19,7 +19,7 @@ var powersOfFive = func() (powers [24]uint64) {
 
 // AppendShortest is strconv.AppendFloat(dst, f, 'f', -1, 64): the fewest digits that read back as f.
 //
-// Spelling features is the largest part of writing text, and this takes a third of strconv's time.
+// Spelling features is the largest part of writing text, and this takes under half of strconv's time.
 // It can, because it leaves to strconv all but the fractions from about 1e-7 up, for which the
 // arithmetic is exact in 128 bits. The method is Giulietti's Schubfach.
 func AppendShortest(dst []byte, f float64) []byte {

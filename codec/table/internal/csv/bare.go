@@ -6,7 +6,7 @@ import (
 	"math/bits"
 )
 
-// bareRow splits the rows that have no quote, which are most, in under half the time of [cells.split].
+// bareRow splits the rows that have no quote, which are most, in half the time of [cells.split].
 // That searches once for each cell, and cells are too short for a search to pay.
 type bareRow struct {
 	// starts has the place of each cell, and then the one that another would have.
