@@ -20,7 +20,7 @@ type eventRun struct {
 	// styles is of these events, and perhaps of others.
 	styles advice.Styles
 
-	// Once they are encoded, duplicates are gone from rows. For each row that is left, asOf has an
+	// Once they are encoded, duplicates are gone from both. For each row that is left, asOf has an
 	// entry, and values one for each of the spec's columns. So has support, unless it is nil.
 	asOf            []int64
 	values, support []float64
@@ -51,7 +51,7 @@ func (r *backfillRun) stream(ctx context.Context) error {
 		run.values = c.added
 		return r.encode(run, nil)
 	}
-	err := r.pass(ctx, "encoding", bind, r.settle(), serial(encode), formatting(spreadValues), r.format(), r.write())
+	err := r.pass(ctx, "encoding", bind, r.settle(), serial(encode), r.noteIDs(), formatting(spreadValues), r.format(), r.write())
 	if err != nil {
 		return err
 	}
@@ -105,7 +105,7 @@ func (r *backfillRun) encode(run *eventRun, opened func(row int64, targets uint6
 	// To look for a category in another spelling, the watch needs the categories as of each event.
 	isBatch := r.watch.Knows(run.styles)
 	if isBatch {
-		r.enc.Begin(run.events)
+		r.enc.Begin(run.events) // it copies the list, from which duplicates are taken below
 	}
 	run.asOf = run.asOf[:0]
 	for i, ev := range run.events {
@@ -122,6 +122,7 @@ func (r *backfillRun) encode(run *eventRun, opened func(row int64, targets uint6
 			return err
 		}
 		done := len(run.asOf)
+		run.events[done] = ev
 		run.rows[done] = row
 		run.asOf = append(run.asOf, result.AsOf)
 		if !isBatch {
@@ -129,6 +130,7 @@ func (r *backfillRun) encode(run *eventRun, opened func(row int64, targets uint6
 			copy(run.supportOf(done, width), result.Support)
 		}
 	}
+	run.events = run.events[:len(run.asOf)]
 	run.rows = run.rows[:len(run.asOf)]
 	if isBatch {
 		r.enc.End(run.values, run.support)
@@ -167,8 +169,18 @@ func (r *backfillRun) encodeEvent(row int64, ev *encoder.Event, isBatch bool) (r
 		w.Encoded(ev)
 	}
 	r.met.Note(ev)
-	if r.unmatched != nil {
-		err = r.unmatched.noteEvent(ev)
-	}
-	return result, err
+	return result, nil
+}
+
+// noteIDs is the stage after encoding that tells r.unmatched of the events. Each costs
+// a miss of the cache, which would be a tenth of the encoder's loop.
+func (r *backfillRun) noteIDs() stage {
+	return checking(func(c *chunk) error {
+		for i := 0; i < len(c.run.events) && r.unmatched != nil; i++ {
+			if err := r.unmatched.noteEvent(c.run.events[i]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }

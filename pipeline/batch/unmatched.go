@@ -26,8 +26,8 @@ type unmatchedLabels struct {
 	// fed has, by target, the labels as the encoder got them. It gives them up in that order too.
 	fed []*fedLabels
 	// missed has those that it gave up, by their id's key.
-	missed *spill.Sorter
-	record spill.Record
+	missed              *spill.Sorter
+	record, eventRecord spill.Record
 	// err is from a hook, which cannot return one.
 	err error
 }
@@ -90,16 +90,16 @@ func (u *unmatchedLabels) expect(id []byte) {
 	*word |= bit
 }
 
-// noteEvent takes each event that is encoded.
+// noteEvent takes each event that has been encoded. It can run beside the methods for labels.
 func (u *unmatchedLabels) noteEvent(ev *encoder.Event) error {
 	key := keyOf(ev.ID)
 	if word, bit := u.bitOf(key); *word&bit == 0 || len(ev.ID) == 0 {
 		return nil
 	}
-	u.record = u.record[:0]
-	u.record.PutInt(key)
-	u.record.PutInt(ev.Time)
-	return u.events.Add(u.record)
+	u.eventRecord = u.eventRecord[:0]
+	u.eventRecord.PutInt(key)
+	u.eventRecord.PutInt(ev.Time)
+	return u.events.Add(u.eventRecord)
 }
 
 // noteLabel takes each label as the encoder is about to.

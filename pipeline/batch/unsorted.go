@@ -97,7 +97,7 @@ func (r *backfillRun) encodeSorted(ctx context.Context, events *spill.Sorter, re
 		return nil
 	}
 	encode := func(c *chunk) error { return r.encode(&c.run, results.open) }
-	if err := runStages(ctx, take, decoding(r.unpack), serial(encode), writing(results.add)); err != nil {
+	if err := runStages(ctx, take, decoding(r.unpack), serial(encode), r.noteIDs(), writing(results.add)); err != nil {
 		return err
 	}
 	end, err := r.finish(ctx)

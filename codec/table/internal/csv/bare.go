@@ -19,14 +19,16 @@ func (r *bareRow) split(d *dialect, text []byte) bool {
 	if d.spaced || len(text) < 8 || bytes.IndexByte(text, '"') >= 0 {
 		return false
 	}
-	starts := append(r.starts[:0], 0)
+	starts := r.starts[:0]
+	starts = append(starts, 0)
 	for block := 0; block < len(text) && len(starts) <= columns; block += 64 {
 		for found := placesOf(d.separator, text, block); found != 0; found &= found - 1 {
 			starts = append(starts, block+bits.TrailingZeros64(found)+1)
 		}
 	}
-	r.starts = append(starts, len(text)+1)
-	return len(starts) == columns && !bytes.Equal(r.cell(text, columns-1), d.header[columns-1])
+	starts = append(starts, len(text)+1)
+	r.starts = starts
+	return len(starts) == columns+1 && !bytes.Equal(r.cell(text, columns-1), d.header[columns-1])
 }
 
 func (r *bareRow) cell(text []byte, i int) []byte { return text[r.starts[i] : r.starts[i+1]-1] }
