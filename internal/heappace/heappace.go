@@ -42,6 +42,6 @@ func afterNextCollection() {
 
 // percent returns the GOGC for a heap with so many bytes live, and so many of them scanned.
 func percent(live, scanned uint64) int {
-	room := leastRoom + live/4 + 3*scanned
+	room := leastRoom + live/16 + 3*scanned
 	return int(min(defaultPercent, 100*room/max(live, 1)))
 }

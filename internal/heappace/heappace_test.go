@@ -26,8 +26,8 @@ func TestPagesEarnLittleRoomForGarbage(t *testing.T) {
 	t.Setenv("GOGC", "")
 	heappace.Start()
 	pages := make([]byte, 480<<20)
-	// 48 MiB and a quarter of 480 MiB are 35% of it.
-	awaitPercent(t, func(percent uint64) bool { return percent >= 34 && percent <= 37 })
+	// 48 MiB and a sixteenth of 480 MiB are 16% of it.
+	awaitPercent(t, func(percent uint64) bool { return percent >= 15 && percent <= 18 })
 	runtime.KeepAlive(pages)
 	awaitPercent(t, func(percent uint64) bool { return percent == 100 })
 }

@@ -30,19 +30,21 @@ type admission struct {
 	toRead  budget
 }
 
+// admittedInARun is how many records of one source are taken in a row. Reading a little
+// further than needed is harmless, and saves choosing a source for each record.
+const admittedInARun = 64
+
 // admitSome takes a few hundred records, and reports whether the step could
 // take more. An error means that the run cannot go past the next one.
 func (a *admission) admitSome(ctx context.Context) (more bool, err error) {
-	// Reading a little further than needed is harmless, and saves choosing a
-	// source for each record.
-	const runs, run = 8, 64
+	const runs = 8
 	for range runs {
 		source, ok := a.machine.merge.Neediest(a.inbox)
 		if !ok {
 			return false, nil
 		}
 		a.machine.parseAhead(source, a.inbox.Waiting(source))
-		for n := 0; n < run && a.hasRoom() && len(a.inbox.Waiting(source)) > 0; n++ {
+		for n := 0; n < admittedInARun && a.hasRoom() && len(a.inbox.Waiting(source)) > 0; n++ {
 			if taken, err := a.admitNext(ctx, source); !taken {
 				return false, err
 			}

@@ -32,14 +32,12 @@ type parsedRun struct {
 
 // parseAhead starts tasks for a source's waiting records, as far as is of use.
 func (m *Machine) parseAhead(source int, waiting []*kgo.Record) {
-	// A run must be worth a goroutine, and all sources' runs together must fit in the processor's cache.
-	const shortest, longest, inAll = 16, 256, 2048
 	r, ahead := m.readers[source], &m.parsed[source]
 	if r.copies == nil {
 		return
 	}
-	length := min(max(inAll/len(m.parsed), shortest), longest)
-	for len(ahead.runs) < 2+2*m.cores/len(m.parsed) && len(waiting)-ahead.records >= length {
+	runs, length := m.lead()
+	for len(ahead.runs) < runs && len(waiting)-ahead.records >= length {
 		settled := r.settledPlans()
 		if len(settled) == 0 {
 			return
@@ -52,6 +50,18 @@ func (m *Machine) parseAhead(source int, waiting []*kgo.Record) {
 		ahead.runs = append(ahead.runs, parsedRun{items, m.startTask(decodeStage, func() { parseRun(copies, settled, items) })})
 		ahead.records += length
 	}
+}
+
+// lead returns how many runs of each source to keep ahead of the step, and their length.
+func (m *Machine) lead() (runs, length int) {
+	// With no core to spare, the step parses each run just before it is needed, while it stays in the cache.
+	if m.cores == 0 {
+		return 1, admittedInARun
+	}
+	// A run must be worth a goroutine, and many sources' runs must not take much memory.
+	const shortest, longest, inAll = 16, 256, 2048
+	sources := len(m.parsed)
+	return 2 + 2*m.cores/sources, min(max(inAll/sources, shortest), longest)
 }
 
 // parseRun is a task.

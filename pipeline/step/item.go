@@ -56,6 +56,8 @@ type item struct {
 	encoded, late bool
 	asOf          int64
 	opened        uint64
+	// row is its place among the turn's encoded events.
+	row int
 	// frame goes before its output in a [Batch].
 	frame []byte
 }

@@ -7,8 +7,9 @@ import (
 	"github.com/streamenc/streamenc/encoder"
 )
 
-// outputOf returns the output of the turn's encoded event with that number. It lasts until the next call.
-func (t *turn) outputOf(it *item, row int) *Output {
+// outputOf returns the output of one of the turn's encoded events. It lasts until the next call.
+func (t *turn) outputOf(it *item) *Output {
+	row := it.row
 	result := encoder.Result{AsOf: it.asOf, Late: it.late, Opened: it.opened, Values: t.values[row*t.width:][:t.width:t.width]}
 	if t.support != nil {
 		result.Support = t.support[row*t.width:][:t.width:t.width]
@@ -25,16 +26,14 @@ func (m *Machine) give(ctx context.Context, t *turn) error {
 	if batch, ok := m.sink.(*Batch); ok {
 		return m.giveToBatch(ctx, t, batch)
 	}
-	row := 0
 	for _, it := range t.items {
 		switch {
 		case it.rejection != nil:
 			m.discard(it.reader, it)
 		case it.encoded && m.sink != nil:
-			if err := m.sink.Output(t.outputOf(it, row)); err != nil {
+			if err := m.sink.Output(t.outputOf(it)); err != nil {
 				return err
 			}
-			row++
 		}
 	}
 	t.resetItems()
@@ -66,21 +65,39 @@ func (m *Machine) giveToBatch(ctx context.Context, t *turn, batch *Batch) (err e
 
 // makeRecords is a task.
 func (t *turn) makeRecords() {
-	bytes := 0
+	t.piece.reserve(t.rows, t.sortByPartition())
+	t.records = slices.Grow(t.records, t.rows)[:t.rows]
+	for _, it := range t.sorted {
+		t.records[it.row] = t.piece.add(t.batch.batcher, t.outputOf(it), it.frame)
+	}
+	t.resetItems()
+}
+
+// sortByPartition lists the encoded items in t.sorted, and returns the most bytes that their records take.
+//
+// Kafka's client reads a step's records one partition at a time, long after they have left
+// the cache. It waits less for memory if each partition's lie side by side.
+func (t *turn) sortByPartition() (bytes int) {
+	const groups = 64
+	groupOf := func(it *item) uint32 { return uint32(it.record.Partition) % groups }
+	var starts [groups + 1]int
 	for _, it := range t.items {
 		if it.encoded {
+			starts[groupOf(it)+1]++
 			bytes += len(it.outputKey) + len(it.body) + it.plan.growth
 		}
 	}
-	t.piece.reserve(t.rows, bytes)
-	row := 0
+	for group := range groups {
+		starts[group+1] += starts[group]
+	}
+	t.sorted = slices.Grow(t.sorted, t.rows)[:t.rows]
 	for _, it := range t.items {
 		if it.encoded {
-			t.piece.add(t.batch.batcher, t.outputOf(it, row), it.frame)
-			row++
+			t.sorted[starts[groupOf(it)]] = it
+			starts[groupOf(it)]++
 		}
 	}
-	t.resetItems()
+	return bytes
 }
 
 // awaitRecords adds the oldest turns' records to their batch, until only so many turns are left.
@@ -89,9 +106,7 @@ func (m *Machine) awaitRecords(ctx context.Context, left int) {
 		t := m.making[0]
 		m.making = slices.Delete(m.making, 0, 1)
 		t.task.wait(ctx)
-		for i := range t.piece.records {
-			t.batch.Outputs = append(t.batch.Outputs, &t.piece.records[i])
-		}
+		t.batch.Outputs = append(t.batch.Outputs, t.records...)
 		m.recycleTurn(t)
 	}
 }
