@@ -122,14 +122,17 @@ func (a *admission) noteRead(source int, it *item) {
 }
 
 func (a *admission) reject(source int, it *item) {
-	m := a.machine
+	m, r := a.machine, a.machine.readers[source]
 	a.noteRead(source, it)
 	if it.isFiltered() {
-		m.trustSchema(m.readers[source], it)
-	} else {
-		a.entry.Reject(source, it.record.Offset)
+		// It reaches no sink, and would only take an event's place in the turn.
+		m.trustSchema(r, it)
+		m.discard(r, it)
+		m.recycle(it)
+		return
 	}
-	m.enqueue(m.readers[source], it)
+	a.entry.Reject(source, it.record.Offset)
+	m.enqueue(r, it)
 }
 
 // positions returns how far each source has been read.
