@@ -55,11 +55,11 @@ func write(t *testing.T, cluster *kafka.Cluster, records ...*kgo.Record) {
 	must(t, writer.Write(t.Context(), records))
 }
 
-func read(t *testing.T, cluster *kafka.Cluster, from, end int64) (all []*kgo.Record) {
+func read(t *testing.T, cluster *kafka.Cluster, end int64) (all []*kgo.Record) {
 	t.Helper()
 	log := cluster.NewLog()
 	defer log.Close()
-	for from < end {
+	for from := int64(0); from < end; {
 		records, next, err := log.Read(t.Context(), first, from, end)
 		must(t, err)
 		all = append(all, records...)
@@ -102,9 +102,9 @@ func TestAnyTimestampIsReadAndWrittenAsItIs(t *testing.T) {
 		t.Run(compression, func(t *testing.T) {
 			_, cluster, client := start(t, 1, compression)
 			produceStamped(t, client, stamps)
-			copies := read(t, cluster, 0, count)
+			copies := read(t, cluster, count)
 			write(t, cluster, copies...)
-			for i, r := range read(t, cluster, 0, 2*count) {
+			for i, r := range read(t, cluster, 2*count) {
 				if got, want := r.Timestamp.UnixMilli(), stamps[i%len(stamps)]; got != want || len(r.Headers) != 1 || len(r.Value) != 30 {
 					t.Errorf("offset %d is stamped %d, with headers %v; want %d and one header", i, got, r.Headers, want)
 				}
@@ -131,7 +131,7 @@ func TestABatchThatIsCompressedInPiecesIsReadBackWhole(t *testing.T) {
 		records = append(records, &kgo.Record{Topic: topic, Value: value})
 	}
 	write(t, cluster, records...)
-	got := read(t, cluster, 0, int64(len(records)))
+	got := read(t, cluster, int64(len(records)))
 	if !slices.EqualFunc(got, records, func(a, b *kgo.Record) bool { return bytes.Equal(a.Value, b.Value) }) {
 		t.Error("the records have changed")
 	}
@@ -223,7 +223,7 @@ func TestATopicWithNoIDCanBeRead(t *testing.T) {
 	if at, err := cluster.Skip(t.Context(), first, 0); at != 0 || err != nil {
 		t.Errorf("Skip gave %d, %v", at, err)
 	}
-	if got := read(t, cluster, 0, 1); len(got) != 1 || string(got[0].Value) != "a" {
+	if got := read(t, cluster, 1); len(got) != 1 || string(got[0].Value) != "a" {
 		t.Errorf("read %v", got)
 	}
 }
