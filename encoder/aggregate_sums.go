@@ -100,9 +100,14 @@ func (s *sums) add(r paged.Row, known int64, value, weight float64) {
 // the label is from a later one.
 func (s *sums) scaleToRow(r paged.Row, known int64, weight float64) float64 {
 	epoch, growth := s.decay.at(known)
+	return halve(weight*growth, s.moveToEpoch(r, epoch))
+}
+
+// moveToEpoch moves a row on, unless it has weight in a later epoch. It then returns how much later that is.
+func (s *sums) moveToEpoch(r paged.Row, epoch int64) (later int64) {
 	ahead := epoch - r.Int(s.epochAt)
 	if ahead < 0 && s.weightOf(r) != 0 {
-		return halve(weight*growth, -ahead)
+		return -ahead
 	}
 	if ahead != 0 {
 		for at := 0; at < s.epochAt; at += 8 {
@@ -110,7 +115,7 @@ func (s *sums) scaleToRow(r paged.Row, known int64, weight float64) float64 {
 		}
 		r.SetInt(s.epochAt, epoch)
 	}
-	return weight * growth
+	return 0
 }
 
 func (s *sums) weightOf(r paged.Row) (n float64) {

@@ -42,15 +42,7 @@ func (s *sums) meetEpoch(r, other paged.Row) (behind int64) {
 	if s.decay.halfLife == 0 || s.weightOf(other) == 0 {
 		return 0
 	}
-	ahead := other.Int(s.epochAt) - r.Int(s.epochAt)
-	if ahead < 0 && s.weightOf(r) != 0 {
-		return -ahead
-	}
-	for at := 0; at < s.epochAt; at += 8 {
-		r.SetFloat(at, halve(r.Float(at), ahead))
-	}
-	r.SetInt(s.epochAt, other.Int(s.epochAt))
-	return 0
+	return s.moveToEpoch(r, other.Int(s.epochAt))
 }
 
 func (m *moments) absorb(other aggregate, id, number uint32) {
