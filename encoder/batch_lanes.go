@@ -94,12 +94,17 @@ func newTableLane(b *batch, s *source, t *table) *tableLane {
 	return l
 }
 
+// stride is how many events a table lane prefetches for at a time. The trees of many more would not stay in the cache.
+const stride = 64
+
 func (l *tableLane) catchUp() {
 	b := l.batch
 	due := &l.source.due
-	l.prefetch()
 	next := 0
 	for i := b.answered; i < len(b.admitted); i++ {
+		if (i-b.answered)%stride == 0 {
+			l.prefetch(i, min(i+stride, len(b.admitted)), next)
+		}
 		for ; next < len(due.changes) && int(due.changes[next].seenFrom) <= i; next++ {
 			l.source.carryOut(l.table, due.changes[next], due.observation(next))
 		}
@@ -115,23 +120,27 @@ func (l *tableLane) catchUp() {
 	}
 }
 
-// prefetch brings into the cache each row that the lane will need: those that events read, and also
-// those of labels that come late or leave a window. See [Encoder.Prefetch] for why that pays.
-func (l *tableLane) prefetch() {
+// prefetch brings into the cache the rows that the admitted events from first to end read. It does the same for the
+// changes among them, from the next on: labels that come late, or leave a window. See [Encoder.Prefetch] for why that pays.
+func (l *tableLane) prefetch(first, end, next int) {
 	t := l.table
-	if t.categories().Count() < worthwhile {
+	// Few categories stay in the cache by themselves, unless they have trees.
+	if t.categories().Count() < worthwhile && len(t.extras) == 0 {
 		return
 	}
 	coming := l.coming[:0]
 	for _, r := range l.readings {
-		coming = append(coming, r.batchNumbers()...)
+		numbers := r.batchNumbers()
+		for _, a := range l.batch.admitted[first:end] {
+			coming = append(coming, numbers[a.place])
+		}
 	}
 	due := &l.source.due
+	// A label that is known at once has the category of an event that has just read it.
 	late := l.source.learnsLate()
-	for i, c := range due.changes {
-		// A label that is known at once has the category of an event that has just read it.
-		if (c.kind == leftWindow && c.window == t.window) || (c.kind != leftWindow && late) {
-			coming = append(coming, due.observation(i).category(t.column))
+	for ; next < len(due.changes) && int(due.changes[next].seenFrom) < end; next++ {
+		if c := due.changes[next]; (c.kind == leftWindow && c.window == t.window) || (c.kind != leftWindow && late) {
+			coming = append(coming, due.observation(next).category(t.column))
 		}
 	}
 	for some := range slices.Chunk(coming, paged.MaxTouch) {

@@ -281,7 +281,12 @@ func (f *Forest) Largest(t Tree) float64 {
 }
 
 // Total counts a tree's keys, each as often as it is there.
-func (f *Forest) Total(t Tree) int64 { return f.load(t).total }
+func (f *Forest) Total(t Tree) int64 {
+	if t == 0 {
+		return 0
+	}
+	return f.row(t).Int(nodeTotalAt)
+}
 
 // At returns the key with a rank from 1 to [Forest.Total], or 0 for any other rank.
 func (f *Forest) At(t Tree, rank int64) float64 {

@@ -283,7 +283,7 @@ func (r *Rows) All() iter.Seq2[int64, Row] {
 // MaxTouch is the most rows that one [Rows.Touch] reads without allocating.
 const MaxTouch = 64
 
-// Touch reads a byte of each row to bring it into the processor's cache, and
+// Touch reads both ends of each row to bring it into the processor's cache, and
 // returns their sum. Each loop's reads need none of the others, so the processor waits for many at once.
 func (r *Rows) Touch(ids []uint32) (sum byte) {
 	// A large array's pages are themselves too many for the cache, and each takes three of its lines.
@@ -293,11 +293,13 @@ func (r *Rows) Touch(ids []uint32) (sum byte) {
 			sum += byte(p.live) + byte(p.used[word]) + byte(p.dirty[word])
 		}
 	}
-	var places [MaxTouch]*byte
+	// A row may lie across two lines.
+	var places [2 * MaxTouch]*byte
 	found := places[:0]
 	for _, id := range ids {
 		if p := r.page(int64(id)); p != nil {
-			found = append(found, &p.data[min(p.place(slotOf(int64(id))), p.room-1)*r.width])
+			at := min(p.place(slotOf(int64(id))), p.room-1) * r.width
+			found = append(found, &p.data[at], &p.data[at+r.width-1])
 		}
 	}
 	for _, place := range found {
