@@ -14,8 +14,11 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"os"
+	"runtime"
+	"strconv"
 	"testing"
 
 	"github.com/streamenc/streamenc/internal/testbed"
@@ -35,7 +38,19 @@ func TestMain(m *testing.M) {
 	os.Exit(status)
 }
 
+// widenParallel runs at least four tests at once, since they mostly wait. A -parallel that is given stands.
+func widenParallel() error {
+	if err := flag.Set("test.parallel", strconv.Itoa(max(4, runtime.GOMAXPROCS(0)))); err != nil {
+		return err
+	}
+	flag.Parse()
+	return nil
+}
+
 func runTests(m *testing.M) (int, error) {
+	if err := widenParallel(); err != nil {
+		return 1, err
+	}
 	dir, err := os.MkdirTemp("", "streamenc-e2e-")
 	if err != nil {
 		return 1, err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/internal/reference"
+	_ "github.com/streamenc/streamenc/internal/testheap"
 )
 
 // subject is an encoder under test, with its checkpoint as a store would keep it.

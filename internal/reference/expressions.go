@@ -96,15 +96,18 @@ func spell(x float64) string {
 }
 
 // reader returns the way to read the event's fields, real and derived.
-func (e *Event) reader(spec encoder.Spec) (field func(string) string) {
-	return func(name string) string {
-		for _, d := range spec.Derived {
-			if d.Name == name {
-				return derivations[d.Expr](field)
-			}
+func (e *Event) reader(spec encoder.Spec) func(string) string {
+	derived := spec.Derived // the closure would otherwise take a copy of the whole spec
+	return func(name string) string { return e.read(derived, name) }
+}
+
+func (e *Event) read(derived []encoder.Derived, name string) string {
+	for _, d := range derived {
+		if d.Name == name {
+			return derivations[d.Expr](func(name string) string { return e.read(derived, name) })
 		}
-		return e.Fields[name]
 	}
+	return e.Fields[name]
 }
 
 // LeftOut reports whether the spec's where, or its stream's, keeps the record from the encoder.

@@ -123,18 +123,22 @@ func (h *History) visible(i int, f encoder.Feature, now int64) (known, own []obs
 	if len(f.ReadBy) > 0 {
 		readBy = f.ReadBy
 	}
+	// This loop is most of an oracle's time, so it makes no closure of its own.
+	var teaching *Event
+	teacher := func(name string) string { return teaching.read(h.spec.Derived, name) }
+	where := conditions[f.Where]
 	for _, l := range h.observations[h.targetOf(f).Name] {
 		if l.known >= now && (!f.SeesTies || l.record >= i) {
 			break
 		}
-		teacher := l.event.reader(h.spec)
+		teaching = l.event
 		if f.Field != "" {
 			l.text = teacher(f.Field)
 			if !kindOf(f).readsText {
 				l.value = number(l.text)
 			}
 		}
-		if !conditions[f.Where](teacher) || (f.Field != "" && l.text == "") || (f.Label != nil && l.value != *f.Label) {
+		if !where(teacher) || (f.Field != "" && l.text == "") || (f.Label != nil && l.value != *f.Label) {
 			continue
 		}
 		known = append(known, l)

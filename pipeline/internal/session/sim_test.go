@@ -17,6 +17,7 @@ import (
 
 	"github.com/streamenc/streamenc/encoder"
 	"github.com/streamenc/streamenc/internal/reference"
+	_ "github.com/streamenc/streamenc/internal/testheap"
 	"github.com/streamenc/streamenc/pipeline/history"
 	"github.com/streamenc/streamenc/pipeline/kafka"
 	"github.com/streamenc/streamenc/pipeline/seed"
@@ -52,6 +53,8 @@ func TestSimulationWithFiles(t *testing.T) {
 
 // simulate runs the schedules in parallel, once the test's function has returned.
 func simulate(t *testing.T, schedules int, run func(*simWorld)) *simCounts {
+	// One test's last long schedule then runs beside another's first.
+	t.Parallel()
 	schemas, err := newSimSchemas()
 	if err != nil {
 		t.Fatal(err)
