@@ -20,11 +20,12 @@ func (e *Encoder) SectionNames() (names []string) {
 // WriteSections makes the next segments have format 2, and the sections at these places.
 func (e *Encoder) WriteSections(places ...int) {
 	all := e.listSections()
-	e.layout.format = namedFormat
-	e.layout.sections = nil
+	var chosen []section
 	for _, at := range places {
-		e.layout.sections = append(e.layout.sections, all[at])
+		chosen = append(chosen, all[at])
 	}
+	e.layout = e.layoutOf(chosen)
+	e.layout.format = namedFormat
 }
 
 // NumberRowsFrom makes the logs of an encoder that has seen nothing start at a row number.
