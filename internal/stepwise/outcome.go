@@ -30,8 +30,8 @@ func (o *outcome) buffer(i, size int) []float64 {
 	return o.scratch[i]
 }
 
-// fit improves weights by Newton's method on the first rows.
-func (o *outcome) fit(columns [][]float64, weights []float64, rows int) {
+// fit improves weights by Newton's method on the first rows. Each is drawn a little toward its anchor.
+func (o *outcome) fit(columns [][]float64, weights, anchors []float64, rows int) {
 	const (
 		// The ridge keeps weights finite where an input separates the outcomes, or repeats another.
 		ridge = 1.0
@@ -56,7 +56,7 @@ func (o *outcome) fit(columns [][]float64, weights []float64, rows int) {
 		gradient := make([]float64, len(columns))
 		hessian := make([][]float64, len(columns))
 		for j, x := range columns {
-			gradient[j] = dot(residual, x) - ridge*weights[j]
+			gradient[j] = dot(residual, x) - ridge*(weights[j]-anchors[j])
 			for i, c := range curvature {
 				weighted[i] = c * x[i]
 			}

@@ -118,7 +118,8 @@ func (m *Model) Try(in Input) Gain {
 		columns := append([][]float64{o.columns[0], o.score}, in[k]...)
 		weights := make([]float64, len(columns))
 		weights[1] = 1
-		o.fit(columns, weights, m.fitted)
+		// Drawn toward 0, that scale would shrink, and every input would get the credit or the blame.
+		o.fit(columns, weights, slices.Clone(weights), m.fitted)
 		for p := fittedPeriods; p < periods; p++ {
 			saved[p] -= o.loss(columns, weights, m.start(p), m.start(p+1))
 		}
@@ -145,7 +146,7 @@ func (m *Model) Add(in Input) {
 func (m *Model) refit() {
 	m.loss = [periods]float64{}
 	for _, o := range m.outcomes {
-		o.fit(o.columns, o.weights, m.fitted)
+		o.fit(o.columns, o.weights, make([]float64, len(o.weights)), m.fitted)
 		combine(o.score, o.columns, o.weights, 0)
 		for p := fittedPeriods; p < periods; p++ {
 			m.loss[p] += o.loss([][]float64{o.score}, []float64{1}, m.start(p), m.start(p+1))
