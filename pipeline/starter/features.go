@@ -81,6 +81,10 @@ func (d *draft) writeCandidate(prefix string, c *candidate, names namer) {
 		name += "_" + duration(span)
 		settings += choose(c.window > 0, ", window: ", ", half_life: ") + duration(span)
 	}
+	if c.isRate() && d.label.targetType == encoder.Continuous {
+		// Left unsaid, it would get a warning from every command.
+		settings += fmt.Sprintf(", smoothing: %d", defaultSmoothing)
+	}
 	name = names.take(name)
 	if !c.isRatio() {
 		entry("name: "+name+", "+settings, c.note)

@@ -66,6 +66,9 @@ func check(t *testing.T, o starter.Options) result {
 	must(t, err)
 	must(t, c.RequireFiles())
 	must(t, c.RequireLive())
+	for _, warning := range c.Warnings() {
+		t.Errorf("the config gets a warning: %v", warning)
+	}
 	warnings := strings.Join(written.Warnings, "\n")
 	if filepath.Ext(o.Input) != ".avsc" {
 		job := backfillOf(c, o)
