@@ -147,6 +147,10 @@ func TestWarnings(t *testing.T) {
 
 		target + feature("expr: z") + "fields: {z: not y}": "z reads y, which tells the event's own label",
 
+		target + feature("by: [card, y], window: [1h, 1d]"): "features[0].by: y tells the event's own label of target y",
+		target + feature("by: [y], read_by: [card]"):        "",
+		target + feature("by: [y], kind: count"):            "",
+
 		feature("kind: count, by: [after.shop]"):                                       "after.shop is in a row of Debezium's, and event.where does not read op",
 		feature("kind: count, by: []") + "event: {time: after.at, where: after.x > 0}": "each update of a row counts as one more event",
 		feature("kind: count, by: [after.shop]") + `event: {where: op != "d"}`:         "",

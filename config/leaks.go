@@ -131,7 +131,7 @@ func (c *Config) checkLeaks() error {
 	return nil
 }
 
-// warnOfOwnLabels looks for an expr that reads the event's own class label. That
+// warnOfOwnLabels looks for a feature that reads the event's own class label. That
 // may be known at the event's time, so it is not refused.
 func (c *Config) warnOfOwnLabels() {
 	labels := c.newLabelFields()
@@ -142,6 +142,11 @@ func (c *Config) warnOfOwnLabels() {
 			labels.add(t.Name, t.Field)
 		case t.Field != "": // of the label record, but a training file may have it too
 			labels.targets[t.Field] = t.Name
+		}
+	}
+	for i, feature := range c.spec.Features {
+		if i == 0 || c.origins[i] != c.origins[i-1] {
+			c.warnOfLabelInKey(c.specKey(i, "by"), feature, labels)
 		}
 	}
 	for i := range c.Features {
@@ -156,6 +161,21 @@ func (c *Config) warnOfOwnLabels() {
 					"so this feature leaks it to a model that predicts %[2]s; if one does, remove it and use a feature with of: %[2]s", subject, target))
 				break
 			}
+		}
+	}
+}
+
+// warnOfLabelInKey looks for a feature whose category is the very label that it learns.
+func (c *Config) warnOfLabelInKey(path string, feature encoder.Feature, labels *labelFields) {
+	at := c.spec.TargetOf(feature)
+	if at < 0 || len(feature.ReadBy) > 0 {
+		return
+	}
+	for _, name := range feature.By {
+		if subject, target := labels.describe(name); target == c.spec.Targets[at].Name {
+			c.warnings = append(c.warnings, c.source.errorf(path,
+				"%s tells the event's own label of target %s, so this feature leaks it; remove it from by", subject, target))
+			return
 		}
 	}
 }
