@@ -86,11 +86,8 @@ func (sc *scorer) rateInput(values [][]float64) (in stepwise.Input) {
 				away[i] = logOdds(rate) - logOdds(sc.prior[k][i])
 			}
 		}
-		if sc.targetType == encoder.Continuous {
-			in = append(in, sc.curve(away))
-		} else {
-			in = append(in, sc.model.Standardize(away))
-		}
+		// Ranks would blow up the chance differences between categories that are alike.
+		in = append(in, sc.model.Standardize(away))
 	}
 	return in
 }
