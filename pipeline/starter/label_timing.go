@@ -95,6 +95,9 @@ func (d *draft) writeTarget() {
 	if d.label.targetType == encoder.Multiclass {
 		d.line("    classes: %s", list(d.label.classes...))
 	}
+	if d.stream == nil && !d.usesKnownAt() && d.labels.onlyOnes() {
+		d.warn("    ", "Every label is 1, and a row with none teaches nothing, so all rates go to 1. Fill in 0 for the other rows.")
+	}
 	switch {
 	case d.stream != nil:
 		d.writeStream()

@@ -19,18 +19,17 @@ const (
 
 // givesAway says how a field tells the label of its own row too well, or returns "".
 func (s *sample) givesAway(f *series, sc *scorer) string {
-	if s.target.Type != encoder.Continuous {
-		// A reason or a refund is filled in only once there is a dispute, and may have any value.
-		filled := func(row int) uint32 {
-			return choose[uint32](f.keys[row] <= nullKey || f.numbers != nil && f.numbers[row] == 0, 0, 1)
-		}
-		if share := s.toldBy(filled); share > 0 {
-			return fmt.Sprintf("whether it is filled in gives away %.0f%% of a class", 100*share)
-		}
-		if f.levels() <= min(mostGroups, (len(s.rows)-s.stretch)/rowsPerGroup) {
-			if share := s.toldBy(func(row int) uint32 { return f.keys[row] }); share > 0 {
-				return fmt.Sprintf("its value gives away %.0f%% of a class", 100*share)
-			}
+	class := choose(s.target.Type == encoder.Continuous, "the labels that are 0, or of the others", "a class")
+	// A reason or a refund is filled in only once there is a dispute, and may have any value.
+	filled := func(row int) uint32 {
+		return choose[uint32](f.keys[row] <= nullKey || f.numbers != nil && f.numbers[row] == 0, 0, 1)
+	}
+	if share := s.toldBy(filled); share > 0 {
+		return fmt.Sprintf("whether it is filled in gives away %.0f%% of %s", 100*share, class)
+	}
+	if f.levels() <= min(mostGroups, (len(s.rows)-s.stretch)/rowsPerGroup) {
+		if share := s.toldBy(func(row int) uint32 { return f.keys[row] }); share > 0 {
+			return fmt.Sprintf("its value gives away %.0f%% of %s", 100*share, class)
 		}
 	}
 	if f.numbers != nil && sc != nil {
@@ -47,6 +46,7 @@ func (s *sample) numbersOf(f *series) []float64 {
 
 // toldBy returns the largest share of a class that is in groups which have next to nothing else, or 0 if that is small.
 // It passes over the commonest class, since it is no surprise that some kind of event never goes wrong.
+// A continuous label, such as a loss, has two classes: 0, and all else.
 func (s *sample) toldBy(groupOf func(row int) uint32) (told float64) {
 	type counts [mostOutcomes + 1]float64
 	var all counts
@@ -57,6 +57,9 @@ func (s *sample) toldBy(groupOf func(row int) uint32) (told float64) {
 		label := s.rows[row].label.Value
 		if math.IsNaN(label) {
 			continue
+		}
+		if s.target.Type == encoder.Continuous && label != 0 {
+			label = 1
 		}
 		if key := groupOf(row); last == nil || key != lastKey {
 			if groups[key] == nil {

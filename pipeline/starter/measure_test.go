@@ -143,6 +143,25 @@ func TestFieldsThatGiveTheLabelAwayAreFlagged(t *testing.T) {
 	}
 }
 
+func TestAFieldThatTellsWhichAmountsAreZeroIsFlagged(t *testing.T) {
+	path := generate(t, "shop,status,loss", 3000, 2*day, func(r *rand.Rand, _ int, _ time.Time) []any {
+		shop := r.IntN(10)
+		y := draw(r, -2+2*effect(1, shop))
+		return []any{shop, []string{"paid", "reversed"}[y], float64(y) * r.ExpFloat64()}
+	})
+	r := check(t, starter.Options{Input: path, Target: "loss"})
+	r.wantKept(t, "mean(shop)")
+	r.wantWarning(t, "status predicts too well")
+}
+
+func TestLabelsThatCanTeachNothingAreSaid(t *testing.T) {
+	path := generate(t, "shop,y,flag", 2000, day, func(r *rand.Rand, _ int, _ time.Time) []any {
+		return []any{r.IntN(9), r.IntN(2), strings.Repeat("1", r.IntN(2))}
+	})
+	check(t, starter.Options{Input: path, Target: "flag"}).wantWarning(t, "Every label is 1")
+	check(t, starter.Options{Input: path, Target: "y", Delay: 2 * day}).wantWarning(t, "span less than the delay")
+}
+
 func TestOtherTypesOfTarget(t *testing.T) {
 	path := generate(t, noiseHeader+",shop,region,spend,grade", 5000, 2*day, func(r *rand.Rand, _ int, _ time.Time) []any {
 		shop, region := r.IntN(40), r.IntN(30)

@@ -61,6 +61,8 @@ func (d *draft) findFeatures(ctx context.Context) error {
 		d.guessRates(fields, search.leaks, fmt.Sprintf("that takes %d rows", leastRows))
 	case d.time != nil && s.rows[s.stretch].time == s.rows[len(s.rows)-1].time && s.stretch == 0:
 		d.guessRates(fields, search.leaks, "all events have the same time, so none sees another")
+	case d.time != nil && d.options.Delay > 0 && d.options.Delay.Microseconds() >= d.time.to-d.time.from:
+		d.guessRates(fields, search.leaks, "the rows span less than the delay, so no label is known in time; use a longer history")
 	case !canJudge:
 		d.guessRates(fields, search.leaks, "too few labels differ from those around them; that takes about 100 of the rarer kind, spread over time")
 	default:
