@@ -1,8 +1,6 @@
 package main
 
 import (
-	"slices"
-
 	"github.com/spf13/cobra"
 
 	"github.com/streamenc/streamenc/codec"
@@ -49,8 +47,6 @@ type fieldUse struct {
 	Field string `json:"field"`
 	// Use is read, derived or added.
 	Use string `json:"use"`
-	// Spelled is true if the field's text matters, as that of a category or an id does.
-	Spelled bool `json:"spelled,omitempty"`
 	// Labels is the target whose label records have the field. It is empty for an event's.
 	Labels string `json:"labels,omitempty"`
 }
@@ -58,7 +54,6 @@ type fieldUse struct {
 // binder is what the binders of events and of labels have in common.
 type binder interface {
 	Fields() []string
-	TextFields() []string
 	Derived() []string
 }
 
@@ -87,9 +82,8 @@ func fieldUses(c *config.Config) ([]fieldUse, error) {
 }
 
 func usesOf(b binder, labels string) (uses []fieldUse) {
-	spelled := b.TextFields()
 	for _, field := range b.Fields() {
-		uses = append(uses, fieldUse{Field: field, Use: "read", Spelled: slices.Contains(spelled, field), Labels: labels})
+		uses = append(uses, fieldUse{Field: field, Use: "read", Labels: labels})
 	}
 	for _, field := range b.Derived() {
 		uses = append(uses, fieldUse{Field: field, Use: "derived", Labels: labels})

@@ -74,3 +74,12 @@ func TestDatesOfASpreadsheetAreNamedWithTheirCure(t *testing.T) {
 		t.Errorf("got the weekdays %s", got)
 	}
 }
+
+func TestFloatsThatHaveLostDigitsAreSaidOnlyOfCategories(t *testing.T) {
+	inFolder(t, "c.yaml", countByC, "amount.yaml", "features: [{name: f, kind: max, field: c, by: []}]\n",
+		"exact.jsonl", `{"c": 9007199254740991.0}`+"\n"+`{"c": 1234567890123456789}`+"\n",
+		"rounded.jsonl", `{"c": 1.5}`+"\n"+`{"c": -9007199254740992.0}`+"\n")
+	says(t, "backfill -c c.yaml -i rounded.jsonl -o - --strict", 1, "last digits", "-9007199254740992 at row 2")
+	says(t, "backfill -c c.yaml -i exact.jsonl -o - --strict", 0)
+	says(t, "backfill -c amount.yaml -i rounded.jsonl -o - --strict", 0)
+}

@@ -102,6 +102,7 @@ type fieldLister interface {
 type rowBinder interface {
 	fieldLister
 	Derived() []string
+	TextFields() []string
 	ComparedWith(field string) []string
 	Bind(values []codec.Value, ev *encoder.Event, scratch []byte) ([]byte, error)
 }

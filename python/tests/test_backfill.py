@@ -172,7 +172,7 @@ def test_times_with_no_zone_are_in_the_configs() -> None:
 )
 def test_ids_that_floats_have_rounded_are_warned_of(cards: Any) -> None:
     frame = pd.DataFrame({"card": cards, "shop": "x"})
-    with pytest.warns(streamenc.StreamencWarning, match="'card'.*last digits") as caught:
+    with pytest.warns(streamenc.StreamencWarning, match="field card .*last digits") as caught:
         streamenc.backfill(frame, counting("card"))
     assert [(w.filename, getattr(w.message, "kind", None)) for w in caught] == [(__file__, "rounded_id")]
     # An amount may be that large, and any warning would fail the test.
@@ -221,3 +221,4 @@ def test_errors_name_the_place_and_the_cure(payments: pd.DataFrame, chargebacks:
     fails(TypeError, "call its collect", pl.from_pandas(payments).lazy())
     fails(streamenc.UsageError, "rejects='-' .* name a file", rejects="-")
     fails(TypeError, "give a dict", config=[])
+    fails(streamenc.UsageError, "^the config is text .*Config.parse", config="features:\n  - {name: f, by: [shop]}")

@@ -2,6 +2,7 @@ import html
 import re
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -53,3 +54,12 @@ def test_a_report_scores_what_backfill_gives(orders: pd.DataFrame, tmp_path: Pat
     shown = re.fullmatch(r'<iframe [^<>]*\bsandbox [^<>]*srcdoc="([^"<>]*)"></iframe>', report._repr_html_())
     assert shown
     assert html.unescape(shown[1]) == report.html
+
+
+def test_labels_given_as_in_scikit_learn_are_refused_by_their_argument() -> None:
+    frame = pd.DataFrame({"shop": ["a", "b"], "fraud": [0, 1]})
+    column: Any = frame["fraud"]
+    with pytest.raises(TypeError, match=r"^target is a Series; .*give its name"):
+        streamenc.init(frame, target=column)
+    with pytest.raises(TypeError, match=r"^labels is a Series"):
+        streamenc.init(frame, labels=column)

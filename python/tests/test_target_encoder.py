@@ -136,3 +136,41 @@ def test_long_ids_keep_their_digits_beside_a_column_of_floats() -> None:
 def test_a_wrong_option_is_a_value_error(options: dict[str, Any], message: str) -> None:
     with pytest.raises(ValueError, match=message):
         TargetEncoder(**options).fit_transform([["a", "x"], ["b", "x"], ["a", "y"]], [0, 1, 2])
+
+
+@pytest.mark.parametrize(
+    ("times", "options", "message"),
+    [
+        (pd.to_datetime(["2025-01-01", None]), {}, "^X: row 2, counting from 1: .*fill it in, or drop the row$"),
+        ([1, 2], {}, "set time_unit to .*convert the column to times$"),
+        ([1, 2], {"time_unit": "weeks"}, "^time_unit: "),
+        ([1, 2], {"time_unit": "s", "delay": "soon"}, "^delay: "),
+        ([1, 2], {"time_unit": "s", "smoothing": -1}, "^smoothing: "),
+    ],
+)
+def test_errors_speak_of_parameters_and_not_of_a_config(times: Any, options: dict[str, Any], message: str) -> None:
+    with pytest.raises(streamenc.Error, match=message):
+        TargetEncoder(time="at", **options).fit(pd.DataFrame({"at": times, "shop": "a"}), [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("times", "delay", "message"), [([1, 2, 3], "1h", "only the prior"), ([1, 1, 1], None, "all rows have one time")]
+)
+def test_times_that_hide_every_label_are_warned_of(times: list[int], delay: str | None, message: str) -> None:
+    encoder = TargetEncoder(time="at", time_unit="s", delay=delay, prior=0.3)
+    with pytest.warns(streamenc.StreamencWarning, match=message):
+        encoded = encoder.fit_transform(pd.DataFrame({"shop": "a", "at": times}), [0, 1, 1])
+    assert_array_equal(encoded, [[0.3]] * 3)
+
+
+def test_amounts_that_are_taken_for_classes_are_warned_of() -> None:
+    X, y = [["a"]] * 60, np.arange(60) // 2
+    with pytest.warns(streamenc.StreamencWarning, match="30 different whole numbers"):
+        TargetEncoder().fit(X, y)
+    assert TargetEncoder(target_type="multiclass").fit_transform(X, y).shape == (60, 30)
+
+
+def test_a_column_with_no_name_is_encoded() -> None:
+    X = pd.DataFrame({"": ["a", "b"], "x0": "c"})
+    encoded = TargetEncoder(smoothing=0).set_output(transform="pandas").fit(X, [0, 1]).transform(X)
+    assert encoded.to_dict("list") == {"": [0, 1], "x0": [0.5, 0.5]}

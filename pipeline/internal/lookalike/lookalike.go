@@ -19,6 +19,7 @@ import (
 // Binder is any of codec's binders.
 type Binder interface {
 	Fields() []string
+	TextFields() []string
 	ComparedWith(field string) []string
 }
 
@@ -27,12 +28,17 @@ type Watch struct {
 	// compared has one for each of the binder's fields, or nil, and categories one for each of the spec's.
 	compared, categories []*field
 	id                   *field
+	floats               []*floatField
 }
 
-// New returns a watch for what a binder's expressions compare.
+// New returns a watch for what a binder's expressions compare, and for floats that it reads as text.
 func New(binder Binder) *Watch {
 	w := &Watch{}
-	for _, name := range binder.Fields() {
+	spelled := binder.TextFields()
+	for at, name := range binder.Fields() {
+		if slices.Contains(spelled, name) {
+			w.floats = append(w.floats, &floatField{name: name, at: at})
+		}
 		var f *field
 		if texts := binder.ComparedWith(name); len(texts) > 0 {
 			f = newField(name)
@@ -108,6 +114,9 @@ func (w *Watch) lookAtValues(values []codec.Value, place func() string) {
 			f.look(values[i].Text, place)
 		}
 	}
+	for _, f := range w.floats {
+		f.look(&values[f.at], place)
+	}
 }
 
 func (w *Watch) lookAtEvent(ev *encoder.Event, place func() string) {
@@ -121,6 +130,11 @@ func (w *Watch) lookAtEvent(ev *encoder.Event, place func() string) {
 
 // Findings returns the mistakes seen so far.
 func (w *Watch) Findings() (found finding.List) {
+	for _, f := range w.floats {
+		if f.found.Count > 0 {
+			found.Add(f.found)
+		}
+	}
 	for _, f := range slices.Concat(w.compared, w.categories, []*field{w.id}) {
 		if f == nil {
 			continue

@@ -30,6 +30,14 @@ func (w *Watch) Sift(b *table.Batch, events []*encoder.Event, s *Sieve) {
 		}
 		s.lookUp(f)
 	}
+	for row := range b.Len() {
+		values := b.Values(row)
+		for _, f := range w.floats {
+			if mayHaveLostDigits(&values[f.at]) && !b.Dropped(row) {
+				s.notable[row] = true
+			}
+		}
+	}
 	for i, f := range w.categories {
 		for row, ev := range events {
 			if ev != nil {

@@ -134,12 +134,16 @@ def init(
 
     ``name`` stands in for the name of a frame's file, from which the pipeline and its topics get theirs.
     """
+    if getattr(target, "ndim", 0) or isinstance(target, list):
+        raise TypeError(
+            f"target is a {type(target).__name__}; put the labels in a column of the data, and give its name"
+        )
     if not name or os.sep in name:
         raise UsageError(f"name={name!r} cannot name a pipeline; use letters, digits, '.', '_' and '-'")
     with start_job(progress) as job:
         flags["input"] = _as_file(data, job.folder / f"{name}.parquet", _convertible)
         if labels is not None:
-            flags["labels"] = _as_file(labels, job.folder / f"{name}-labels.parquet", _convertible)
+            flags["labels"] = _as_file(labels, job.folder / f"{name}-labels.parquet", _convertible, "labels")
         return Config.parse(job.run("init", target=target, **flags).stdout)
 
 
@@ -176,10 +180,13 @@ class _Inputs:
             own = [use for use in self._uses if use.labels and target in ("", use.labels)]
             return _selection.needed(labels, own, self._uses)
 
-        return os.fspath(_as_file(data, self._job.folder / name, needed))
+        return os.fspath(_as_file(data, self._job.folder / name, needed, "labels"))
 
 
 def config_file(job: Job, config: AnyConfig) -> AnyPath:
+    if isinstance(config, str) and "\n" in config:
+        # The binary would quote it as a path, with any secret in it.
+        raise UsageError("the config is text of several lines, and not a path; give streamenc.Config.parse(text)")
     if isinstance(config, str | os.PathLike):
         return config
     if not isinstance(config, Mapping):
@@ -189,18 +196,15 @@ def config_file(job: Job, config: AnyConfig) -> AnyPath:
     return path
 
 
-def _source(data: object) -> Source:
+def _source(data: object, argument: str = "data") -> Source:
     source = source_of(data)
     if source is None:
-        cure = (
-            "call its collect()" if hasattr(data, "collect") else "give a frame of pandas, Polars or Arrow, or a path"
-        )
-        raise TypeError(f"the data is a {type(data).__name__}; {cure}")
+        raise TypeError(f"{argument} is a {type(data).__name__}; give a frame of pandas, Polars or Arrow, or a path")
     return source
 
 
-def _as_file(data: Data, path: Path, choose: Callable[[Source], pa.Table]) -> AnyPath:
+def _as_file(data: Data, path: Path, choose: Callable[[Source], pa.Table], argument: str = "data") -> AnyPath:
     """A path as it is, or else the chosen columns of a frame in that file."""
     if isinstance(data, str | os.PathLike):
         return data
-    return _transfer.write(choose(_source(data)), path)
+    return _transfer.write(choose(_source(data, argument)), path)

@@ -69,6 +69,8 @@ class Source(Columns):
 
 def source_of(frame: object) -> Source | None:
     """None if it is no frame. A library that the caller has not imported cannot have made it."""
+    if hasattr(type(frame), "collect"):
+        raise TypeError(f"a {type(frame).__name__} has no rows yet; call its collect()")
     if (pandas := sys.modules.get("pandas")) and isinstance(frame, pandas.DataFrame):
         return _Pandas(frame)
     if (polars := sys.modules.get("polars")) and isinstance(frame, polars.DataFrame):

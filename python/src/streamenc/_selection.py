@@ -5,13 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from ._errors import warn
 from ._frames import Column, Source
-
-# From these on, a float no longer holds every whole number.
-_EXACT_BELOW = {pa.float32(): 2.0**24, pa.float64(): 2.0**53}
 
 
 @dataclass(frozen=True)
@@ -20,7 +15,6 @@ class FieldUse:
 
     field: str
     use: str
-    spelled: bool = False
     labels: str | None = None
 
 
@@ -35,10 +29,6 @@ def needed(source: Source, own: Sequence[FieldUse], every: Sequence[FieldUse]) -
         return convertible(source, on_error=lambda _: None)
     wanted = {key for use in every for key in _keys_within(use.field)}
     columns = {position: source.column(position) for position, key in enumerate(keys) if key in wanted}
-    spelled = {_key(use.field) for use in own if use.spelled}
-    for position, column in columns.items():
-        if keys[position] in spelled:
-            warn_if_rounded(source.names[position], column)
     return _table(source, columns)
 
 
@@ -51,22 +41,6 @@ def convertible(source: Source, on_error: Callable[[TypeError], None]) -> pa.Tab
         except TypeError as error:
             on_error(error)
     return _table(source, columns)
-
-
-def warn_if_rounded(name: str, column: Column) -> None:
-    """One NaN makes pandas turn integers into floats. Small ones stay the same categories, and long ones do not."""
-    if pa.types.is_dictionary(column.type) and column.type.value_type in _EXACT_BELOW:
-        column = column.cast(column.type.value_type)
-    if column.type not in _EXACT_BELOW:
-        return
-    rounded = column.filter(pc.and_(pc.is_finite(column), pc.greater_equal(pc.abs(column), _EXACT_BELOW[column.type])))
-    if len(rounded):
-        warn(
-            f"column {name!r} is a category or an id, and has floats too large to keep their last digits "
-            f"({len(rounded):,} of them, such as {rounded[0].as_py():.0f}), so production will see other values; "
-            "load it as text, or as integers that can be missing, such as pandas' Int64",
-            "rounded_id",
-        )
 
 
 def _table(source: Source, columns: dict[int, Column]) -> pa.Table:

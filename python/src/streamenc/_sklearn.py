@@ -1,5 +1,9 @@
 """A transformer for scikit-learn, over the commands fit, backfill and transform."""
 
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from numbers import Integral
 from typing import Any, Literal, Self
@@ -17,17 +21,27 @@ except ImportError as error:
     raise ImportError("streamenc.TargetEncoder needs scikit-learn 1.6 or later: pip install scikit-learn") from error
 
 from . import _transfer
-from ._binary import start_job
+from ._binary import Job, start_job
 from ._commands import config_file
 from ._config import Config
-from ._errors import UsageError
+from ._errors import Error, UsageError, warn
 from ._frames import Column, Columns, Matrix, source_of
-from ._selection import warn_if_rounded
 
 Floats = npt.NDArray[np.float64]
 Duration = str | timedelta
 
 _TARGET_TYPES = ("binary", "multiclass", "continuous")
+# More whole numbers than this are likelier to be amounts than classes.
+_MOST_NUMBERED_CLASSES = 20
+# The binary's errors speak of a config and of flags, where the caller has only parameters.
+_REWORDINGS = {
+    r" \(to set bad rows aside.*\)$": "",
+    r"^X: row (\d+):": r"X: row \1, counting from 1:",
+    r"the time is missing": "the time is missing; fill it in, or drop the row",
+    r"event\.time_unit": "time_unit",
+    r", or for digits that spell a date, event\.time_format.*": ", or convert the column to times",
+    r"^config:[\d:]+ (features\[\d+\]|targets\.target|event)?\.?": "",
+}
 
 
 class TargetEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -130,7 +144,7 @@ class TargetEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         columns = self._columns(X, reset=False)
         names = self._input_names()
-        with start_job(None) as job:
+        with _start_job() as job:
             data = _transfer.write(pa.Table.from_arrays(columns, names), job.folder / "X")
             model = job.folder / "model"
             model.write_bytes(self.model_)
@@ -167,9 +181,6 @@ class TargetEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         columns = self._columns(X, reset=True)
         names = self._input_names()
         self._time_position = self._find_time(names)
-        for position, name in enumerate(names):
-            if position != self._time_position:
-                warn_if_rounded(name, columns[position])
 
         target = {"field": _transfer.unused_name("y", names)}
         columns.append(self._labels(y))
@@ -180,7 +191,7 @@ class TargetEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         sent = [*names, *target.values()]
         self.config_ = self._config(names, target)
 
-        with start_job(None) as job:
+        with _start_job() as job:
             model = job.folder / "model"
             output = job.folder / "encoded.parquet"
             job.run(
@@ -191,7 +202,19 @@ class TargetEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 **({"output": output} | self._encoding_flags() if encode else {}),
             )
             self.model_ = model.read_bytes()
-            return _as_array(_transfer.read_added(output, len(sent))) if encode else None
+            encoded = _as_array(_transfer.read_added(output, len(sent))) if encode else None
+        if self.time is not None:
+            self._warn_if_nothing_was_known(columns[self._time_position or 0], encode)
+        return encoded
+
+    def _warn_if_nothing_was_known(self, times: Column, encoded: bool) -> None:
+        if self.delay is not None and not json.loads(self.model_)["tables"][0]["categories"]:
+            warn(
+                f"with delay={self.delay!r}, no label counts at the last row's time, so transform gives only "
+                "the prior; use a longer history or a shorter delay, or check time_unit"
+            )
+        elif encoded and len(times) > 1 and len(times.unique()) == 1:
+            warn("all rows have one time, so none sees a label, and each gets the prior; leave out time=")
 
     def _columns(self, X: Any, reset: bool) -> list[Column]:
         """A frame is read by column. As one array, its integers could become floats and lose digits."""
@@ -208,7 +231,9 @@ class TargetEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _input_names(self) -> list[str]:
         if hasattr(self, "feature_names_in_"):
-            return list(self.feature_names_in_)
+            names = list(self.feature_names_in_)
+            # A config cannot name a column that has no name.
+            return [name if name.strip() else _transfer.unused_name(f"x{at}", names) for at, name in enumerate(names)]
         return [f"x{position}" for position in range(self.n_features_in_)]
 
     def _find_time(self, names: list[str]) -> int | None:
@@ -238,6 +263,11 @@ class TargetEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_, codes = np.unique(y, return_inverse=True)
         if kind == "binary" and len(self.classes_) > 2:
             raise UsageError(f"y has {len(self.classes_)} values, so it is not binary; choose another target_type")
+        if self.target_type == "auto" and y.dtype.kind in "iuf" and len(self.classes_) > _MOST_NUMBERED_CLASSES:
+            warn(
+                f"y has {len(self.classes_):,} different whole numbers, which are taken for classes, so each column "
+                'becomes that many; set target_type to "continuous" if they are amounts, or else to "multiclass"'
+            )
         if kind == "binary" and self.classes_.tolist() == [1]:
             codes += 1  # labels that are all 1 have the mean 1
         return pa.array(codes)
@@ -281,6 +311,18 @@ class TargetEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             if self.scheme == "kfold":
                 flags |= {"folds": self.folds, "shuffle": bool(self.shuffle)}
         return flags
+
+
+@contextmanager
+def _start_job() -> Iterator[Job]:
+    try:
+        with start_job(None) as job:
+            yield job
+    except Error as error:
+        message = str(error)
+        for pattern, words in _REWORDINGS.items():
+            message = re.sub(pattern, words, message)
+        raise type(error)(message) from None
 
 
 def _given(**options: object) -> dict[str, Any]:
