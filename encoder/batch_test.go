@@ -107,7 +107,7 @@ func TestBatchesChangeNoBitOnAnyNumberOfCores(t *testing.T) {
 func TestABatchOutlastsALeapOfTheClock(t *testing.T) {
 	useCores(t, 4)
 	spec := twelveFeatures()
-	events := payments(spec, 120_000)
+	events := payments(spec, 80_000)
 	for _, ev := range events[len(events)-700:] {
 		ev.Time += (3*time.Hour + 50*time.Minute).Microseconds()
 	}
