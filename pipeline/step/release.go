@@ -90,7 +90,7 @@ func (m *Machine) teachSome(t *turn, items []*item) (taught int, err error) {
 		most = 1
 	case m.shortTurns > 0:
 		m.shortTurns--
-		most = Turn
+		most = ShortTurn
 	}
 	items = items[:min(len(items), most)]
 	m.encoder.Begin(m.eventsOf(items))

@@ -8,9 +8,14 @@ import (
 	"github.com/streamenc/streamenc/encoder"
 )
 
-// Turn is the most records that a step releases without letting go of [Machine.Guard],
+// ShortTurn is the most records that a step releases without letting go of [Machine.Guard],
 // while there are lookups. With none it is [encoder.BatchSize], which suits the encoder's lanes better.
-const Turn = 256
+const ShortTurn = 256
+
+// Turn is a length that no step uses.
+//
+// Deprecated: See [ShortTurn].
+const Turn = encoder.PrefetchSize
 
 // LookedUp tells the machine that a lookup has had the guard, which the caller still holds.
 func (m *Machine) LookedUp() {

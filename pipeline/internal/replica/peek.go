@@ -63,7 +63,7 @@ func (r *Replica) Peek(ctx context.Context, rules *Rules, events []encoder.Event
 }
 
 // eventsInATurn has a batch hold the stream up for about as long as the stream does a lookup.
-const eventsInATurn = step.Turn / 16
+const eventsInATurn = step.ShortTurn / 16
 
 // withPatience gives up on a lookup that the state's files hold up.
 func (r *Replica) withPatience(ctx context.Context, look func(context.Context) (Answer, bool)) (Answer, bool) {

@@ -40,7 +40,7 @@ func payment(card, time int64) encoder.Event {
 func (c *counting) turn() {
 	c.guard.Lock()
 	defer c.guard.Unlock()
-	for range step.Turn {
+	for range step.ShortTurn {
 		event := payment(c.sent%1000, c.sent*10)
 		_, _ = c.machine.Encoder().Encode(&event)
 		c.sent++
