@@ -80,7 +80,7 @@ func fileFlags(cmd *cobra.Command, files *batch.Files) {
 	flags := cmd.Flags()
 	flags.StringVarP(&files.Output.Path, "output", "o", "", "the `file` to write, or - for standard output")
 	flags.Var(&files.Output.Format, "output-format", "the same for the output; add .gz or .zst to compress text")
-	flags.StringVar(&files.Rejects, "rejects", "", "put invalid rows and unmatched labels in this `file`, and go on")
+	flags.StringVar(&files.Rejects, "rejects", "", "put invalid rows, and any unmatched labels, in this `file`, and go on")
 	strictFlag(cmd, &files.Strict)
 	flags.BoolVar(&files.Output.ForSpreadsheet, "for-spreadsheet", false, "keep CSV cells that would run as formulas as text")
 }

@@ -18,13 +18,13 @@ func newTransformCommand() *cobra.Command {
 		Use:   "transform --model FILE -i FILE -o FILE",
 		Short: "Encode new rows with the frozen totals of a model",
 		Long: "Adds a model's features to each row, and learns nothing. It needs no config and no labels.\n" +
-			"A category that the model has not seen gets the prior from a mean, and 0 from other kinds.",
+			"A category that the model has not seen gets the prior from a mean, and 0 or null from other kinds.",
 		Example: "  streamenc transform --model model.json -i test.csv -o test-encoded.csv",
 		Args:    cobra.NoArgs,
 	}
 	var files batch.Files
 	fileFlags(cmd, &files)
-	path := cmd.Flags().String("model", "", "the `file` that fit or export wrote")
+	path := cmd.Flags().String("model", "", "the `file` that fit, backfill or export wrote")
 	cobra.CheckErr(cmd.MarkFlagRequired("model"))
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 
