@@ -78,12 +78,12 @@ LIBRARY_FILES := {{if ne .Name "main"}}{{range .GoFiles}}{{$$.Dir}}/{{.}} {{end}
 CONCURRENT := ^\s*go [a-zA-Z]|\.Go\(
 RACE := CGO_ENABLED=1 GORACE=halt_on_error=1 GOFLAGS="$$(go env GOFLAGS) -race -gcflags=github.com/parquet-go/...=-d=checkptr=0"
 RACED_E2E := LookupGives|LookupsGoOn|WithAPartitioner|StandbysTakeOver|WarmStandby|NoLookupFails|StandbyWithFiles|KeepsItsState|ShareSixShards|Eras
-# The encoder's other tests start no goroutine, and would take minutes.
-RACED_ENCODER := Batch|Detached
+# Of the encoder's and the step's tests, only these are about goroutines. The others would take minutes.
+RACED_ENGINE := BatchesChangeNoBit/long|Outlasts|Detached|StepWritesIsTheSame
 race:
 	$(RACE) go test -short $(TESTFLAGS) \
-	  $$(go list -f '$(LIBRARY_FILES)' ./... | xargs grep -lE '$(CONCURRENT)' | xargs -n 1 dirname | sort -u | grep -v '/encoder$$')
-	$(RACE) go test $(TESTFLAGS) ./encoder -run '$(RACED_ENCODER)'
+	  $$(go list -f '$(LIBRARY_FILES)' ./... | xargs grep -lE '$(CONCURRENT)' | xargs -n 1 dirname | sort -u | grep -vE '/(encoder|step)$$')
+	$(RACE) go test $(TESTFLAGS) ./encoder ./pipeline/step -run '$(RACED_ENGINE)'
 	$(RACE) go test $(TESTFLAGS) ./e2e -run '$(RACED_E2E)'
 
 lint: .cache/lint/installed .cache/python/installed
