@@ -9,7 +9,7 @@ import (
 )
 
 // ShortTurn is the most records that a step releases without letting go of [Machine.Guard],
-// while there are lookups. With none it is [encoder.BatchSize], which suits the encoder's lanes better.
+// while there are lookups. With none it is up to [encoder.BatchSize], which suits the encoder's lanes better.
 const ShortTurn = 256
 
 // Turn is a length that no step uses.
@@ -96,5 +96,15 @@ func (m *Machine) turnIsFull() bool {
 	if max(m.unmatchedBytes, m.unmatchedBefore) > mostUnmatched/short {
 		return len(m.turn.items) >= short
 	}
-	return len(m.turn.items) >= encoder.BatchSize
+	return len(m.turn.items) >= m.turnLength()
+}
+
+// turnLength is short for a few features with no core to spare. Their lanes then gain less than is lost
+// when a long turn's records leave the cache between parsing and output.
+func (m *Machine) turnLength() int {
+	const fewColumns, cached = 6, 120
+	if m.cores == 0 && m.columns <= fewColumns {
+		return cached
+	}
+	return encoder.BatchSize
 }
