@@ -135,8 +135,9 @@ func TestABatchThatIsCompressedInPiecesIsReadBackWhole(t *testing.T) {
 	if !slices.EqualFunc(got, records, func(a, b *kgo.Record) bool { return bytes.Equal(a.Value, b.Value) }) {
 		t.Error("the records have changed")
 	}
-	if codec := got[0].Attrs.CompressionType(); codec != uint8(kgo.CodecSnappy) {
-		t.Errorf("the first batch has codec %d", codec)
+	// Timing decides where batches end, and one of only random bytes is sent plain. The last never is.
+	if codec := got[len(got)-1].Attrs.CompressionType(); codec != uint8(kgo.CodecSnappy) {
+		t.Errorf("the last batch has codec %d", codec)
 	}
 }
 
