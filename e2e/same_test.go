@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/linkedin/goavro/v2"
+	"github.com/parquet-go/parquet-go"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -57,13 +58,17 @@ func (c comparison) SkipUnlessTheReleaseRuns(args ...string) {
 func (c comparison) WantSameFile(args ...string) {
 	c.t.Helper()
 	path := filepath.Join(c.Dir, args[len(args)-1])
+	input := args[slices.Index(args, "-i")+1]
 	var written [][]string
 	for _, c.Binary = range []string{c.release, binary} {
 		c.Must(os.RemoveAll(path))
 		c.MustRun(args...)
-		if filepath.Ext(path) == ".avro" {
+		switch format := filepath.Ext(path); {
+		case format == ".avro":
 			written = append(written, c.Container(path))
-		} else {
+		case format == ".parquet" && filepath.Ext(input) == format:
+			written = append(written, c.ParquetRows(path))
+		default:
 			written = append(written, strings.SplitAfter(c.Text(path), "\n"))
 		}
 	}
@@ -83,6 +88,26 @@ func (s *scene) Container(path string) []string {
 		parts = append(parts, fmt.Sprintf("%#v", record))
 	}
 	s.Must(reader.Err())
+	return parts
+}
+
+// ParquetRows returns a Parquet file's schema and then its rows. It leaves out
+// where pages end, which from Parquet to Parquet follows the chunks of a pass.
+func (s *scene) ParquetRows(path string) []string {
+	s.t.Helper()
+	reader := parquet.NewReader(strings.NewReader(s.Text(path)))
+	parts := []string{reader.Schema().String()}
+	row := make([]parquet.Row, 1)
+	for range reader.NumRows() {
+		if n, err := reader.ReadRows(row); n != 1 {
+			s.t.Fatalf("%s ends after %d rows: %v", path, len(parts)-1, err)
+		}
+		var text []byte
+		for _, value := range row[0] {
+			text = fmt.Appendf(text, "%d %d %x; ", value.Column(), value.DefinitionLevel(), value.Bytes())
+		}
+		parts = append(parts, string(text))
+	}
 	return parts
 }
 
